@@ -1,0 +1,23 @@
+"""Find the true rule in a stream of confounded tasks. The names in `__all__` are the public surface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from concon_rules.errors import ConconError, ConconWarning
+from concon_rules.induction.parsing import parse_rule
+from concon_rules.induction.rules import Rule
+from concon_rules.version import __version__
+
+if TYPE_CHECKING:
+    from concon_rules.induction.learner import RuleLearner
+
+__all__ = ["ConconError", "ConconWarning", "Rule", "RuleLearner", "__version__", "parse_rule"]
+
+# Loaded on first use, so that `--help` waits for neither scikit-learn nor torch.
+_LAZY = {"RuleLearner": "concon_rules.induction.learner"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'concon_rules' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

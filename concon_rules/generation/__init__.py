@@ -1,0 +1,1 @@
+"""New confounded benchmarks in the Kaggle layout."""

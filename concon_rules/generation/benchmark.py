@@ -1,0 +1,116 @@
+"""Plan a benchmark and write it out, image by image."""
+
+import io
+import zlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from concon_rules.errors import ConconError
+from concon_rules.files import read_json, sole_writer, visible_entries, write_file, write_json
+from concon_rules.generation.blender import Studio
+from concon_rules.generation.placement import MAX_OBJECTS, arrange
+from concon_rules.generation.sampling import SceneSampler
+from concon_rules.induction.parsing import parse_rule
+from concon_rules.progress import track
+
+MAX_IMAGES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    rule: str
+    confounders: list[str]
+    scenarios: list[str]
+    train: int  # images a class and task, like val and test
+    val: int
+    test: int
+    unconfounded: int
+    objects: int = 4
+    seed: int = 0
+    scenes_only: bool = False
+
+
+@dataclass(frozen=True)
+class _Job:
+    name: str  # seeds the scene, so a resumed benchmark equals an unbroken one
+    sampler: SceneSampler
+    label: int
+    image: Path
+    scene_file: Path | None
+
+
+def generate(recipe: Recipe, out: Path) -> int:
+    """Write `out/concon` and `out/truth`, keeping what an interrupted call finished. Returns the scene count."""
+    jobs = list(_plan(recipe, out / "concon"))
+    studio = None if recipe.scenes_only else Studio()
+    with sole_writer(out):
+        _claim(out, recipe)
+        answers, scenes = ["ID,TARGET"], []
+        for job in track(jobs, "generating", len(jobs)):
+            rng = np.random.default_rng([recipe.seed, zlib.crc32(job.name.encode())])
+            scene = {"image_filename": job.image.name, **arrange(job.sampler.draw(rng), rng)}
+            if job.scene_file and not job.scene_file.exists():
+                write_json(job.scene_file, scene)
+            if studio and not job.image.exists():
+                encoded = io.BytesIO()
+                studio.render(scene).save(encoded, "PNG")
+                write_file(job.image, encoded.getvalue())
+            if job.name.startswith("unconf"):
+                answers.append(f"{job.image.stem},{job.label}")
+                scenes.append(scene)
+        write_file(out / "truth" / "labels.csv", "\n".join(answers) + "\n")
+        write_json(out / "truth" / "scenes.json", {"scenes": scenes})
+    return len(jobs)
+
+
+def _claim(out: Path, recipe: Recipe) -> None:
+    record = out / "truth" / "recipe.json"
+    earlier: Any = read_json(record, "Choose a new --out.") if record.exists() else None
+    if earlier is None and any(entry.name != "truth" or visible_entries(entry) for entry in visible_entries(out)):
+        raise ConconError(f"{out} already holds other files. Choose a new or empty --out.")
+    if earlier not in (None, asdict(recipe)):
+        raise ConconError(f"{out} was begun with other settings. Repeat those in {record}, or choose a new --out.")
+    write_json(record, asdict(recipe))
+
+
+def _plan(recipe: Recipe, root: Path) -> Iterator[_Job]:
+    sizes = {"train": recipe.train, "val": recipe.val, "test": recipe.test}
+    if not 1 <= recipe.objects <= MAX_OBJECTS:
+        raise ConconError(f"{recipe.objects} objects cannot be placed on the floor. Ask for 1 to {MAX_OBJECTS}.")
+    if 2 * sum(sizes.values()) * len(recipe.confounders) * len(recipe.scenarios) + recipe.unconfounded > MAX_IMAGES:
+        raise ConconError(f"That is more than {MAX_IMAGES:,} scenes. Ask for fewer.")
+    for scenario in recipe.scenarios:
+        for task in range(len(recipe.confounders)):
+            for label in (0, 1):
+                sampler = _task_sampler(recipe, scenario, task, label)
+                for split, size in sizes.items():
+                    for number in range(size):
+                        base, tail = root / scenario / split, f"t{task}/{label}/image_{number}"
+                        paths = base / "images" / f"{tail}.png", base / "scenes" / f"{tail}.json"
+                        yield _Job(f"{scenario}/{split}/{tail}", sampler, label, *paths)
+    rule = parse_rule(recipe.rule)
+    samplers = SceneSampler([], [rule], recipe.objects), SceneSampler([rule], [], recipe.objects)
+    labels = np.random.default_rng(recipe.seed).permutation(recipe.unconfounded) % 2
+    for number, label in enumerate(labels.tolist(), start=1):
+        image = root / "unconf" / "test" / "t0" / f"image_{number}.png"
+        scene_file = root / "unconf" / "test" / "scenes" / "t0" / f"image_{number}.json"
+        yield _Job(f"unconf/{number}", samplers[label], label, image, scene_file if recipe.scenes_only else None)
+
+
+def _task_sampler(recipe: Recipe, scenario: str, task: int, label: int) -> SceneSampler:
+    rule, others = parse_rule(recipe.rule), [parse_rule(words) for words in recipe.confounders]
+    own = others.pop(task)
+    absent = others if scenario == "disjoint" else []
+    true, false = ([rule, own], absent) if label else ([], [rule, own, *absent])
+    sampler = SceneSampler(true, false, recipe.objects)
+    if not sampler.possible:
+        needs = [f"with '{part}'" for part in true] + [f"without '{part}'" for part in false]
+        raise ConconError(
+            f"The {'positives' if label else 'negatives'} of {scenario} task {task} cannot exist: no scene of "
+            f"{recipe.objects} objects is {' and '.join(needs)}. Change the rule, the confounders or --objects."
+        )
+    return sampler

@@ -1,0 +1,167 @@
+"""CLEVR's scene, built in code and rendered with Blender's `bpy`."""
+
+import math
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from concon_rules import stage
+from concon_rules.errors import ConconError
+from concon_rules.generation.placement import MAX_OBJECTS
+from concon_rules.vocabulary import MATERIALS, SHAPES
+
+_AREA_LIGHTS = [  # position, side, watts, colour
+    ((6.45, -2.91, 4.26), 0.5, 78.5, (1, 0.93, 0.82)),
+    ((-4.67, -4.01, 3.01), 0.5, 23.6, (0.76, 0.82, 1)),
+    ((-1.17, 2.65, 5.82), 1.0, 39.3, (1, 1, 1)),
+]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Blender logs every tile straight to the process's standard output."""
+    saved = os.dup(1)
+    with Path(os.devnull).open("w") as sink:
+        os.dup2(sink.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 1)
+            os.close(saved)
+
+
+class Studio:
+    """One Blender scene whose objects are moved, not rebuilt, between renders. Cycles uses every core."""
+
+    def __init__(self) -> None:
+        try:
+            import bpy
+        except ImportError as error:
+            raise ConconError(
+                f"Rendering needs Blender's bpy package ({error}). In a clone of this project, run "
+                'pip install ".[render]". bpy 4.2 to 5.0 needs Python 3.11, and bpy 5.1 and later Python 3.13. '
+                "Or pass --scenes-only, which needs no Blender."
+            ) from error
+        self._bpy = bpy
+        with _quiet():
+            bpy.ops.wm.read_factory_settings(use_empty=True)
+        self._scene = bpy.context.scene
+        self._configure()
+        self._add_floor()
+        self._camera = self._scene.camera = self._add(bpy.data.cameras.new("camera"))
+        self._camera.data.lens, self._camera.data.sensor_width = 35, 32
+        self._lights = self._add_lights()
+        self._materials = {material: self._object_material(material) for material in MATERIALS}
+        self._meshes = {shape: self._mesh(shape) for shape in SHAPES}
+        self._slots = [self._add(self._meshes["cube"]) for _ in range(MAX_OBJECTS)]
+
+    def render(self, scene: dict[str, Any]) -> Image.Image:
+        self._camera.location = scene["camera"]
+        _aim_at_origin(self._camera)
+        for light, (position, *_), jitter in zip(self._lights, _AREA_LIGHTS, scene["light_jitter"], strict=True):
+            light.location = [axis + shift for axis, shift in zip(position, jitter, strict=True)]
+        for number, slot in enumerate(self._slots):
+            slot.hide_render = number >= len(scene["objects"])
+        for slot, thing in zip(self._slots, scene["objects"], strict=False):
+            slot.data = self._meshes[thing["shape"]]
+            slot.material_slots[0].link = "OBJECT"
+            slot.material_slots[0].material = self._materials[thing["material"]]
+            slot.color = [*(channel / 255 for channel in stage.ALBEDO[thing["color"]]), 1]
+            slot.location, slot.scale = thing["3d_coords"], [stage.HALF_EXTENT[thing["size"]]] * 3
+            slot.rotation_euler = (0, 0, math.radians(thing["rotation"]))
+        with tempfile.TemporaryDirectory() as folder, _quiet():
+            self._scene.render.filepath = str(Path(folder) / "frame.png")
+            self._bpy.ops.render.render(write_still=True)
+            with Image.open(self._scene.render.filepath) as frame:
+                return frame.convert("RGB")
+
+    def _add(self, data: Any) -> Any:
+        thing = self._bpy.data.objects.new(data.name, data)
+        self._scene.collection.objects.link(thing)
+        return thing
+
+    def _configure(self) -> None:
+        render, cycles = self._scene.render, self._scene.cycles
+        render.engine, render.use_persistent_data, render.dither_intensity = "CYCLES", True, 0
+        render.resolution_x = render.resolution_y = stage.SIDE
+        render.image_settings.compression = 0
+        cycles.samples, cycles.max_bounces, cycles.blur_glossy = 8, 6, 2.0
+        cycles.use_denoising, cycles.denoising_prefilter, cycles.denoising_quality = True, "FAST", "BALANCED"
+        cycles.use_light_tree = False
+        self._scene.view_settings.view_transform = "Standard"
+
+    def _add_lights(self) -> list[Any]:
+        sun = self._add(self._bpy.data.lights.new("sun", "SUN"))
+        sun.location, sun.data.energy, sun.data.angle = (11.7, -6.6, 25.8), 0.45, 0.2
+        _aim_at_origin(sun)
+        lights = []
+        for position, side, watts, colour in _AREA_LIGHTS:
+            light = self._add(self._bpy.data.lights.new("lamp", "AREA"))
+            light.location, light.data.size, light.data.color = position, side, colour
+            light.data.energy = watts
+            _aim_at_origin(light)
+            lights.append(light)
+        return lights
+
+    def _add_floor(self) -> None:
+        """A sheet that runs away from the camera and curves up into a backdrop."""
+        arc = [(12 + 8 * math.sin(step * math.pi / 32), 8 - 8 * math.cos(step * math.pi / 32)) for step in range(17)]
+        profile = [(-30.0, 0.0), (11.9, 0.0), *arc, (20.0, 12.0)]
+        corners = [(side, away, up) for away, up in profile for side in (-40, 40)]
+        mesh = self._bpy.data.meshes.new("floor")
+        mesh.from_pydata(corners, [], [(at, at + 1, at + 3, at + 2) for at in range(0, len(corners) - 2, 2)])
+        mesh.shade_smooth()
+        material, nodes, links = self._new_material()
+        links.new(nodes.new("ShaderNodeBsdfDiffuse").outputs[0], nodes.new("ShaderNodeOutputMaterial").inputs[0])
+        mesh.materials.append(material)
+        self._add(mesh).rotation_euler = (0, 0, math.atan2(stage.CAMERA[0], -stage.CAMERA[1]))
+
+    def _new_material(self) -> tuple[Any, Any, Any]:
+        material = self._bpy.data.materials.new("surface")
+        material.use_nodes = True
+        material.node_tree.nodes.clear()
+        return material, material.node_tree.nodes, material.node_tree.links
+
+    def _object_material(self, name: str) -> Any:
+        material, nodes, links = self._new_material()
+        tint = nodes.new("ShaderNodeObjectInfo").outputs["Color"]
+        main = nodes.new("ShaderNodeBsdfAnisotropic" if name == "metal" else "ShaderNodeBsdfDiffuse")
+        sheen, mix = nodes.new("ShaderNodeBsdfAnisotropic"), nodes.new("ShaderNodeMixShader")
+        links.new(tint, main.inputs["Color"])
+        if name == "metal":
+            links.new(tint, sheen.inputs["Color"])
+            main.inputs["Roughness"].default_value = 0.1
+        sheen.inputs["Roughness"].default_value, mix.inputs[0].default_value = (
+            (0.45, 0.4) if name == "metal" else (0.7, 0.05)
+        )
+        links.new(main.outputs[0], mix.inputs[1])
+        links.new(sheen.outputs[0], mix.inputs[2])
+        links.new(mix.outputs[0], nodes.new("ShaderNodeOutputMaterial").inputs[0])
+        return material
+
+    def _mesh(self, shape: str) -> Any:
+        operators = self._bpy.ops.mesh
+        if shape == "sphere":
+            operators.primitive_uv_sphere_add(segments=48, ring_count=24)
+        elif shape == "cylinder":
+            operators.primitive_cylinder_add(vertices=48)
+        else:
+            operators.primitive_cube_add()
+        model = self._bpy.context.object
+        model.data.shade_smooth()
+        if shape != "sphere":
+            bevel = model.modifiers.new("bevel", "BEVEL")
+            bevel.width, bevel.segments, bevel.harden_normals = 0.12 if shape == "cube" else 0.07, 4, True
+        mesh = self._bpy.data.meshes.new_from_object(model.evaluated_get(self._bpy.context.evaluated_depsgraph_get()))
+        mesh.materials.append(self._materials["rubber"])
+        self._bpy.data.objects.remove(model)
+        return mesh
+
+
+def _aim_at_origin(thing: Any) -> None:
+    thing.rotation_euler = thing.location.to_track_quat("Z", "Y").to_euler()

@@ -1,0 +1,67 @@
+"""Where a scene's objects stand, and how its camera and lights are jittered."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy.spatial import ConvexHull
+
+from concon_rules import stage
+from concon_rules.errors import ConconError
+from concon_rules.vocabulary import as_object, describe
+
+MAX_OBJECTS = 10
+_GAP = 0.25
+_LEAST_VISIBLE_SHARE = 0.5
+_SCENE_TRIES, _OBJECT_TRIES = 200, 60
+
+
+def arrange(kinds: Sequence[int], rng: np.random.Generator) -> dict[str, Any]:
+    """A CLEVR scene. Only places are redrawn, never objects, so visibility does not bias the attributes."""
+    for _ in range(_SCENE_TRIES):
+        camera = stage.CAMERA + rng.uniform(-0.5, 0.5, 3)
+        objects = _place(kinds, camera, rng)
+        if objects is not None:
+            return {"objects": objects, "camera": camera.tolist(), "light_jitter": rng.uniform(-1, 1, (3, 3)).tolist()}
+    raise ConconError(f"There is no room on the floor for {describe(kinds)}. Ask for fewer objects.")
+
+
+def _place(kinds: Sequence[int], camera: stage.Floats, rng: np.random.Generator) -> list[dict[str, Any]] | None:
+    objects: list[dict[str, Any]] = []
+    for kind in kinds:
+        for _ in range(_OBJECT_TRIES):
+            thing: dict[str, Any] = as_object(kind)
+            centre = [*rng.uniform(-3, 3, 2).tolist(), stage.HALF_EXTENT[thing["size"]]]
+            thing |= {"3d_coords": centre, "rotation": float(rng.uniform(0, 360))}
+            if all(_apart(thing, other) for other in objects):
+                thing["pixel_coords"] = stage.project(centre, camera).round(2).tolist()
+                if _all_visible([*objects, thing], camera):
+                    objects.append(thing)
+                    break
+        else:
+            return None
+    return objects
+
+
+def _apart(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    reach = sum(thing["3d_coords"][2] * (1.3 if thing["shape"] == "cube" else 1) for thing in (one, other))
+    return bool(np.hypot(*np.subtract(one["3d_coords"][:2], other["3d_coords"][:2])) >= reach + _GAP)
+
+
+def outline(thing: dict[str, Any], camera: stage.Floats) -> stage.Floats:
+    """The corners of an object's silhouette, in pixels."""
+    unit = stage.surface_points(thing["shape"], np.radians(thing["rotation"]))
+    points = stage.project(unit * thing["3d_coords"][2] + thing["3d_coords"], camera)[:, :2]
+    return points[ConvexHull(points).vertices]
+
+
+def _all_visible(objects: list[dict[str, Any]], camera: stage.Floats) -> bool:
+    canvas = Image.new("L", (stage.SIDE, stage.SIDE))
+    areas = []
+    for number, thing in enumerate(sorted(objects, key=lambda thing: -thing["pixel_coords"][2]), start=1):
+        corners = outline(thing, camera)
+        ImageDraw.Draw(canvas).polygon(corners.ravel().tolist(), fill=number)
+        x, y = corners.T
+        areas.append(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
+    return all(seen >= _LEAST_VISIBLE_SHARE * area for seen, area in zip(canvas.histogram()[1:], areas, strict=False))

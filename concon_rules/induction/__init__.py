@@ -1,0 +1,1 @@
+"""Objects to rules. Knows nothing of images or torch."""

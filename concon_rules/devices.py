@@ -1,0 +1,24 @@
+"""Where torch computes."""
+
+import torch
+
+from concon_rules.errors import ConconError
+
+
+def choose_device(name: str) -> torch.device:
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        name = next(device for device, there in available.items() if there)
+    if not available.get(name):
+        usable = ", ".join(["auto", *(device for device, there in available.items() if there)])
+        raise ConconError(f"The device {name!r} is not available on this machine. Choose from: {usable}.")
+    if name == "cuda":
+        torch.backends.cudnn.deterministic = True  # the same seed gives the same run
+    return torch.device(name)
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware computes it natively; emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())

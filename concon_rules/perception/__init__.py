@@ -1,0 +1,1 @@
+"""Images to objects. Knows nothing of rules."""

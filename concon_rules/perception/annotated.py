@@ -1,0 +1,31 @@
+"""Labels from scene JSON, for users who ask to train on it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from concon_rules import stage
+from concon_rules.perception.labels import COLOR, Labels, floor_gap
+from concon_rules.perception.outlines import DIRECTIONS
+from concon_rules.pictures import Pictures
+from concon_rules.vocabulary import ATTRIBUTES
+
+
+def labels_from_scenes(scenes: Sequence[list[dict[str, Any]]], pictures: Pictures, taught: Labels) -> Labels:
+    """Every annotated object. Those that geometry found too keep its outline, so that they can be cut out."""
+    image, circles, attributes = [], [], []
+    for number, (objects, frame) in enumerate(zip(scenes, pictures.frames, strict=True)):
+        for thing in objects:
+            centre = frame.to_canvas(np.array(thing["pixel_coords"][:2]))
+            image.append(number)
+            circles.append([*centre, float(stage.apparent_radius(centre, stage.HALF_EXTENT[thing["size"]]))])
+            attributes.append([values.index(thing[name]) for name, values in ATTRIBUTES.items()])
+    outlines = torch.zeros(len(image), len(DIRECTIONS))
+    labels = Labels(torch.tensor(image), torch.tensor(circles).float(), torch.tensor(attributes), outlines)
+    for row in range(len(taught)):
+        same = (labels.image == taught.image[row]) & (labels.attributes[:, COLOR] == taught.attributes[row, COLOR])
+        same &= floor_gap(labels.circle, taught.circle[row]) < 0.3
+        labels.circle[same], labels.outline[same] = taught.circle[row], taught.outline[row]
+    return labels

@@ -1,0 +1,71 @@
+"""Run the networks: images in, objects with probabilities out."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from concon_rules.perception.labels import Columns, floor_gap
+from concon_rules.perception.networks import CELL, CROP_SIDE, TYPICAL_RADIUS, Networks, cell_centres, halved
+from concon_rules.perception.outlines import size_logit
+from concon_rules.perception.sprites import crop
+
+_FAINTEST = 0.1
+_MOST_PEAKS = 32
+_SIZE_SHARPNESS = 25.0
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Detections(Columns):
+    image: Tensor
+    circle: Tensor
+    presence: Tensor  # the probability that an object is there at all
+    size: Tensor  # probabilities, like the rest
+    color: Tensor
+    material: Tensor
+    shape: Tensor
+
+    def attributes(self) -> tuple[Tensor, Tensor]:
+        """The best guesses and their probabilities, each (objects, 4)."""
+        best = [head.max(1) for head in (self.size, self.color, self.material, self.shape)]
+        return torch.stack([b.indices for b in best], 1), torch.stack([b.values for b in best], 1)
+
+
+@torch.no_grad()
+def detect(networks: Networks, images: Tensor) -> Detections:
+    device = next(networks.parameters()).device
+    networks.eval()
+    parts = []
+    for start in range(0, len(images), _BATCH):
+        batch = images[start : start + _BATCH].to(device)
+        image, circle, presence = _find_circles(networks, batch)
+        crops = crop(batch, image, circle, CROP_SIDE)
+        views = zip(networks.classifier(crops), networks.classifier(crops.flip(3)), strict=True)
+        heads = [((plain + mirrored) / 2).softmax(1).cpu() for plain, mirrored in views]
+        image, circle = image.cpu(), circle.cpu()
+        large = torch.from_numpy(size_logit(circle[:, :2].numpy(), circle[:, 2].numpy())).float()
+        size = torch.stack([-large, large], dim=1).mul(_SIZE_SHARPNESS).sigmoid()
+        parts.append(Detections(image + start, circle, presence.cpu(), size, *heads))
+    return sum(parts[1:], parts[0])
+
+
+def _find_circles(networks: Networks, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    pixels = halved(images)
+    mirrored = networks.detector(pixels.flip(3)).flip(3)
+    mirrored[:, 1] *= -1
+    output = (networks.detector(pixels) + mirrored) / 2
+    presence = output[:, :1].sigmoid()
+    centres = cell_centres(output.shape[-1], output.device) + CELL * output[:, 1:3]
+    votes = 2 * torch.cat([centres, TYPICAL_RADIUS * output[:, 3:].clamp(-1.2, 1.2).exp()], dim=1)
+
+    peaks = output[:, :1] == F.max_pool2d(output[:, :1], 3, 1, 1)
+    scores, cells = (presence * peaks).flatten(1).topk(_MOST_PEAKS)
+    circles = votes.flatten(2).gather(2, cells[:, None].expand(-1, 3, -1)).transpose(1, 2)
+    # Two objects cannot stand in one place: the weaker peak is a part of the stronger.
+    clash = floor_gap(circles[:, :, None], circles[:, None]) < 0.6
+    kept = scores > _FAINTEST
+    for rank in range(1, int(kept.sum(1).max())):
+        kept[:, rank] &= ~(clash[:, rank, :rank] & kept[:, :rank]).any(1)
+    return kept.nonzero()[:, 0], circles[kept], scores[kept]

@@ -1,0 +1,82 @@
+"""The two small CNNs that perceive."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from concon_rules.vocabulary import COLORS, MATERIALS, SHAPES
+
+CELL = 2  # half-resolution pixels a cell of the detector's output
+CROP_SIDE = 32
+HEADS = (len(COLORS), len(MATERIALS), len(SHAPES))
+
+
+def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    # An even kernel at stride 2 keeps the output centred on the input, so mirroring an image mirrors the result.
+    convolution = nn.Conv2d(inputs, outputs, 2 + stride, stride, 1, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def _standardised(pixels: Tensor) -> Tensor:
+    return ((pixels - 110) / 50).contiguous(memory_format=torch.channels_last)
+
+
+class Detector(nn.Module):
+    """A half-resolution image to, for each cell: the logit of a centre nearby, the way to it, and its log radius."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fine = nn.Sequential(_layer(3, 16, 2), _layer(16, 32, 2), _layer(32, 32))
+        self.coarse = nn.Sequential(_layer(32, 48, 2), _layer(48, 48), _layer(48, 32))
+        self.merge = _layer(32, 32)
+        self.head = nn.Conv2d(32, 4 * 4, 1)
+        with torch.no_grad():
+            self.head.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0, 0]).repeat_interleave(4))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        fine = self.fine(_standardised(pixels))
+        merged = self.merge(fine + F.interpolate(self.coarse(fine), scale_factor=2))
+        return F.pixel_shuffle(self.head(merged).float(), 2)
+
+
+def cell_centres(side: int, device: torch.device) -> Tensor:
+    """(2, side, side): x and y of each output cell, in half-resolution pixels."""
+    steps = (torch.arange(side, device=device) + 0.5) * CELL
+    return torch.stack(torch.meshgrid(steps, steps, indexing="xy"))
+
+
+TYPICAL_RADIUS = 5.5  # half-resolution pixels, between the two sizes
+
+
+class Classifier(nn.Module):
+    """A crop scaled to its object to logits of colour, material and shape."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            _layer(3, 32, 2),
+            _layer(32, 32),
+            _layer(32, 48, 2),
+            _layer(48, 48),
+            _layer(48, 64, 2),
+            nn.Flatten(),
+            nn.Linear(64 * (CROP_SIDE // 8) ** 2, 128, bias=False),
+            nn.BatchNorm1d(128),
+            nn.ReLU(inplace=True),
+            nn.Linear(128, sum(HEADS)),
+        )
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        return self.layers(_standardised(pixels)).float().split(HEADS, dim=1)
+
+
+class Networks(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.detector, self.classifier = Detector(), Classifier()
+
+
+def halved(images: Tensor) -> Tensor:
+    """Byte images, channels last, as half-resolution floats, channels first."""
+    rows = images[:, ::2].short() + images[:, 1::2]
+    return (rows[:, :, ::2] + rows[:, :, 1::2]).permute(0, 3, 1, 2) / 4

@@ -1,0 +1,71 @@
+"""Teach the networks one task: first from geometry's labels, then also from their own confident ones."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from concon_rules.devices import mixed_precision
+from concon_rules.perception.classifier_lessons import classifier_loss
+from concon_rules.perception.collage import Deck, Dice
+from concon_rules.perception.detector_lessons import Backdrops, detector_loss
+from concon_rules.perception.inference import detect
+from concon_rules.perception.labels import MATERIAL, UNKNOWN, Labels, by_image, floor_gap
+from concon_rules.perception.networks import Networks
+from concon_rules.perception.outlines import DIRECTIONS
+from concon_rules.perception.sprites import Sprites
+from concon_rules.progress import track
+
+_FIRST_ROUND = 0.55  # of the steps come before the networks label anything themselves
+_RATE = 5e-3
+_SURE_OF_OBJECT, _SURE_OF_ATTRIBUTE = 0.8, 0.9
+
+
+class _Course:
+    """One network's optimiser, with a warm-up and a cosine decay across both rounds."""
+
+    def __init__(self, network: nn.Module, steps: int, name: str) -> None:
+        self.network, self.steps, self.name, self.done = network, steps, name, 0
+        self.optimiser = torch.optim.AdamW(network.parameters(), _RATE, (0.9, 0.99), weight_decay=0.05, fused=True)
+
+    def run_until(self, share: float, loss: Callable[[], Tensor], device: torch.device) -> None:
+        self.network.train()
+        steps = range(self.done, round(share * self.steps))
+        for step in track(steps, f"training the {self.name}", len(steps)):
+            rate = min(1, (step + 1) / 25) * (1 + math.cos(math.pi * step / self.steps)) / 2
+            self.optimiser.param_groups[0]["lr"] = _RATE * rate
+            with mixed_precision(device):
+                value = loss()
+            self.optimiser.zero_grad()
+            value.backward()
+            nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
+            self.optimiser.step()
+        self.done = steps.stop
+
+
+def train(
+    networks: Networks, images: Tensor, labels: Labels, kept: Sprites, steps: int, dice: Dice, complete: bool
+) -> None:
+    """`complete` says that `labels` already name every object."""
+    courses = _Course(networks.detector, steps, "detector"), _Course(networks.classifier, steps, "classifier")
+    for share in (_FIRST_ROUND, 1.0):
+        deck = Deck(Sprites.cut_from(images, labels) + kept, dice)
+        backdrops = Backdrops(images, labels, dice.device)
+        courses[0].run_until(share, partial(detector_loss, networks.detector, backdrops, deck), dice.device)
+        courses[1].run_until(share, partial(classifier_loss, networks.classifier, deck), dice.device)
+        if share < 1 and not complete:
+            labels += _own_labels(networks, images, labels)
+
+
+def _own_labels(networks: Networks, images: Tensor, taught: Labels) -> Labels:
+    """Confident detections that geometry passed over: the real gray, touching and half-hidden objects."""
+    seen = detect(networks, images)
+    known = by_image(taught, len(images))[seen.image]
+    seen = seen[(seen.presence > _SURE_OF_OBJECT) & (floor_gap(seen.circle[:, None], known) > 0.7).all(1)]
+    guesses, confidence = seen.attributes()
+    # A material that geometry did not find in this task is more likely a mistake than a discovery.
+    confidence[:, MATERIAL] *= torch.isin(guesses[:, MATERIAL], taught.attributes[:, MATERIAL])
+    attributes = torch.where(confidence > _SURE_OF_ATTRIBUTE, guesses, UNKNOWN)
+    return Labels(seen.image, seen.circle, attributes, torch.zeros(len(seen), len(DIRECTIONS)))

@@ -10,11 +10,13 @@ from concon_rules.version import __version__
 
 if TYPE_CHECKING:
     from concon_rules.induction.learner import RuleLearner
+    from concon_rules.runs.fitting import fit
+    from concon_rules.runs.run import Run
 
-__all__ = ["ConconError", "ConconWarning", "Rule", "RuleLearner", "__version__", "parse_rule"]
+__all__ = ["ConconError", "ConconWarning", "Rule", "RuleLearner", "Run", "__version__", "fit", "parse_rule"]
 
 # Loaded on first use, so that `--help` waits for neither scikit-learn nor torch.
-_LAZY = {"RuleLearner": "concon_rules.induction.learner"}
+_LAZY = {"RuleLearner": "concon_rules.induction.learner", "Run": "concon_rules.runs.run", "fit": "concon_rules.runs.fitting"}
 
 
 def __getattr__(name: str) -> Any:

@@ -58,6 +58,16 @@ def visible_entries(folder: Path) -> list[Path]:
     return [entry for entry in folder.iterdir() if not entry.name.startswith(".")] if folder.is_dir() else []
 
 
+def claim_folder(folder: Path, record: Path, settings: dict[str, Any]) -> None:
+    """Let work begin in an empty folder, or go on in one where `record` shows that it began with the same settings."""
+    if not record.exists():
+        if any(entry != record.parent or visible_entries(entry) for entry in visible_entries(folder)):
+            raise ConconError(f"{folder} already holds other files. Choose a new or empty --out.")
+        write_json(record, settings)
+    elif read_json(record, "Choose a new --out.") != json.loads(json.dumps(settings)):
+        raise ConconError(f"{folder} was begun with other settings or data. Repeat those in {record}, or choose a new --out.")
+
+
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Create `folder` and keep other writers out of it. The system frees the lock if the process dies."""

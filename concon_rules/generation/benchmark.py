@@ -5,12 +5,13 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from concon_rules.drawing import encoded
+from concon_rules.datasets.layout import check_scenario
 from concon_rules.errors import ConconError
-from concon_rules.files import read_json, sole_writer, visible_entries, write_file, write_json
+from concon_rules.files import claim_folder, sole_writer, write_file, write_json
 from concon_rules.generation.blender import Studio
 from concon_rules.generation.placement import MAX_OBJECTS, arrange
 from concon_rules.generation.sampling import SceneSampler
@@ -48,7 +49,7 @@ def generate(recipe: Recipe, out: Path) -> int:
     jobs = list(_plan(recipe, out / "concon"))
     studio = None if recipe.scenes_only else Studio()
     with sole_writer(out):
-        _claim(out, recipe)
+        claim_folder(out, out / "truth" / "recipe.json", asdict(recipe))
         answers, scenes = ["ID,TARGET"], []
         for job in track(jobs, "generating", len(jobs)):
             rng = np.random.default_rng([recipe.seed, zlib.crc32(job.name.encode())])
@@ -56,9 +57,7 @@ def generate(recipe: Recipe, out: Path) -> int:
             if job.scene_file and not job.scene_file.exists():
                 write_json(job.scene_file, scene)
             if studio and not job.image.exists():
-                encoded = io.BytesIO()
-                studio.render(scene).save(encoded, "PNG")
-                write_file(job.image, encoded.getvalue())
+                write_file(job.image, encoded(studio.render(scene)))
             if job.name.startswith("unconf"):
                 answers.append(f"{job.image.stem},{job.label}")
                 scenes.append(scene)
@@ -67,17 +66,9 @@ def generate(recipe: Recipe, out: Path) -> int:
     return len(jobs)
 
 
-def _claim(out: Path, recipe: Recipe) -> None:
-    record = out / "truth" / "recipe.json"
-    earlier: Any = read_json(record, "Choose a new --out.") if record.exists() else None
-    if earlier is None and any(entry.name != "truth" or visible_entries(entry) for entry in visible_entries(out)):
-        raise ConconError(f"{out} already holds other files. Choose a new or empty --out.")
-    if earlier not in (None, asdict(recipe)):
-        raise ConconError(f"{out} was begun with other settings. Repeat those in {record}, or choose a new --out.")
-    write_json(record, asdict(recipe))
-
-
 def _plan(recipe: Recipe, root: Path) -> Iterator[_Job]:
+    for scenario in recipe.scenarios:
+        check_scenario(scenario)
     sizes = {"train": recipe.train, "val": recipe.val, "test": recipe.test}
     if not 1 <= recipe.objects <= MAX_OBJECTS:
         raise ConconError(f"{recipe.objects} objects cannot be placed on the floor. Ask for 1 to {MAX_OBJECTS}.")

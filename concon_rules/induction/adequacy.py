@@ -70,7 +70,8 @@ def _mended_by_absence(rule: np.ndarray, task: Task) -> str | None:
     """Is there a pattern in nearly all the negatives that the rule accepts, and in hardly any of its positives?"""
     joined = np.concatenate([np.repeat(rule[None], TRUE, axis=0), np.repeat(SINGLES[:, None, :1], 2, axis=1)], axis=2)
     (hits, alarms), (hits_with, alarms_with) = task.count(rule[None]), task.count(joined)
-    telling = (alarms_with >= 0.8 * alarms) & (hits_with <= 0.1 * hits) & (alarms_with >= 2 * _FEWEST_ERRORS)
-    if not telling.any() or alarms[0] < 0.05 * task.summary.negatives:
+    expected = hits * np.array(task.summary.alarms) / task.summary.negatives
+    telling = (alarms_with >= 0.9 * alarms) & (hits_with <= 0.1 * expected) & (expected >= 10)
+    if not telling.any() or alarms[0] < _FEWEST_ERRORS:
         return None
     return f"its errors point to a rule that forbids {space.PATTERNS[int(np.argmax(alarms_with * telling))]}"

@@ -11,8 +11,8 @@ from concon_rules.induction.task import Summary
 
 TIE_MARGIN = 6.0  # nats: odds of 400 to 1
 _WIDE_MARGIN = 0.08
-# Misread objects look like near misses, which a second clause can mop up. It must earn this much a positive.
-_SECOND_CLAUSE_TOLL = 0.05
+# Misread objects look like near misses, which a minor clause can mop up. It must earn this much a positive.
+_MINOR_CLAUSE_TOLL = 0.05
 _CLAUSE_SHARE = 0.3  # of the table, kept for clauses that may yet join a disjunction
 
 
@@ -26,7 +26,7 @@ class Standing:
         self.missed = positives - table.hits.astype(np.int64)
         self.errors = self.missed + table.alarms
         total = evidence(table.hits, table.alarms, table.chance, positives, negatives).sum(axis=1)
-        total -= _SECOND_CLAUSE_TOLL * positives.sum() * space.used(table.rules)[:, 1]
+        total -= _MINOR_CLAUSE_TOLL * positives.sum() * (space.used(table.rules)[:, 1] & ~table.balanced)
         self.score = (total - space.description_length(table.rules)).round(4)
 
         # A shortcut can fit perfectly where noise hurts the truth, so the best fit sets only a wide gate.

@@ -4,7 +4,7 @@ A batch of rules has the shape (rules, clauses, patterns). TRUE pads a short cla
 """
 
 from collections.abc import Sequence
-from itertools import chain, product
+from itertools import chain, permutations, product
 
 import numpy as np
 
@@ -51,6 +51,20 @@ def keys(rules: np.ndarray) -> np.ndarray:
     """One integer a rule, the same whichever way round its two clauses stand."""
     clause_keys = np.sort(rules.astype(np.int64) @ (512 ** np.arange(MAX_PATTERNS)), axis=1)
     return clause_keys[:, 0] * 512**MAX_PATTERNS + clause_keys[:, 1]
+
+
+def without_words(rules: np.ndarray, words: Sequence[str]) -> np.ndarray:
+    """What the rules come to in a task where every object has these values, in the form that the search proposes."""
+    number = {pattern.words: at for at, pattern in enumerate(PATTERNS)}
+    shorter = [number.get(tuple(word for word in p.words if word not in words), TRUE) for p in PATTERNS]
+    clauses = np.sort(np.array([*shorter, TRUE, FALSE], np.uint16)[rules], axis=2)
+    for one, other in permutations(range(MAX_PATTERNS), 2):
+        clauses[..., other][NARROWER[clauses[..., one], clauses[..., other]]] = TRUE
+    clauses.sort(axis=2)
+    for one, other in permutations(range(MAX_CLAUSES)):
+        implied = NARROWER[clauses[:, one, :, None], clauses[:, other, None]].any(axis=1)
+        clauses[(implied | (clauses[:, other] == TRUE)).all(axis=1), one] = FALSE
+    return clauses
 
 
 def to_rule(rule: np.ndarray) -> Rule:

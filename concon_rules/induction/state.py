@@ -31,7 +31,7 @@ class State:
 
 def _capacity(tasks: int) -> int:
     """A row grows with every task, so the table gets shorter."""
-    return max(_LEAST_CAPACITY, (_BUDGET_BYTES - _BYTES_A_TASK * tasks) // (15 + 12 * tasks))
+    return max(_LEAST_CAPACITY, (_BUDGET_BYTES - _BYTES_A_TASK * tasks) // (16 + 12 * tasks))
 
 
 def advance(state: State, task: Task, buffer_size: int) -> State:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from concon_rules.induction import space
 from concon_rules.induction.task import Task
 
-_LEAST_SHARE = 0.01
+_LEAST_SHARE, _FAIR_SHARE = 0.01, 0.1
 _FEWEST_POSITIVES = 10  # in a smaller task, a true clause may be absent by luck
 
 
@@ -18,12 +19,14 @@ class Table:
     alarms: np.ndarray  # (rules, tasks): negatives accepted
     chance: np.ndarray  # (rules, tasks)
     invariant: np.ndarray  # every clause has explained positives in every task
+    balanced: np.ndarray  # in some task, each clause alone has explained a fair share of the positives
     measured_from: np.ndarray  # counts on earlier tasks are estimates
 
     @classmethod
     def unscored(cls, rules: np.ndarray) -> "Table":
         counts, chance = np.zeros((len(rules), 0), np.uint32), np.zeros((len(rules), 0), np.float32)
-        return cls(rules.astype(np.uint16), counts, counts, chance, np.ones(len(rules), bool), np.zeros(len(rules), "u2"))
+        true = np.ones(len(rules), bool)
+        return cls(rules.astype(np.uint16), counts, counts, chance, true, ~true, np.zeros(len(rules), np.uint16))
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -42,10 +45,10 @@ class Table:
         rows = {key: row for row, key in enumerate(space.keys(self.rules).tolist())}
         return np.array([rows.get(key, -1) for key in space.keys(rules).tolist()], int)
 
-    def with_task(self, hits: np.ndarray, alarms: np.ndarray, chance: np.ndarray, explains: np.ndarray) -> "Table":
+    def with_task(self, hits: np.ndarray, alarms: np.ndarray, chance: np.ndarray, explains: np.ndarray, balanced: ArrayLike) -> "Table":
         old, new = (self.hits, self.alarms, self.chance), (hits, alarms, chance)
         hits, alarms, chance = (np.column_stack([a, b.astype(a.dtype)]) for a, b in zip(old, new, strict=True))
-        return Table(self.rules, hits, alarms, chance, self.invariant & explains, self.measured_from)
+        return Table(self.rules, hits, alarms, chance, self.invariant & explains, self.balanced | np.asarray(balanced), self.measured_from)
 
     def scored_on(self, task: Task) -> "Table":
         flat = self.rules.reshape(-1, 1, space.MAX_PATTERNS)
@@ -55,7 +58,8 @@ class Table:
         hits[paired], alarms[paired] = task.count(self.rules[paired])
         summary = task.summary
         explains = clauses_explain(self.rules, clause_hits, clause_alarms, summary.positives, summary.negatives)
-        return self.with_task(hits, alarms, task.chance.with_shortcut(self.rules, summary.shortcuts), explains)
+        balanced = hits - clause_hits.max(axis=1) >= max(2, _FAIR_SHARE * summary.positives)
+        return self.with_task(hits, alarms, task.chance.with_shortcut(self.rules, summary.shortcuts), explains, balanced)
 
 
 def clauses_explain(

@@ -1,33 +1,42 @@
 """Training batches and the loss for the classifier."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from concon_rules.devices import mixed_precision
 from concon_rules.perception.collage import Deck, over, warp, weather, with_shadow
 from concon_rules.perception.labels import COLOR, UNKNOWN
 from concon_rules.perception.networks import CROP_SIDE, Classifier
 from concon_rules.perception.sprites import PIXELS_A_RADIUS
 
-_BATCH, _OCCLUDED, _BACKED, _CUT = 96, 30, 14, 5
+_BATCH = 96
+_MADE, _OCCLUDED, _BACKED, _CUT = 384, 120, 56, 12
 
 
-def classifier_loss(classifier: Classifier, deck: Deck) -> Tensor:
-    crops, attributes = crop_batch(deck)
-    heads = zip(classifier(crops), attributes[:, COLOR:].T, strict=True)
-    losses = [F.cross_entropy(h, t, ignore_index=UNKNOWN, label_smoothing=0.01, reduction="sum") for h, t in heads]
-    return torch.stack(losses).sum() / _BATCH
+def classifier_losses(classifier: Classifier, deck: Deck) -> Iterator[Tensor]:
+    """The loss of one batch after another, for ever."""
+    while True:
+        crops, attributes = crop_batch(deck)
+        for rows in deck.dice.between(0, 1, _MADE).argsort().split(_BATCH):
+            with mixed_precision(crops.device):
+                heads = zip(classifier(crops[rows]), attributes[rows, COLOR:].T, strict=True)
+            yield torch.stack([_loss(head, target, ignore_index=UNKNOWN) for head, target in heads]).sum() / _BATCH
 
 
-@torch.autocast("cpu", enabled=False)
-@torch.autocast("cuda", enabled=False)
+_loss = partial(F.cross_entropy, label_smoothing=0.01, reduction="sum")
+
+
 def crop_batch(deck: Deck) -> tuple[Tensor, Tensor]:
     """Real crops in any colour: some partly hidden, some before another object, some cut by the image's border."""
     dice, crowded = deck.dice, _OCCLUDED + _BACKED
-    drawn = zip(deck.draw(crowded), deck.draw(_BATCH - crowded, outlined_only=False), strict=True)
+    drawn = zip(deck.draw(crowded), deck.draw(_MADE - crowded, outlined_only=False), strict=True)
     layers, attributes = map(torch.cat, drawn)
-    centres = CROP_SIDE / 2 + dice.normal(_BATCH, 2) * 0.7
-    circles = torch.cat([centres, PIXELS_A_RADIUS * (dice.normal(_BATCH, 1) * 0.07).exp()], dim=1)
+    centres = CROP_SIDE / 2 + dice.normal(_MADE, 2) * 0.7
+    circles = torch.cat([centres, PIXELS_A_RADIUS * (dice.normal(_MADE, 1) * 0.07).exp()], dim=1)
     subjects = warp(layers, circles, CROP_SIDE, dice, padding="border")
     crops = subjects[:, :3].clone()
 
@@ -35,7 +44,7 @@ def crop_batch(deck: Deck) -> tuple[Tensor, Tensor]:
     others = warp(with_shadow(deck.draw(crowded)[0], dice), _neighbours(in_front, deck), CROP_SIDE, dice)
     alpha = subjects[:crowded, 3:]
     hidden = (others[:, 3:] * alpha).sum((1, 2, 3)) / alpha.sum((1, 2, 3))
-    others *= torch.where(in_front[:, None, None, None], (hidden < 0.85)[:, None, None, None], 1 - alpha)
+    others *= torch.where(in_front[:, None, None, None], (hidden < 0.75)[:, None, None, None], 1 - alpha)
     crops[:crowded] = over(others, crops[:crowded])
 
     last_column = (CROP_SIDE / 2 + dice.between(-0.1, 1.2, _CUT, 1) * PIXELS_A_RADIUS).long()

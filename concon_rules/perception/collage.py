@@ -79,11 +79,13 @@ def warp(layers: Tensor, circles: Tensor, side: int, dice: Dice, padding: str = 
 
 
 def with_shadow(layers: Tensor, dice: Dice) -> Tensor:
-    """Premultiply by alpha, and add to alpha a soft black patch where the object would shade the floor."""
+    """Premultiply by alpha, and add to alpha the soft dark patches beneath and beside an object."""
     alpha = layers[:, 3:]
-    soft = F.interpolate(F.avg_pool2d(alpha, 4), scale_factor=4, mode="bilinear")
+    soft = F.interpolate(F.avg_pool2d(alpha, 2), scale_factor=2, mode="bilinear")
     below = (torch.arange(SPRITE_SIDE, device=alpha.device)[:, None] / 8 - 2).clamp(0, 1)
-    shadow = soft.roll((1, -3), (2, 3)) * below * dice.between(0.1, 0.55, len(layers), 1, 1, 1)
+    beneath = soft.roll((1, -2), (2, 3)) * below * dice.between(0.1, 0.5, len(layers), 1, 1, 1)
+    squashed = F.pad(F.avg_pool2d(soft[..., 10:], (2, 1)), (0, 10, 11, 9))
+    shadow = torch.maximum(beneath, squashed * dice.between(0, 0.3, len(layers), 1, 1, 1))
     return torch.cat([layers[:, :3] * alpha, alpha + shadow * (1 - alpha)], dim=1)
 
 

@@ -1,15 +1,18 @@
 """Training batches and the loss for the detector."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from concon_rules.devices import mixed_precision
 from concon_rules.perception.collage import Deck, over, warp, weather, with_shadow
 from concon_rules.perception.labels import Labels, by_image, floor_gap, foot
 from concon_rules.perception.networks import CELL, TYPICAL_RADIUS, Detector, cell_centres, halved
 from concon_rules.perception.sprites import pixel_grid
 
-_BATCH, _WINDOW, _PASTES = 24, 64, 4
+_BATCH, _MADE, _WINDOW, _PASTES = 32, 96, 64, 4
 _RADII = (2.7, 11.5)  # half-resolution pixels, from a far small object to a near large one
 
 
@@ -33,35 +36,34 @@ def _unexplained(pixels: Tensor, circles: Tensor) -> Tensor:
     distance = ((cells - circles[:, :, :2, None, None]) ** 2).sum(2).sqrt()
     radius = circles[:, :, 2, None, None]
     around = ((distance < 1.7 * radius + 3) & (radius > 0)).any(1, keepdim=True)
-    inside = (distance < 1.1 * radius).any(1, keepdim=True)
+    inside = (distance < 1.3 * radius).any(1, keepdim=True)
     floor_noise = edges.flatten(1).median(1).values[:, None, None, None]
     suspect = F.max_pool2d(((edges > 8 + 2 * floor_noise) & ~around).float(), 7, 1, 3) * ~inside
     return F.interpolate(suspect, scale_factor=CELL)
 
 
-@torch.autocast("cpu", enabled=False)
-@torch.autocast("cuda", enabled=False)
 def window_batch(backdrops: Backdrops, deck: Deck) -> tuple[Tensor, Tensor, Tensor]:
     """Windows of real images with cut-outs pasted in. Returns pixels, circles (radius 0: none) and places to ignore."""
     dice, side = deck.dice, backdrops.layers.shape[-1]
-    rows = dice.below(len(backdrops.layers), _BATCH)
-    zoom = dice.between(-0.15, 0.2, _BATCH, 1).exp()
-    stretch = zoom * torch.cat([torch.where(dice.chance(0.5, _BATCH, 1), -1, 1), torch.ones_like(zoom)], dim=1)
+    rows = dice.below(len(backdrops.layers), _MADE)
+    zoom = dice.between(-0.15, 0.2, _MADE, 1).exp()
+    stretch = zoom * torch.cat([torch.where(dice.chance(0.5, _MADE, 1), -1, 1), torch.ones_like(zoom)], dim=1)
     # Most windows lie where objects stand; some reach the borders and beyond.
-    spread = torch.tensor([[0.3, 0.1]], device=dice.device) + torch.tensor([0, 0.3]).to(zoom) * dice.chance(0.15, _BATCH, 1)
-    middle = side * (torch.tensor([0.5, 0.46]).to(zoom) + spread * dice.between(-1, 1, _BATCH, 2))
+    spread = torch.tensor([[0.3, 0.1]], device=dice.device) + torch.tensor([0, 0.3]).to(zoom) * dice.chance(0.15, _MADE, 1)
+    middle = side * (torch.tensor([0.5, 0.46]).to(zoom) + spread * dice.between(-1, 1, _MADE, 2))
     grid = (pixel_grid(_WINDOW, dice.device) / stretch[:, None, None] + middle[:, None, None]) * (2 / side) - 1
     window = F.grid_sample(backdrops.layers[rows].float(), grid, padding_mode="border", align_corners=False)
     real = backdrops.circles[rows]
     real = torch.cat([(real[..., :2] - middle[:, None]) * stretch[:, None] + _WINDOW / 2, real[..., 2:] * zoom[:, None]], 2)
 
-    pasted, pixels = _places(real, deck), window[:, :3]
+    pasted, pixels, ignored = _places(real, deck), window[:, :3], window[:, 3, ::CELL, ::CELL] > 127
     for circles in pasted.unbind(1):
         shown = circles[:, 2].nonzero()[:, 0]
         if len(shown):
             layers = warp(with_shadow(deck.draw(len(shown))[0], dice), circles[shown], _WINDOW, dice)
             pixels[shown] = over(layers, pixels[shown])
-    return weather(pixels, dice, grain=1.5), torch.cat([real, pasted], dim=1), window[:, 3, ::CELL, ::CELL] > 127
+            ignored[shown] &= layers[:, 3, ::CELL, ::CELL] < 0.6
+    return weather(pixels, dice, grain=1.5), torch.cat([real, pasted], dim=1), ignored
 
 
 def _places(real: Tensor, deck: Deck) -> Tensor:
@@ -69,31 +71,42 @@ def _places(real: Tensor, deck: Deck) -> Tensor:
     dice, circles = deck.dice, real
     for _ in range(_PASTES):
         tries = 4
-        anchor = circles[torch.arange(_BATCH, device=dice.device), dice.weighted((circles[..., 2] > 0) + 1e-6, 1)[:, 0]]
-        radius = _RADII[0] * (_RADII[1] / _RADII[0]) ** dice.between(0, 1, _BATCH, tries, 1)
+        anchor = circles[torch.arange(_MADE, device=dice.device), dice.weighted((circles[..., 2] > 0) + 1e-6, 1)[:, 0]]
+        radius = _RADII[0] * (_RADII[1] / _RADII[0]) ** dice.between(0, 1, _MADE, tries, 1)
         reach = radius + anchor[:, None, 2:]
-        beside = anchor[:, None, :2] + dice.between(-1.3, 1.3, _BATCH, tries, 2) * reach
-        anywhere = dice.between(4, _WINDOW - 4, _BATCH, tries, 2)
-        new = torch.cat([torch.where(dice.chance(0.65, _BATCH, 1, 1), beside, anywhere), radius], dim=2)
+        beside = anchor[:, None, :2] + dice.between(-1.3, 1.3, _MADE, tries, 2) * reach
+        anywhere = dice.between(4, _WINDOW - 4, _MADE, tries, 2)
+        new = torch.cat([torch.where(dice.chance(0.65, _MADE, 1, 1), beside, anywhere), radius], dim=2)
 
         one, other = new[:, :, None], circles[:, None]
         apart = (one[..., :2] - other[..., :2]).norm(dim=-1)
         behind = foot(one) < foot(other)
         front, back = torch.where(behind, other[..., 2], one[..., 2]), torch.where(behind, one[..., 2], other[..., 2])
-        fine = (floor_gap(one, other) > 1.1) & (apart + 0.55 * back > 1.2 * front)
+        fine = (floor_gap(one, other) > 1.1) & (apart + 0.45 * back > 1.25 * front)
         # Real objects have no matte, so nothing can go behind them.
         is_real = torch.arange(circles.shape[1], device=dice.device) < real.shape[1]
         fine &= ~(is_real & behind & (apart < 1.3 * (front + back)))
         found, first = (fine | (other[..., 2] == 0)).all(2).byte().max(1)
-        chosen = new[torch.arange(_BATCH, device=dice.device), first] * found[:, None]
+        chosen = new[torch.arange(_MADE, device=dice.device), first] * found[:, None]
         circles = torch.cat([circles, chosen[:, None]], dim=1)
     pasted = circles[:, real.shape[1] :]
     return pasted.gather(1, foot(pasted).argsort(dim=1, stable=True)[..., None].expand_as(pasted))
 
 
-def detector_loss(detector: Detector, backdrops: Backdrops, deck: Deck) -> Tensor:
-    pixels, circles, ignored = window_batch(backdrops, deck)
-    output = detector(pixels)
+def detector_losses(detector: Detector, backdrops: Backdrops, deck: Deck) -> Iterator[Tensor]:
+    """The loss of one batch after another, for ever. Making windows is the dear part, so each serves twice."""
+    while True:
+        pixels, circles, ignored = window_batch(backdrops, deck)
+        for _ in range(2):
+            for rows in deck.dice.between(0, 1, _MADE).argsort().split(_BATCH):
+                with mixed_precision(pixels.device):
+                    output = detector(pixels[rows])
+                yield _loss(output, circles[rows], ignored[rows])
+            pixels, ignored = pixels.flip(3).roll(1, 1), ignored.flip(2)
+            circles = torch.cat([_WINDOW - circles[..., :1], circles[..., 1:]], dim=2)
+
+
+def _loss(output: Tensor, circles: Tensor, ignored: Tensor) -> Tensor:
     cells = cell_centres(output.shape[-1], output.device)
     across, down = (circles[:, :, axis, None, None] - cells[axis] for axis in (0, 1))
     radius = circles[:, :, 2, None, None]

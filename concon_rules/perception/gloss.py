@@ -16,6 +16,7 @@ from concon_rules.vocabulary import COLORS, MATERIALS, SHAPES
 
 RUBBER, METAL = MATERIALS.index("rubber"), MATERIALS.index("metal")
 _SURELY_RUBBER, _SURELY_METAL = 0.12, 0.28  # how much darker the top is, in log brightness
+_GLINTING = -2.8  # a texture well above what shading or grain gives
 _LEAST_SHARE, _FEWEST = 0.05, 5  # below this, clear cases are outliers and the task has one material
 _CONFIDENCE = 0.999  # a linear discriminant is overconfident
 _ROUNDS = 4
@@ -24,8 +25,8 @@ _ROUNDS = 4
 def judge_materials(sprites: Sprites) -> torch.Tensor:
     """RUBBER, METAL or UNKNOWN for each outlined sprite."""
     cues = _cues(sprites)
-    darkness = cues[:, 0]
-    clear = np.select([darkness < _SURELY_RUBBER, darkness > _SURELY_METAL], [RUBBER, METAL], UNKNOWN)
+    rubbery = (cues[:, 0] < _SURELY_RUBBER) & (cues[:, 1] < _GLINTING)
+    clear = np.select([rubbery, (cues[:, 0] > _SURELY_METAL) | (cues[:, 1] >= _GLINTING)], [RUBBER, METAL], UNKNOWN)
     counts = np.array([(clear == material).sum() for material in (RUBBER, METAL)])
     if counts.min() < max(_FEWEST, _LEAST_SHARE * len(clear)):
         only = (RUBBER, METAL)[counts.argmax()]
@@ -48,7 +49,7 @@ def judge_materials(sprites: Sprites) -> torch.Tensor:
 
 
 def _cues(sprites: Sprites) -> np.ndarray:
-    """For each sprite: how dark its top is, how busy its inside is, and how much white sheen it has."""
+    """For each sprite: how dark its top is, how busy its inside is, its white sheen, and the contrast on top."""
     depths, pixels = sprites.depth().numpy() / PIXELS_A_RADIUS, sprites.pixels.numpy()
     brightness = np.log(np.einsum("ncyx,c->nyx", pixels, np.float32([0.3, 0.59, 0.11])) + 5)
     texture = ndimage.gaussian_laplace(brightness, 0.8, axes=(1, 2)) ** 2
@@ -57,7 +58,8 @@ def _cues(sprites: Sprites) -> np.ndarray:
     for at, (depth, albedo) in enumerate(zip(depths, ALBEDOS[sprites.attributes[:, COLOR]].reshape(-1, 3), strict=True)):
         body, light = depth > 0.3, brightness[at]
         darkness = np.median(light[body]) - np.percentile(light[upper & (depth > 0.14)], 10)
+        glint = np.ptp(np.percentile(light[upper & (depth > 0.2)], [10, 97]))
         weak, strong = LINEAR[pixels[at, [albedo.argmin(), albedo.argmax()]][:, body]]
         busy = np.log(texture[at][depth > 0.42].mean() + 1e-6) / 2
-        cues.append((np.clip(darkness, 0, 0.35), min(busy, -2.8), np.median(weak / (strong + 1e-3))))
+        cues.append((np.clip(darkness, 0, 0.35), min(busy, _GLINTING), np.median(weak / (strong + 1e-3)), min(glint, 0.3)))
     return np.array(cues)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.perception.labels import Columns, floor_gap
+from concon_rules.devices import mixed_precision
+from concon_rules.perception.labels import Columns, floor_gap, foot
 from concon_rules.perception.networks import CELL, CROP_SIDE, TYPICAL_RADIUS, Networks, cell_centres, halved
 from concon_rules.perception.outlines import size_logit
 from concon_rules.perception.sprites import crop
@@ -15,6 +16,7 @@ _FAINTEST = 0.1
 _MOST_PEAKS = 32
 _SIZE_SHARPNESS = 25.0
 _BATCH = 32
+_SILHOUETTES = (1.0, 1.3, 1.55)  # how far a sphere, a cylinder and a cube reach, in radii
 
 
 @dataclass(frozen=True)
@@ -42,20 +44,35 @@ def detect(networks: Networks, images: Tensor) -> Detections:
         batch = images[start : start + _BATCH].to(device)
         image, circle, presence = _find_circles(networks, batch)
         crops = crop(batch, image, circle, CROP_SIDE)
-        views = zip(networks.classifier(crops), networks.classifier(crops.flip(3)), strict=True)
+        with mixed_precision(device):
+            views = zip(networks.classifier(crops), networks.classifier(crops.flip(3)), strict=True)
         heads = [((plain + mirrored) / 2).softmax(1).cpu() for plain, mirrored in views]
         image, circle = image.cpu(), circle.cpu()
         large = torch.from_numpy(size_logit(circle[:, :2].numpy(), circle[:, 2].numpy())).float()
         size = torch.stack([-large, large], dim=1).mul(_SIZE_SHARPNESS).sigmoid()
-        parts.append(Detections(image + start, circle, presence.cpu(), size, *heads))
+        parts.append(_without_parts(Detections(image + start, circle, presence.cpu(), size, *heads)))
     return sum(parts[1:], parts[0])
+
+
+def _without_parts(seen: Detections) -> Detections:
+    """Drop a weaker, smaller object that lies within a like-coloured one without standing before it.
+
+    It is a corner or a glint of that object: a real one would be hidden there.
+    """
+    part, whole = seen.circle[:, None], seen.circle[None]
+    silhouette = seen.shape @ torch.tensor(_SILHOUETTES) * whole[..., 2]
+    within = (part[..., :2] - whole[..., :2]).norm(dim=-1) < silhouette
+    lesser = (seen.presence[:, None] < seen.presence) & (part[..., 2] < 0.8 * whole[..., 2])
+    alike = (seen.image[:, None] == seen.image) & (seen.color @ seen.color.T > 0.3)
+    return seen[~(within & lesser & alike & (foot(part) < foot(whole))).any(1)]
 
 
 def _find_circles(networks: Networks, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     pixels = halved(images)
-    mirrored = networks.detector(pixels.flip(3)).flip(3)
+    with mixed_precision(images.device):
+        plain, mirrored = networks.detector(pixels), networks.detector(pixels.flip(3)).flip(3)
     mirrored[:, 1] *= -1
-    output = (networks.detector(pixels) + mirrored) / 2
+    output = (plain + mirrored) / 2
     presence = output[:, :1].sigmoid()
     centres = cell_centres(output.shape[-1], output.device) + CELL * output[:, 1:3]
     votes = 2 * torch.cat([centres, TYPICAL_RADIUS * output[:, 3:].clamp(-1.2, 1.2).exp()], dim=1)

@@ -1,7 +1,6 @@
 """The perceiver: two networks and a few cut-outs, learning one task at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,20 +20,14 @@ from concon_rules.perception.training import train
 from concon_rules.pictures import Pictures
 from concon_rules.vocabulary import KINDS, MATERIALS
 
-MOST_IMAGES = 1000  # of a task train the networks; more would add time and no accuracy
 _FIRST_STEPS, _LATER_STEPS = 900, 500
 _FEWEST_OBJECTS_AN_IMAGE = 0.25
 _FEWEST_OF_A_MATERIAL = 5
 
 
-@dataclass(frozen=True)
-class Lesson:
-    images: int
-    labelled_objects: int
-    steps: int
-
-
 class Perceiver:
+    MOST_IMAGES = 1000  # of a task are enough to train on
+
     def __init__(self, seed: int, device: torch.device) -> None:
         self.seed, self.device = seed, device
         with torch.random.fork_rng(devices=[]):
@@ -46,8 +39,8 @@ class Perceiver:
 
     def learn(
         self, pictures: Pictures, task: int, cutouts: int, effort: float, scenes: Sequence[list[dict[str, Any]]] | None
-    ) -> Lesson:
-        """Train on one task's pictures, from their `scenes` if given, and keep up to `cutouts` objects."""
+    ) -> int:
+        """Train on one task's pictures, from their `scenes` if given, keep up to `cutouts` objects, and return the steps taken."""
         images = torch.from_numpy(pictures.pixels)
         labels = teach(images)
         if len(labels) < _FEWEST_OBJECTS_AN_IMAGE * len(images):
@@ -63,7 +56,7 @@ class Perceiver:
             train(self.networks, images, labels, self.cutouts, steps, Dice(seed, self.device), scenes is not None)
         candidates = Sprites.cut_from(images, labels) + self.cutouts
         self.cutouts = candidates.evenly(cutouts, torch.Generator().manual_seed(seed))
-        return Lesson(len(images), len(labels), steps)
+        return steps
 
     def _steps_needed(self, labels: Labels, effort: float) -> int:
         """Sizes and colours can be made from one another, but materials cannot.

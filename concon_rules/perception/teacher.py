@@ -14,7 +14,7 @@ from concon_rules.perception.palette import nearest_colour
 from concon_rules.perception.sprites import Sprites
 from concon_rules.progress import track
 
-_SATURATED, _BLACK = 0.2, 40
+_SATURATED, _BLACK, _WHITE = 0.2, 40, 225
 _BLOB_PIXELS = range(50, 4000)
 _PURITY = 0.85  # of a blob's pixels share its colour
 _SCALE_RANGE = 0.2  # the camera's jitter changes sizes by about a tenth
@@ -51,18 +51,19 @@ def teach(images: Tensor) -> Labels:
 def _candidates(image: np.ndarray) -> Iterator[tuple[Fit, int]]:
     channels = image.transpose(2, 0, 1).astype(np.float32, order="C")
     brightest = channels.max(axis=0)
-    saturation, black = (brightest - channels.min(axis=0)) / (brightest + 8), brightest < _BLACK
-    blobs, _ = ndimage.label((saturation > _SATURATED) | black)
+    saturation = (brightest - channels.min(axis=0)) / (brightest + 8)
+    mirrored = (brightest < _BLACK) | (brightest > _WHITE)  # the sky or a lamp, seen in metal
+    blobs, _ = ndimage.label((saturation > _SATURATED) | mirrored)
     for number, box in enumerate(ndimage.find_objects(blobs), start=1):
         blob = blobs[box] == number
-        if int(blob.sum()) not in _BLOB_PIXELS:
+        coloured = blob & ~mirrored[box]
+        if int(blob.sum()) not in _BLOB_PIXELS or coloured.sum() < 0.4 * blob.sum():
             continue
-        colours = np.bincount(nearest_colour(image[box][blob]))
-        typical = np.median(saturation[box][blob])
-        if colours.max() < _PURITY * colours.sum() or typical < _SATURATED:
+        colours, typical = np.bincount(nearest_colour(image[box][coloured])), np.median(saturation[box][coloured])
+        if colours.max() < _PURITY * colours.sum():
             continue
         # An edge pixel belongs to the object when it has about half of its saturation.
-        rows, columns = np.nonzero(blob & ((saturation[box] > 0.55 * typical) | black[box]))
+        rows, columns = np.nonzero(blob & ((saturation[box] > 0.55 * typical) | mirrored[box]))
         fit = fit_outline(np.column_stack([columns + box[1].start, rows + box[0].start]) + 0.5)
         if fit.runner_up > _LEAD * fit.misfit and abs(np.log(max(fit.scale, 1e-3))) < _SCALE_RANGE:
             yield fit, int(colours.argmax())

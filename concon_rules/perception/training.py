@@ -1,16 +1,14 @@
 """Teach the networks one task: first from geometry's labels, then also from their own confident ones."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
 
-from concon_rules.devices import mixed_precision
-from concon_rules.perception.classifier_lessons import classifier_loss
+from concon_rules.perception.classifier_lessons import classifier_losses
 from concon_rules.perception.collage import Deck, Dice
-from concon_rules.perception.detector_lessons import Backdrops, detector_loss
+from concon_rules.perception.detector_lessons import Backdrops, detector_losses
 from concon_rules.perception.inference import detect
 from concon_rules.perception.labels import MATERIAL, UNKNOWN, Labels, by_image, floor_gap
 from concon_rules.perception.networks import Networks
@@ -30,16 +28,14 @@ class _Course:
         self.network, self.steps, self.name, self.done = network, steps, name, 0
         self.optimiser = torch.optim.AdamW(network.parameters(), _RATE, (0.9, 0.99), weight_decay=0.05, fused=True)
 
-    def run_until(self, share: float, loss: Callable[[], Tensor], device: torch.device) -> None:
+    def run_until(self, share: float, losses: Iterator[Tensor]) -> None:
         self.network.train()
         steps = range(self.done, round(share * self.steps))
         for step in track(steps, f"training the {self.name}", len(steps)):
             rate = min(1, (step + 1) / 25) * (1 + math.cos(math.pi * step / self.steps)) / 2
             self.optimiser.param_groups[0]["lr"] = _RATE * rate
-            with mixed_precision(device):
-                value = loss()
             self.optimiser.zero_grad()
-            value.backward()
+            next(losses).backward()
             nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
             self.optimiser.step()
         self.done = steps.stop
@@ -49,12 +45,12 @@ def train(
     networks: Networks, images: Tensor, labels: Labels, kept: Sprites, steps: int, dice: Dice, complete: bool
 ) -> None:
     """`complete` says that `labels` already name every object."""
-    courses = _Course(networks.detector, steps, "detector"), _Course(networks.classifier, steps, "classifier")
+    courses = _Course(networks.detector, steps, "detector"), _Course(networks.classifier, 3 * steps // 2, "classifier")
     for share in (_FIRST_ROUND, 1.0):
         deck = Deck(Sprites.cut_from(images, labels) + kept, dice)
         backdrops = Backdrops(images, labels, dice.device)
-        courses[0].run_until(share, partial(detector_loss, networks.detector, backdrops, deck), dice.device)
-        courses[1].run_until(share, partial(classifier_loss, networks.classifier, deck), dice.device)
+        courses[0].run_until(share, detector_losses(networks.detector, backdrops, deck))
+        courses[1].run_until(share, classifier_losses(networks.classifier, deck))
         if share < 1 and not complete:
             labels += _own_labels(networks, images, labels)
 

@@ -1,0 +1,3 @@
+from concon_rules.cli import main
+
+main()

@@ -1,0 +1,114 @@
+"""Run the jobs of a comparison through joblib, and gather their results."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from joblib import Parallel, delayed, parallel_config
+
+from concon_rules.baselines.backbones import make_backbone
+from concon_rules.baselines.jobs import Sweep, run_job
+from concon_rules.baselines.methods import BASELINES, NAMES, RULES
+from concon_rules.continual_metrics import average_accuracy, forgetting
+from concon_rules.datasets.annotations import read_labels, with_labels
+from concon_rules.datasets.layout import Dataset, Examples, check_ids, find_dataset, require_training
+from concon_rules.devices import choose_device
+from concon_rules.errors import ConconError
+from concon_rules.files import claim_folder, read_json, sole_writer, write_json
+from concon_rules.induction.parsing import parse_rule
+from concon_rules.progress import track
+from concon_rules.runs.inputs import Checked
+from concon_rules.runs.predictions import write_csv
+from concon_rules.runs.records import Score, Settings
+
+
+def compare(
+    sweep: Sweep, methods: Sequence[str], seeds: int, labels: Path | None, scheduler: str | None
+) -> tuple[dict[str, Any], list[str]]:
+    """Returns what `comparison.json` holds, and a line for each job that failed."""
+    dataset, fingerprints = _checked(sweep)
+    answers = with_labels(dataset.unconfounded, labels) if labels else dataset.unconfounded
+    shared = {name: value for name, value in asdict(sweep).items() if name not in ("data", "out", "device")}
+    perceiving = any(name == RULES or BASELINES[name].needs_perceiver for name in methods)
+    # The perceiver's jobs come first, since others read what it saw.
+    stages = [[RULES] * perceiving, [name for name in methods if name != RULES]]
+    failures = []
+    with _backend(scheduler), sole_writer(sweep.out):
+        claim_folder(sweep.out, sweep.out / "sweep.json", shared | {"fingerprints": fingerprints})
+        try:
+            for stage in stages:
+                jobs = [(name, seed) for name in stage for seed in range(seeds) if not sweep.result_path(name, seed).exists()]
+                done = Parallel(return_as="generator", batch_size=1)(delayed(run_job)(sweep, *job) for job in jobs)
+                failures += [f"{name}, seed {seed}: {why}" for name, seed, why in track(done, "jobs", len(jobs)) if why]
+        finally:
+            rows = _gather(sweep, list(dataset.train), answers)
+    return {"scenario": sweep.scenario, "rows": rows}, failures
+
+
+def _checked(sweep: Sweep) -> tuple[Dataset, list[str]]:
+    make_backbone(sweep.backbone)
+    choose_device(sweep.device)
+    Settings(sweep.scenario, None, effort=sweep.effort)
+    for words in sweep.confounders:
+        parse_rule(words)
+    dataset = find_dataset(sweep.data, sweep.scenario)
+    require_training(dataset, sweep.data)
+    if dataset.held_out.keys() != dataset.train.keys():
+        raise ConconError(f"{sweep.data} lacks test or val images for some task. A comparison needs them; add some.")
+    groups = [*dataset.train.values(), *dataset.held_out.values()]
+    if dataset.unconfounded:
+        check_ids(dataset.unconfounded)
+        groups.append(dataset.unconfounded)
+    return dataset, [Checked.for_training(group, use_scenes=False).fingerprint for group in groups]
+
+
+@contextmanager
+def _backend(scheduler: str | None) -> Iterator[None]:
+    """Without a scheduler, jobs run one after another: each already uses every core."""
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ConconError('--scheduler needs Dask. In a clone, run: pip install ".[dask]"') from error
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise ConconError(f"No Dask scheduler answers at {scheduler} ({error}). Check the address.") from error
+    with client, parallel_config("dask", n_jobs=-1):
+        yield
+
+
+def _gather(sweep: Sweep, tasks: list[str], answers: Examples | None) -> list[dict[str, Any]]:
+    """Write `results.csv` and `comparison.json` from every job that has finished, in this call or an earlier one."""
+    paths = (sweep.out / "jobs").glob("*/result.json")
+    results = [read_json(path, "Delete it to run that job again.") for path in paths]
+    results.sort(key=lambda result: (NAMES.index(result["method"]), result["seed"]))
+    rows = []
+    for result in results:
+        matrix, predictions = result["accuracy"], sweep.folder(result["method"], result["seed"]) / "labels.csv"
+        unconfounded = None
+        if answers and answers.labels:
+            unconfounded = Score.of(answers.labels, read_labels(predictions, check_ids(answers))).accuracy
+        rows.append(
+            {
+                "method": result["method"],
+                "seed": result["seed"],
+                "predictions": predictions.relative_to(sweep.out).as_posix() if predictions.exists() else None,
+                **{f"accuracy_{task}": accuracy for task, accuracy in zip(tasks, matrix[-1], strict=True)},
+                "own_task_accuracy": fmean(row[task] for task, row in enumerate(matrix)),
+                "average_accuracy": average_accuracy(matrix),
+                "forgetting": forgetting(matrix),
+                "unconfounded_accuracy": unconfounded,
+                **{key: result[key] for key in ("memory", "seconds", "note")},
+            }
+        )
+    if rows:
+        write_csv(sweep.out / "results.csv", [list(rows[0]), *(list(row.values()) for row in rows)])
+    rows = [row | {"details": result["details"]} for row, result in zip(rows, results, strict=True)]
+    write_json(sweep.out / "comparison.json", {"scenario": sweep.scenario, "rows": rows})
+    return rows

@@ -1,0 +1,39 @@
+"""Images as the baselines see them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from concon_rules.datasets.images import in_batches
+from concon_rules.datasets.layout import Examples
+from concon_rules.errors import ConconError
+from concon_rules.perception.labels import Columns
+from concon_rules.stage import SIDE
+from concon_rules.vocabulary import KINDS
+
+
+@dataclass(frozen=True)
+class Images(Columns):
+    pixels: Tensor  # bytes, channels first
+    labels: Tensor
+    kinds: Tensor  # whether the perceiver saw each kind of object; all False for methods that do without it
+
+    @classmethod
+    def load(cls, examples: Examples, side: int, kinds: Tensor | None = None) -> "Images":
+        if examples.symbolic:
+            raise ConconError(f"{examples.folder} holds only scene JSON, and a CNN needs images. Render some.")
+        batches = (torch.from_numpy(b.pixels).permute(0, 3, 1, 2) for b in in_batches(examples.files, "decoding"))
+        pixels = torch.cat([F.avg_pool2d(batch.float(), SIDE // side).round().byte() for batch in batches])
+        labels = torch.tensor(examples.labels or [0] * len(pixels))
+        return cls(pixels, labels, torch.zeros(len(pixels), len(KINDS), dtype=torch.bool) if kinds is None else kinds)
+
+
+def as_input(pixels: Tensor, augment: bool) -> Tensor:
+    """Standardised, and in training shifted a little and mirrored at random."""
+    if augment:
+        reach = pixels.shape[-1] // 14
+        pixels = pixels.roll(torch.randint(-reach, reach + 1, (2,)).tolist(), (2, 3))
+        pixels = torch.where(torch.rand(len(pixels), 1, 1, 1, device=pixels.device) < 0.5, pixels.flip(3), pixels)
+    return ((pixels.float() - 110) / 50).contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,113 @@
+"""One method with one seed. A job's folder holds all that it made, and `result.json` marks it finished."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save
+
+from concon_rules.baselines.data import Images
+from concon_rules.baselines.methods import BASELINES, RULES
+from concon_rules.baselines.plain import Setup
+from concon_rules.datasets.layout import Dataset, Examples, check_ids, find_dataset
+from concon_rules.devices import choose_device
+from concon_rules.files import write_file, write_json
+from concon_rules.induction.space import kinds_present
+from concon_rules.runs.fitting import fit
+from concon_rules.runs.predictions import write_submission
+from concon_rules.runs.records import Score
+from concon_rules.runs.run import Run
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What all the jobs of a comparison share. Paths are absolute, for workers that start elsewhere."""
+
+    data: Path
+    out: Path
+    scenario: str
+    backbone: str
+    epochs: int
+    effort: float
+    confounders: tuple[str, ...]
+    device: str
+
+    def folder(self, method: str, seed: int) -> Path:
+        return self.out / "jobs" / f"{method}-seed{seed}"
+
+    def result_path(self, method: str, seed: int) -> Path:
+        return self.folder(method, seed) / "result.json"
+
+
+def run_job(sweep: Sweep, method: str, seed: int) -> tuple[str, int, str | None]:
+    """Returns the job and why it failed, if it did: an exception would cancel the other jobs."""
+    try:
+        dataset = find_dataset(sweep.data, sweep.scenario)
+        result = _run_rules(sweep, dataset, seed) if method == RULES else _run_baseline(sweep, dataset, method, seed)
+        write_json(sweep.result_path(method, seed), {"method": method, "seed": seed, **result})
+    except Exception as error:
+        return method, seed, f"{type(error).__name__}: {error}"
+    return method, seed, None
+
+
+def _groups(dataset: Dataset) -> dict[str, Examples]:
+    groups = {f"train/{name}": examples for name, examples in dataset.train.items()}
+    groups |= {f"test/{name}": examples for name, examples in dataset.held_out.items()}
+    return groups | ({"unconfounded": dataset.unconfounded} if dataset.unconfounded else {})
+
+
+def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> dict[str, Any]:
+    folder = sweep.folder(RULES, seed)
+    run = fit(sweep.data, sweep.scenario, folder / "run", seed=seed, effort=sweep.effort, device=sweep.device, resume=True)
+    if dataset.unconfounded:
+        write_file(folder / "labels.csv", (run.path / "labels.csv").read_bytes())
+    write_file(folder / "kinds.safetensors", save({key: _kinds(run, group) for key, group in _groups(dataset).items()}))
+    metrics = run.metrics()
+    return {
+        "accuracy": metrics["accuracy"],
+        "memory": metrics["memory"]["bytes"],
+        "seconds": metrics["seconds"],
+        "note": metrics["rule"],
+        "details": {},
+    }
+
+
+def _kinds(run: Run, examples: Examples) -> torch.Tensor:
+    return torch.from_numpy(kinds_present([percept.kinds for percept in run._percepts(examples)]))
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
+
+
+def _run_baseline(sweep: Sweep, dataset: Dataset, name: str, seed: int) -> dict[str, Any]:
+    method, started, groups = BASELINES[name], time.perf_counter(), _groups(dataset)
+    kinds = load_file(sweep.folder(RULES, seed) / "kinds.safetensors") if method.needs_perceiver else {}
+    with seeded(seed):
+        learner = method.make(Setup(sweep.backbone, sweep.epochs, choose_device(sweep.device), sweep.confounders))
+
+        def load(key: str) -> Images:
+            return Images.load(groups[key], learner.backbone.side, kinds.get(key))
+
+        tests, matrix = [load(f"test/{task}") for task in dataset.train], []
+        for task in dataset.train:
+            learner.learn(load(f"train/{task}"))
+            matrix.append([Score.of(test.labels.tolist(), learner.predict(test)).accuracy for test in tests])
+    seconds = round(time.perf_counter() - started, 1)
+    if dataset.unconfounded:
+        labels = learner.predict(load("unconfounded"))
+        write_submission(sweep.folder(name, seed) / "labels.csv", check_ids(dataset.unconfounded), labels)
+    return {
+        "accuracy": matrix,
+        "memory": learner.memory_bytes(),
+        "seconds": seconds,
+        "note": method.note,
+        "details": learner.details(),
+    }

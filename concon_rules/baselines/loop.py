@@ -1,0 +1,65 @@
+"""The one training loop behind every baseline."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch: int = 32
+    rate: float = 2e-3
+    weight_decay: float = 0.0
+    decay: float = 0.1  # what is left of the rate at the end
+
+
+@dataclass(frozen=True)
+class Objective:
+    parameters: Iterable[nn.Parameter]
+    loss: Callable[[Tensor], Tensor]  # of the examples at these rows
+
+
+def train(
+    objectives: Sequence[Objective],
+    examples: int,
+    schedule: Schedule,
+    after_step: Callable[[], None] | None = None,
+    after_epoch: Callable[[], bool | None] | None = None,
+) -> None:
+    """On each batch, every objective in turn takes one step of its own Adam. `after_epoch` returns True to stop."""
+    optimisers = [torch.optim.Adam(o.parameters, schedule.rate, weight_decay=schedule.weight_decay) for o in objectives]
+    for epoch in range(schedule.epochs):
+        # Batches of nearly equal size, since batch normalisation cannot take a last batch of one.
+        for rows in torch.randperm(examples).tensor_split(max(1, round(examples / schedule.batch))):
+            for objective, optimiser in zip(objectives, optimisers, strict=True):
+                optimiser.param_groups[0]["lr"] = schedule.rate * schedule.decay ** (epoch / schedule.epochs)
+                optimiser.zero_grad()
+                objective.loss(rows).backward()
+                optimiser.step()
+            if after_step:
+                after_step()
+        if after_epoch and after_epoch():
+            return
+
+
+def train_with_early_stopping(
+    objective: Objective, examples: int, schedule: Schedule, validation_loss: Callable[[], Tensor], patience: int
+) -> None:
+    """Leave the parameters as they were at the best epoch."""
+    parameters = list(objective.parameters)
+    losses: list[float] = []
+    best: list[Tensor] = []
+
+    @torch.no_grad()
+    def review() -> bool:
+        losses.append(float(validation_loss()))
+        if losses[-1] <= min(losses):
+            best[:] = [parameter.clone() for parameter in parameters]
+        return len(losses) - losses.index(min(losses)) > patience
+
+    train([Objective(parameters, objective.loss)], examples, schedule, after_epoch=review)
+    for parameter, value in zip(parameters, best, strict=True):
+        parameter.data.copy_(value)

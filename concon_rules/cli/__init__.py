@@ -1,0 +1,47 @@
+"""The command line: the only code that prints. Commands import their work when called, so `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+
+from concon_rules.cli import learning, research, using
+from concon_rules.cli.console import guarded
+from concon_rules.version import __version__
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+for command in (
+    learning.fit,
+    learning.update,
+    using.evaluate,
+    using.predict,
+    using.perceive,
+    using.explain,
+    research.report,
+    research.generate,
+    research.compare,
+    research.consistency,
+):
+    app.command()(guarded(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"concon-rules {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Find the true rule in a stream of confounded CLEVR tasks.
+
+    \b
+    Example:
+      concon-rules fit --scenario strict
+    """
+
+
+def main() -> None:
+    app(prog_name="concon-rules")

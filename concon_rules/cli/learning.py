@@ -1,0 +1,120 @@
+"""The commands that learn."""
+
+import json
+import shlex
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from concon_rules.cli.console import DeviceOption, RunArgument, say
+from concon_rules.cli.narration import tell_figures, tell_rule, tell_task
+from concon_rules.errors import ConconError
+from concon_rules.formatting import percent
+
+ScenarioOption = Annotated[str, typer.Option(metavar="strict|disjoint", help="Which stream of tasks to learn.")]
+DataOption = Annotated[
+    Path | None, typer.Option(metavar="DIR_OR_ZIP", help="The data set. Default: ./data, or else the bundled sample.")
+]
+_RUNS = Path("runs")
+
+
+def default_data() -> Path | None:
+    """./data if it holds a folder or a zip, or else None, for the bundled sample."""
+    from concon_rules.files import visible_entries
+
+    if any(entry.is_dir() or entry.suffix.lower() == ".zip" for entry in visible_entries(Path("data"))):
+        return Path("data")
+    say("Nothing in ./data, so this uses the bundled sample: our own renders, not the challenge's images.")
+    say("For the real data, accept the challenge's rules on kaggle.com, then run:")
+    say("  kaggle competitions download concon -p data\n")
+    return None
+
+
+def fit(
+    scenario: ScenarioOption,
+    data: DataOption = None,
+    out: Annotated[Path | None, typer.Option(metavar="RUN", help="Where to save. Default: new, under runs/.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The same seed gives the same run. Default: 0.")] = None,
+    buffer_size: Annotated[
+        int | None, typer.Option(help="The most images of which anything is kept between tasks. Default: 100.")
+    ] = None,
+    effort: Annotated[float | None, typer.Option(help="Multiplies the CNN's training steps. Default: 1.")] = None,
+    use_scenes: Annotated[
+        bool, typer.Option("--use-scenes", help="Train on scene JSON. Outside the challenge's rules.")
+    ] = False,
+    score_scenes: Annotated[bool, typer.Option("--score-scenes", help="Score perception against scene JSON.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with --out, or the newest run under runs/, with its own settings.")
+    ] = False,
+    device: DeviceOption = "auto",
+) -> None:
+    """Learn the tasks in order, print the rule and write a Kaggle submission.
+
+    \b
+    Example:
+      concon-rules fit --scenario strict --data data/concon.zip --out runs/strict
+    """
+    from concon_rules.datasets.layout import check_scenario
+    from concon_rules.runs import fitting
+    from concon_rules.runs.store import load_model, manifest_path
+
+    check_scenario(scenario)
+    numbered = (_RUNS / f"{scenario}-{number}" for number in count(1))
+    out = out or (_newest_run(scenario) if resume else next(path for path in numbered if not path.exists()))
+    given = {"data": data, "seed": seed, "buffer_size": buffer_size, "effort": effort}
+    given |= {"use_scenes": use_scenes or None, "score_scenes": score_scenes or None}
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if resume and manifest_path(out).exists():
+        model = load_model(out)
+        options = {name: getattr(model.settings, name) for name in given} | options
+        say(f"Resuming {out} after task {len(model.tasks) - 1}.\n")
+    elif data is None:
+        options["data"] = default_data()
+
+    run = fitting.fit(scenario=scenario, out=out, device=device, resume=resume, on_task=tell_task, **options)
+    metrics = json.loads((out / "metrics.json").read_bytes())
+    tell_rule(run)
+    tell_figures(metrics)
+    if "unconfounded_accuracy" in metrics:
+        say(f"Accuracy on the unconfounded images: {percent(metrics['unconfounded_accuracy'])}")
+    names = ("model", "metrics.json", "perception.png", "labels.csv", "sample-predictions.csv")
+    say(f"Wrote {out}: " + ", ".join(name for name in names if (out / name).exists()))
+    if options["data"] is None:
+        say("These predictions are for the bundled sample. They are not a Kaggle submission.")
+    elif not (out / "labels.csv").exists():
+        say("The data has no unconfounded images, so there is no submission. `concon-rules predict` writes one.")
+    elif "unconfounded_accuracy" not in metrics and not options.get("use_scenes"):
+        submit = ["kaggle", "competitions", "submit", "concon", "-f", str(out / "labels.csv")]
+        say(f"If this is the challenge's data, submit with:\n  {shlex.join([*submit, '-m', f'concon-rules {scenario}'])}")
+
+
+def _newest_run(scenario: str) -> Path:
+    runs = list(_RUNS.glob(f"{scenario}-*/"))
+    if not runs:
+        raise ConconError(f"There is no {scenario} run under {_RUNS}/ to resume. Name one with --out.")
+    return max(runs, key=lambda path: path.stat().st_mtime)
+
+
+def update(
+    run: RunArgument,
+    task: Annotated[Path, typer.Argument(metavar="TASK_DIR", help="A folder with 0/ (negatives) and 1/ (positives).")],
+    data: Annotated[Path | None, typer.Option(metavar="DIR_OR_ZIP", help="Score this data's test sets after.")] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Learn one more task. If it is interrupted, run it again.
+
+    \b
+    Example:
+      concon-rules update runs/strict data/strict/train/images/t3
+    """
+    from concon_rules.runs.run import Run
+
+    updated = Run.open(run, device).update(task, data)
+    tell_task(updated)
+    tell_rule(updated)
+    tell_figures(updated.metrics())
+    say(f"Saved {run}.")
+    if (run / "labels.csv").exists():
+        say(f"{run / 'labels.csv'} is from before this task. `concon-rules predict` writes a new one.")

@@ -1,0 +1,170 @@
+"""The commands that use a saved run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from concon_rules.cli.console import DeviceOption, RuleOption, RunArgument, check_output, say, table
+from concon_rules.cli.narration import tell_figures, tell_perception, tell_rule, tell_task
+from concon_rules.errors import ConconError
+from concon_rules.formatting import counted, percent, scene_in_words
+
+ImagesArgument = Annotated[Path, typer.Argument(metavar="IMAGES", help="An image, or a folder or zip of images.")]
+LabelsOption = Annotated[
+    Path | None, typer.Option(metavar="FILE.csv", help="Answers (ID,TARGET) for the unconfounded images, to score them.")
+]
+_SOURCES = {"learned": "learned", "user": "given by you, not learned"}
+
+
+def evaluate(
+    run: RunArgument,
+    data: Annotated[Path, typer.Option(metavar="DIR_OR_ZIP", help="The data set whose test images to score.")],
+    labels: LabelsOption = None,
+    rule: RuleOption = None,
+    score_scenes: Annotated[bool, typer.Option("--score-scenes", help="Score perception against scene JSON.")] = False,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.json", help="Write the scores here too.")] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Score a run as it now stands, without changing it.
+
+    \b
+    Example:
+      concon-rules evaluate runs/strict --data data
+    """
+    from concon_rules.files import write_json
+    from concon_rules.runs.run import Run
+
+    if out:
+        check_output(out, ".json")
+    result = Run.open(run, device).evaluate(data, rule=rule, labels=labels, score_scenes=score_scenes)
+    say(f"Rule ({_SOURCES[result['rule_source']]}): {result['rule']}")
+    rows = [[f"{result['split'] or 'test'} set", "accuracy", "negatives right", "positives right"]]
+    for name, score in result["scores"].items():
+        by_class = [f"{score[f'{side}_right']}/{score[side]}" for side in ("negatives", "positives")]
+        rows.append([name, percent(score["accuracy"]), *by_class])
+    table(rows)
+    if result["perception"]:
+        tell_perception(result["perception"])
+    if out:
+        write_json(out, result)
+        say(f"Wrote {out}")
+
+
+def predict(
+    run: RunArgument,
+    images: ImagesArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The Kaggle file to write: ID,TARGET.")],
+    details: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="A second file, with probabilities, reasons and the rule.")
+    ] = None,
+    rule: RuleOption = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Label images and write a Kaggle file. With --rule, the details file is always written, to record it.
+
+    \b
+    Example:
+      concon-rules predict runs/strict data/unconf --out labels.csv --details why.csv
+    """
+    from concon_rules.induction.parsing import parse_rule
+    from concon_rules.runs.predictions import write_details, write_submission
+    from concon_rules.runs.run import Run
+
+    check_output(out, ".csv")
+    beside = out.with_suffix(".details.csv")
+    # One left by an earlier call would describe other predictions, so it is written anew.
+    details = details or (beside if rule is not None or beside.exists() else None)
+    if details:
+        check_output(details, ".csv")
+        if details.resolve() == out.resolve():
+            raise ConconError(f"--out and --details are both {out}. Give two files.")
+    opened = Run.open(run, device)
+    used, source = (opened.rule, "learned") if rule is None else (parse_rule(rule), "user")
+    predictions = opened.predict(images, used)
+    if details:
+        write_details(details, predictions, used, source)
+    write_submission(out, [p.id for p in predictions], [p.label for p in predictions])
+    if rule is None:
+        tell_rule(opened)
+    else:
+        say(f"Rule ({_SOURCES[source]}): {used}")
+    say(f"Wrote {out}: {counted(len(predictions), 'row')}, {sum(p.label for p in predictions):,} positive")
+    if details:
+        say(f"Wrote {details}")
+
+
+def perceive(
+    run: RunArgument,
+    images: ImagesArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE.json", help="The CLEVR scene JSON to write.")],
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Draw the 16 least certain images, with their objects.")
+    ] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """List the objects in images, and say how sure the run is of them.
+
+    \b
+    Example:
+      concon-rules perceive runs/strict data/unconf --out scenes.json --sheet least-certain.png
+    """
+    from concon_rules.datasets.layout import check_ids, open_images
+    from concon_rules.files import write_json
+    from concon_rules.perception.percepts import Quality
+    from concon_rules.runs.evidence import write_sheet
+    from concon_rules.runs.run import Run, as_scenes
+
+    check_output(out, ".json")
+    if sheet:
+        check_output(sheet, ".png")
+    opened, examples = Run.open(run, device), open_images(images)
+    check_ids(examples)
+    percepts = opened._percepts(examples)
+    write_json(out, {"scenes": as_scenes(examples, percepts)})
+    quality = Quality.of(percepts)
+    say(f"Wrote {out}: {counted(quality.images, 'scene')}, {percent(quality.confident_share)} of objects confident")
+    table([["objects in an image", *quality.object_counts], ["images", *map(str, quality.object_counts.values())]])
+    if sheet:
+        write_sheet(sheet, examples.files, percepts)
+        say(f"Wrote {sheet}")
+
+
+def explain(
+    run: RunArgument,
+    images: Annotated[list[Path] | None, typer.Argument(metavar="[IMAGE]...", help="None: explain the rule.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the objects, marking the rule's.")] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Say how the rule was chosen, or why it is true or false of some images.
+
+    \b
+    Example:
+      concon-rules explain runs/strict data/unconf/test/t0/image_1.png --out why.png
+    """
+    from concon_rules.datasets.layout import open_images
+    from concon_rules.runs.evidence import write_explanations
+    from concon_rules.runs.predictions import judge
+    from concon_rules.runs.run import Run
+
+    if out:
+        check_output(out, ".png")
+        if not images or any(image.resolve() == out.resolve() for image in images):
+            raise ConconError(f"--out draws the images named before it. Name some, other than {out} itself.")
+    opened, groups = Run.open(run, device), [open_images(path) for path in images or ()]
+    if not groups:
+        for number in range(len(opened.learner.history_)):
+            tell_task(opened, number)
+        tell_rule(opened)
+        tell_figures(opened.metrics())
+        return
+    files = [file for group in groups for file in group.files]
+    percepts = [percept for group in groups for percept in opened._percepts(group)]
+    predictions = judge(opened.rule, list(map(str, files)), percepts)
+    tell_rule(opened)
+    for percept, prediction in zip(percepts, predictions, strict=True):
+        say(f"\n{prediction.id}: {prediction.verdict}\n  objects: {scene_in_words(percept.objects())}")
+        say(f"  {prediction.reason}")
+    if out:
+        write_explanations(out, files, percepts, predictions)
+        say(f"\nWrote {out}")

@@ -1,0 +1,53 @@
+"""Images with their perceived objects drawn on."""
+
+import io
+import math
+from collections.abc import Collection, Sequence
+
+from PIL import Image, ImageDraw
+
+from concon_rules.perception.percepts import Percept
+from concon_rules.vocabulary import KINDS
+
+_SIDE, _LINE = 448, 17
+_PLAIN, _MARKED, _PAPER = "#ffffff", "#5dff8f", "#20242a"
+
+
+def captioned(image: Image.Image, lines: Sequence[str], marked: Collection[str] = ()) -> Image.Image:
+    """The image at a readable size, with lines of text below it."""
+    width, height = (max(1, round(side * _SIDE / max(image.size))) for side in image.size)
+    tile = Image.new("RGB", (_SIDE, height + _LINE * len(lines) + 8), _PAPER)
+    tile.paste(image.resize((width, height), Image.Resampling.LANCZOS))
+    pen = ImageDraw.Draw(tile)
+    for number, line in enumerate(lines):
+        pen.text((6, height + 4 + _LINE * number), line, _MARKED if line in marked else _PLAIN, font_size=14)
+    return tile
+
+
+def annotate(image: Image.Image, percept: Percept, marked: Collection[int] = (), title: str = "") -> Image.Image:
+    """Number the objects and list them below the image. `marked` ones are green, with a thick ring."""
+    lines = [
+        f"{at + 1}  {' '.join(KINDS[kind])}  {percept.confidences[at]:.0%}" + "  * in the rule" * (at in marked)
+        for at, kind in enumerate(percept.kinds)
+    ]
+    tile = captioned(image, [title] * bool(title) + (lines or ["no objects"]), [lines[at] for at in marked])
+    pen, scale = ImageDraw.Draw(tile), _SIDE / max(image.size)
+    for at, (x, y, radius) in enumerate(percept.circles[: len(lines)] * [scale, scale, 1.6 * scale]):
+        colour = _MARKED if at in marked else _PLAIN
+        pen.circle((x, y), radius, outline=colour, width=3 if at in marked else 1)
+        pen.text((x, y - radius - 1), str(at + 1), colour, anchor="mb", stroke_width=2, stroke_fill=_PAPER, font_size=14)
+    return tile
+
+
+def contact_sheet(tiles: Sequence[Image.Image], columns: int = 4) -> Image.Image:
+    width, height = _SIDE + 4, max(tile.height for tile in tiles) + 4
+    sheet = Image.new("RGB", (width * min(columns, len(tiles)), height * math.ceil(len(tiles) / columns)), _PAPER)
+    for at, tile in enumerate(tiles):
+        sheet.paste(tile, (at % columns * width, at // columns * height))
+    return sheet
+
+
+def encoded(image: Image.Image, image_format: str = "PNG") -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, image_format, quality=88)
+    return buffer.getvalue()

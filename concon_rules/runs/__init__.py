@@ -1,0 +1,1 @@
+"""The continual pipeline, which joins perception and induction, and its saved runs."""

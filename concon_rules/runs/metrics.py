@@ -1,0 +1,52 @@
+"""The content of `metrics.json`: a view of the model, for people and scripts."""
+
+from dataclasses import asdict
+from typing import Any
+
+from safetensors.numpy import load
+
+from concon_rules.continual_metrics import average_accuracy, forgetting, incremental
+from concon_rules.induction.learner import RuleLearner
+from concon_rules.induction.saving import plain
+from concon_rules.runs.store import Model
+
+
+def memory(model: Model, learner: RuleLearner) -> dict[str, Any]:
+    """Everything carried between tasks except the networks' weights, at its size on disk."""
+    cutouts = model.parts.get("cutouts", b"")
+    kept = len(load(cutouts)["pixels"]) if cutouts else 0
+    items = {
+        f"object cut-outs ({kept})": len(cutouts),
+        f"hypotheses, task totals and exemplar scenes ({learner.n_exemplars_})": len(model.parts["learner"]),
+        "settings and records": len(model.manifest()),
+    }
+    return {
+        "exemplars": kept + learner.n_exemplars_,
+        "bytes": sum(items.values()),
+        "items": items,
+        "weight_bytes": len(model.parts.get("weights", b"")),
+    }
+
+
+def summarise(model: Model, learner: RuleLearner) -> dict[str, Any]:
+    learned = [task.name for task in model.tasks]
+    names = learned + [name for name in dict.fromkeys(n for t in model.tasks for n in t.scores) if name not in learned]
+    matrix = [[task.scores[name].accuracy if name in task.scores else None for name in names] for task in model.tasks]
+    doubts = [f"{task.name}: {task.quality.doubt}" for task in model.tasks if task.quality and task.quality.doubt]
+    return {
+        "rule": str(learner.rule_),
+        "outcome": learner.outcome_,
+        "certain": learner.outcome_ == "one rule" and not doubts,
+        "perception_doubts": doubts,
+        "task_names": names,
+        "accuracy": matrix,
+        "average_accuracy": average_accuracy(matrix),
+        "forgetting": forgetting(matrix),
+        "incremental_accuracy": incremental(average_accuracy, matrix),
+        "incremental_forgetting": incremental(forgetting, matrix),
+        "memory": memory(model, learner),
+        "seconds": sum(task.seconds for task in model.tasks),
+        "settings": asdict(model.settings),
+        "tasks": [asdict(task) for task in model.tasks],
+        "history": plain(learner.history_),
+    }

@@ -1,0 +1,87 @@
+"""What a run knows about itself."""
+
+import math
+import os
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from concon_rules.errors import ConconError
+from concon_rules.perception.percepts import Quality
+from concon_rules.version import __version__
+
+DEFAULT_BUFFER_SIZE = 100
+MAX_BUFFER_SIZE = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    scenario: str
+    data: str | None  # None: the bundled sample
+    seed: int = 0
+    buffer_size: int = DEFAULT_BUFFER_SIZE
+    effort: float = 1.0
+    use_scenes: bool = False
+    score_scenes: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**32:
+            raise ConconError(f"The seed is {self.seed}. Give one from 0 to {2**32 - 1}.")
+        if not 0 <= self.buffer_size <= MAX_BUFFER_SIZE:
+            raise ConconError(f"The buffer size is {self.buffer_size}. Give one from 0 to {MAX_BUFFER_SIZE}.")
+        if not (math.isfinite(self.effort) and self.effort > 0):
+            raise ConconError(f"The effort is {self.effort}. Give a number above 0; the default is 1.")
+
+
+@dataclass(frozen=True)
+class Score:
+    negatives: int
+    negatives_right: int
+    positives: int
+    positives_right: int
+
+    @classmethod
+    def of(cls, labels: Sequence[int], predictions: Sequence[int]) -> "Score":
+        truth, right = np.array(labels, bool), np.equal(labels, predictions)
+        return cls(*(int(count.sum()) for count in (~truth, right & ~truth, truth, right & truth)))
+
+    @property
+    def accuracy(self) -> float:
+        return (self.negatives_right + self.positives_right) / (self.negatives + self.positives)
+
+
+@dataclass(frozen=True)
+class TaskRecord:
+    name: str
+    fingerprint: str  # of its files and labels, to notice the same task given twice
+    seconds: float
+    training_steps: int
+    quality: Quality | None  # None when the task came as scenes
+    training_score: Score
+    split: str | None  # where `scores` were measured
+    scores: dict[str, Score]  # every task's, after learning this one
+    scene_scores: dict[str, float] | None  # perception against scene JSON, if the user asked
+    environment: dict[str, str]
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "TaskRecord":
+        nested = {
+            "quality": saved["quality"] and Quality(**saved["quality"]),
+            "training_score": Score(**saved["training_score"]),
+            "scores": {name: Score(**score) for name, score in saved["scores"].items()},
+        }
+        return cls(**saved | nested)
+
+
+def environment(device: str) -> dict[str, str]:
+    return {
+        "concon-rules": __version__,
+        "python": platform.python_version(),
+        **{package: version(package) for package in ("torch", "numpy", "scikit-learn")},
+        "hardware": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "device": device,
+    }

@@ -1,0 +1,82 @@
+"""The `model/` folder.
+
+Its parts are written under new names first, and `run.json`, which lists them, is replaced last. So at any moment
+the folder holds a whole model: the one before a task or the one after it.
+"""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from concon_rules.errors import ConconError
+from concon_rules.files import PARTIAL_SUFFIX, read_json, write_file
+from concon_rules.runs.records import Settings, TaskRecord
+from concon_rules.vocabulary import ATTRIBUTES
+
+FORMAT_VERSION = 1
+_SUFFIXES = {"learner": "json", "weights": "safetensors", "cutouts": "safetensors"}
+_REMEDY = "Restore the run from a copy, or fit it again."
+
+
+@dataclass(frozen=True)
+class Model:
+    settings: Settings
+    tasks: tuple[TaskRecord, ...]
+    parts: dict[str, bytes]  # "learner", and "weights" and "cutouts" unless it learned from scenes alone
+
+    def manifest(self) -> bytes:
+        content = {
+            "format_version": FORMAT_VERSION,
+            "vocabulary": ATTRIBUTES,
+            "settings": asdict(self.settings),
+            "tasks": [asdict(task) for task in self.tasks],
+            "sha256": {part: hashlib.sha256(content).hexdigest() for part, content in self.parts.items()},
+        }
+        return json.dumps(content, indent=1).encode() + b"\n"
+
+
+def manifest_path(run: Path) -> Path:
+    return run / "model" / "run.json"
+
+
+def _part_path(run: Path, part: str, tasks: int) -> Path:
+    return run / "model" / f"{part}-{tasks}.{_SUFFIXES[part]}"
+
+
+def save_model(run: Path, model: Model) -> None:
+    current = {_part_path(run, part, len(model.tasks)): content for part, content in model.parts.items()}
+    for path, content in current.items():
+        write_file(path, content)
+    write_file(manifest_path(run), model.manifest())
+    for pattern in (f".*{PARTIAL_SUFFIX}", *(f"{part}-*.{suffix}" for part, suffix in _SUFFIXES.items())):
+        for stale in set((run / "model").glob(pattern)) - current.keys():
+            stale.unlink()
+
+
+def load_model(run: Path) -> Model:
+    if not manifest_path(run).is_file():
+        cause = "has no model/run.json, so it holds no finished task" if run.exists() else "does not exist"
+        raise ConconError(f"{run} {cause}. Give the folder that `concon-rules fit` wrote, or run fit first.")
+    try:
+        return _read(run)
+    except ConconError:
+        return _read(run)  # another process may have finished a task while the parts were being read
+
+
+def _read(run: Path) -> Model:
+    path = manifest_path(run)
+    saved = read_json(path, _REMEDY)
+    try:
+        if saved["format_version"] > FORMAT_VERSION:
+            raise ConconError(f"{path} is in format {saved['format_version']}. Upgrade concon-rules to open it.")
+        tasks = tuple(map(TaskRecord.from_dict, saved["tasks"]))
+        parts = {}
+        for part in ("learner", "weights", "cutouts") if "weights" in saved["sha256"] else ("learner",):
+            file = _part_path(run, part, len(tasks))
+            parts[part] = file.read_bytes() if file.is_file() else b""
+            if hashlib.sha256(parts[part]).hexdigest() != saved["sha256"][part]:
+                raise ConconError(f"{file} is missing or damaged. {_REMEDY}")
+        return Model(Settings(**saved["settings"]), tasks, parts)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ConconError(f"{path} is damaged ({error!r}). {_REMEDY}") from error

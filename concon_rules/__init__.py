@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 __all__ = ["ConconError", "ConconWarning", "Rule", "RuleLearner", "Run", "__version__", "fit", "parse_rule"]
 
 # Loaded on first use, so that `--help` waits for neither scikit-learn nor torch.
-_LAZY = {"RuleLearner": "concon_rules.induction.learner", "Run": "concon_rules.runs.run", "fit": "concon_rules.runs.fitting"}
+_LAZY = {
+    "RuleLearner": "concon_rules.induction.learner",
+    "Run": "concon_rules.runs.run",
+    "fit": "concon_rules.runs.fitting",
+}
 
 
 def __getattr__(name: str) -> Any:

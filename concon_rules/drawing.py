@@ -35,7 +35,9 @@ def annotate(image: Image.Image, percept: Percept, marked: Collection[int] = (),
     for at, (x, y, radius) in enumerate(percept.circles[: len(lines)] * [scale, scale, 1.6 * scale]):
         colour = _MARKED if at in marked else _PLAIN
         pen.circle((x, y), radius, outline=colour, width=3 if at in marked else 1)
-        pen.text((x, y - radius - 1), str(at + 1), colour, anchor="mb", stroke_width=2, stroke_fill=_PAPER, font_size=14)
+        pen.text(
+            (x, y - radius - 1), str(at + 1), colour, anchor="mb", stroke_width=2, stroke_fill=_PAPER, font_size=14
+        )
     return tile
 
 

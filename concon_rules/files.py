@@ -65,7 +65,9 @@ def claim_folder(folder: Path, record: Path, settings: dict[str, Any]) -> None:
             raise ConconError(f"{folder} already holds other files. Choose a new or empty --out.")
         write_json(record, settings)
     elif read_json(record, "Choose a new --out.") != json.loads(json.dumps(settings)):
-        raise ConconError(f"{folder} was begun with other settings or data. Repeat those in {record}, or choose a new --out.")
+        raise ConconError(
+            f"{folder} was begun with other settings or data. Repeat those in {record}, or choose a new --out."
+        )
 
 
 @contextmanager

@@ -40,7 +40,12 @@ def compare(
         claim_folder(sweep.out, sweep.out / "sweep.json", shared | {"fingerprints": fingerprints})
         try:
             for stage in stages:
-                jobs = [(name, seed) for name in stage for seed in range(seeds) if not sweep.result_path(name, seed).exists()]
+                jobs = [
+                    (name, seed)
+                    for name in stage
+                    for seed in range(seeds)
+                    if not sweep.result_path(name, seed).exists()
+                ]
                 done = Parallel(return_as="generator", batch_size=1)(delayed(run_job)(sweep, *job) for job in jobs)
                 failures += [f"{name}, seed {seed}: {why}" for name, seed, why in track(done, "jobs", len(jobs)) if why]
         finally:

@@ -62,10 +62,15 @@ def study(dataset: Dataset, task: str | None, setup: Setup, runs: int, seed: int
         rows = [
             (score, speed, name, file)
             for name in studied
-            for score, speed, file in zip(scores[name].tolist(), speeds[name].tolist(), dataset.train[name].files, strict=True)
+            for score, speed, file in zip(
+                scores[name].tolist(), speeds[name].tolist(), dataset.train[name].files, strict=True
+            )
         ]
         rows.sort(key=lambda row: (2 if math.isnan(row[0]) else row[0], row[1]))
-        table = [(name, "/".join(file.path.parts[-2:]), round(score, 4), round(speed, 4)) for score, speed, name, file in rows]
+        table = [
+            (name, "/".join(file.path.parts[-2:]), round(score, 4), round(speed, 4))
+            for score, speed, name, file in rows
+        ]
         write_csv(out / "cscores.csv", [("task", "image", "c_score", "learning_speed"), *table])
         tiles = [
             captioned(read_image(file), [f"{name}/{image}", f"C-score {score:.2f}"])

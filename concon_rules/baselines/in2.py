@@ -54,7 +54,10 @@ class IN2(Naive):
             # Repeated to a third of each batch, as in the other replay methods.
             repeats = max(1, len(learn) // (2 * sum(map(len, self.buffer))))
             learn = torch.cat([learn, (len(labels) + torch.arange(len(kept))).repeat(repeats)])
-            features, labels = torch.cat([features, self.evaluated(self.features, kept)]), torch.cat([labels, kept.labels])
+            features, labels = (
+                torch.cat([features, self.evaluated(self.features, kept)]),
+                torch.cat([labels, kept.labels]),
+            )
         self._fit_head(self.concept_values(features), labels, learn, check)
         self.tasks += 1
 

@@ -62,7 +62,9 @@ def _groups(dataset: Dataset) -> dict[str, Examples]:
 
 def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> dict[str, Any]:
     folder = sweep.folder(RULES, seed)
-    run = fit(sweep.data, sweep.scenario, folder / "run", seed=seed, effort=sweep.effort, device=sweep.device, resume=True)
+    run = fit(
+        sweep.data, sweep.scenario, folder / "run", seed=seed, effort=sweep.effort, device=sweep.device, resume=True
+    )
     if dataset.unconfounded:
         write_file(folder / "labels.csv", (run.path / "labels.csv").read_bytes())
     write_file(folder / "kinds.safetensors", save({key: _kinds(run, group) for key, group in _groups(dataset).items()}))

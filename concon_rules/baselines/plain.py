@@ -59,7 +59,13 @@ class Naive:
             self.network.train()
             return self.loss(batch.to(self.setup.device))
 
-        train([Objective(self.network.parameters(), loss)], len(task), Schedule(self.setup.epochs), self.after_step, after_epoch)
+        train(
+            [Objective(self.network.parameters(), loss)],
+            len(task),
+            Schedule(self.setup.epochs),
+            self.after_step,
+            after_epoch,
+        )
 
     def features(self, batch: Images) -> Tensor:
         with mixed_precision(self.setup.device):

@@ -2,8 +2,9 @@
 
 import functools
 import sys
+import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,9 +23,10 @@ def say(text: str = "", err: bool = False) -> None:
     typer.echo("".join(c if c.isprintable() or c == "\n" else "?" for c in text), err=err)
 
 
-def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> None:
-    """The first column flush left, the others flush right."""
+def table(rows: Sequence[Sequence[str]], indent: str = "  ", last_is_text: bool = False) -> None:
+    """Text flush left and numbers flush right. The first column is text."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths[-1] *= not last_is_text
     for first, *rest in rows:
         say((indent + "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])).rstrip())
 
@@ -37,12 +39,19 @@ def check_output(path: Path, suffix: str) -> None:
         raise ConconError(f"{path} lies inside a run's model. Write it somewhere else.")
 
 
-def _bar(steps: Iterable[Any], description: str, total: int) -> Iterable[Any]:
-    from tqdm import tqdm
-
+def _bar(steps: Iterable[Any], description: str, total: int) -> Iterator[Any]:
+    """A bar on a terminal; in a log, a line now and then."""
     if sys.stderr.isatty():
-        return tqdm(steps, description, total, leave=False, delay=0.5)
-    return tqdm(steps, description, total, delay=2, mininterval=10, bar_format="{desc}: {n}/{total} in {elapsed}")
+        from tqdm import tqdm
+
+        yield from tqdm(steps, description, total, leave=False, delay=0.5)
+        return
+    due = time.monotonic() + 1
+    for done, step in enumerate(steps):
+        if time.monotonic() > due:
+            say(f"{description}: {done}/{total}", err=True)
+            due = time.monotonic() + 15
+        yield step
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:

@@ -38,7 +38,7 @@ def fit(
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Where to save. Default: new, under runs/.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same run. Default: 0.")] = None,
     buffer_size: Annotated[
-        int | None, typer.Option(help="The most images of which anything is kept between tasks. Default: 100.")
+        int | None, typer.Option(help="The most images of which anything is kept between tasks. Default: 0.")
     ] = None,
     effort: Annotated[float | None, typer.Option(help="Multiplies the CNN's training steps. Default: 1.")] = None,
     use_scenes: Annotated[
@@ -86,8 +86,8 @@ def fit(
     elif not (out / "labels.csv").exists():
         say("The data has no unconfounded images, so there is no submission. `concon-rules predict` writes one.")
     elif "unconfounded_accuracy" not in metrics and not options.get("use_scenes"):
-        submit = ["kaggle", "competitions", "submit", "concon", "-f", str(out / "labels.csv")]
-        say(f"If this is the challenge's data, submit with:\n  {shlex.join([*submit, '-m', f'concon-rules {scenario}'])}")
+        submit = f"kaggle competitions submit concon -f {shlex.quote(str(out / 'labels.csv'))}"
+        say(f"If this is the challenge's data, submit with:\n  {submit} -m 'concon-rules {scenario}'")
 
 
 def _newest_run(scenario: str) -> Path:

@@ -15,7 +15,8 @@ def tell_task(run: "Run", number: int = -1) -> None:
     if quality := record["quality"]:
         usual = max(quality["object_counts"], key=quality["object_counts"].get)
         share = percent(quality["object_counts"][usual] / quality["images"])
-        say(f"  perception: {percent(quality['confident_share'])} of objects confident; {usual} objects in {share} of images")
+        confident = percent(quality["confident_share"])
+        say(f"  perception: {confident} of objects confident; {usual} objects in {share} of images")
     added = f" ({report.added:,} of them new)" if report.added else ""
     say(f"  hypotheses: {report.before:,} before, {report.after:,} after{added}")
     rows = [["leading rules, with errors on task", *map(str, range(report.task + 1))]]
@@ -57,7 +58,8 @@ def tell_figures(metrics: dict[str, Any]) -> None:
         tell_perception(last["scene_scores"])
     if metrics["settings"]["use_scenes"]:
         say("This run trained on scene JSON, which is outside the challenge's rules.")
-    say(f"Memory between tasks: {counted(memory['exemplars'], 'exemplar')}, {byte_size(memory['bytes'])} (weights aside)")
+    kept = f"{counted(memory['exemplars'], 'exemplar')}, {byte_size(memory['bytes'])}"
+    say(f"Memory between tasks: {kept} (weights aside)")
 
 
 def tell_perception(scores: dict[str, float]) -> None:

@@ -12,7 +12,8 @@ from concon_rules.formatting import counted, percent, scene_in_words
 
 ImagesArgument = Annotated[Path, typer.Argument(metavar="IMAGES", help="An image, or a folder or zip of images.")]
 LabelsOption = Annotated[
-    Path | None, typer.Option(metavar="FILE.csv", help="Answers (ID,TARGET) for the unconfounded images, to score them.")
+    Path | None,
+    typer.Option(metavar="FILE.csv", help="Answers (ID,TARGET) for the unconfounded images, to score them."),
 ]
 _SOURCES = {"learned": "learned", "user": "given by you, not learned"}
 

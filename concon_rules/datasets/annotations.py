@@ -80,7 +80,10 @@ def _id_and_target(path: Path, text: str) -> list[tuple[int, str, str]]:
     """The rows below the header, with whichever separator a spreadsheet chose."""
     for delimiter in ",;\t|":
         try:
-            rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(text, ""), delimiter=delimiter, skipinitialspace=True)]
+            rows = [
+                [cell.strip() for cell in row]
+                for row in csv.reader(io.StringIO(text, ""), delimiter=delimiter, skipinitialspace=True)
+            ]
         except csv.Error as error:
             raise ConconError(f"{path} is not a CSV file ({error}). Save it as 'CSV UTF-8'.") from error
         for start, header in enumerate([cell.upper() for cell in row] for row in rows):

@@ -84,7 +84,7 @@ def _in_zip(folder: Entry) -> bool:
 
 
 def _scenario_of(folder: Entry) -> str | None:
-    name = (folder.path.absolute() if folder.name in ("", "..") else folder.path).name.lower()
+    name = (folder.path.resolve() if folder.name in ("", "..") else folder.path).name.lower()
     return next((scenario for scenario in SCENARIOS if scenario in re.split(r"[^a-z]+", name)), None)
 
 

@@ -1,6 +1,5 @@
 """Plan a benchmark and write it out, image by image."""
 
-import io
 import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -8,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from concon_rules.drawing import encoded
 from concon_rules.datasets.layout import check_scenario
+from concon_rules.drawing import encoded
 from concon_rules.errors import ConconError
 from concon_rules.files import claim_folder, sole_writer, write_file, write_json
 from concon_rules.generation.blender import Studio

@@ -27,7 +27,7 @@ def misfit(standing: Standing, tasks: Sequence[Summary], task: Task, clauses: np
                 f"and accepts {alarms} of {summary.negatives} negatives"
             )
     rule = standing.table.rules[leader]
-    return _mended_by_more(rule, tasks, task, clauses) or _mended_by_absence(rule, task)
+    return _mended_by_more(rule, tasks, task, clauses) or _mended_by_absence(rule, tasks, task)
 
 
 def _too_wrong(missed: int, alarms: int, positives: int, negatives: int) -> bool:
@@ -66,12 +66,13 @@ def _mended_by_more(rule: np.ndarray, tasks: Sequence[Summary], task: Task, clau
     return f"a longer rule fits task {len(tasks) - 1} far better: {space.to_rule(longer[rows[merit.argmax()]])}"
 
 
-def _mended_by_absence(rule: np.ndarray, task: Task) -> str | None:
-    """Is there a pattern in nearly all the negatives that the rule accepts, and in hardly any of its positives?"""
+def _mended_by_absence(rule: np.ndarray, tasks: Sequence[Summary], task: Task) -> str | None:
+    """Is there a pattern in nearly all the negatives that the rule accepts, and in hardly any positive?"""
     joined = np.concatenate([np.repeat(rule[None], TRUE, axis=0), np.repeat(SINGLES[:, None, :1], 2, axis=1)], axis=2)
-    (hits, alarms), (hits_with, alarms_with) = task.count(rule[None]), task.count(joined)
-    expected = hits * np.array(task.summary.alarms) / task.summary.negatives
-    telling = (alarms_with >= 0.9 * alarms) & (hits_with <= 0.1 * expected) & (expected >= 10)
-    if not telling.any() or alarms[0] < _FEWEST_ERRORS:
+    alarms, alarms_with = task.count(rule[None])[1], task.count(joined)[1]
+    hits = np.sum([summary.hits for summary in tasks], axis=0)
+    expected = np.sum([np.array(summary.alarms) * summary.positives / summary.negatives for summary in tasks], axis=0)
+    telling = (alarms_with >= 0.9 * alarms) & (hits <= 0.05 * expected) & (expected >= 10)
+    if not telling.any() or alarms[0] < max(_FEWEST_ERRORS, 0.02 * task.summary.negatives):
         return None
     return f"its errors point to a rule that forbids {space.PATTERNS[int(np.argmax(alarms_with * telling))]}"

@@ -23,7 +23,9 @@ def refill(buffer: Sequence[Exemplar], size: int, number: int, task: Task, leade
         groups.setdefault((exemplar.task, exemplar.label), []).append(exemplar)
     for label in (True, False) if size else ():
         chosen = _most_refuting(task, label, leader, size)
-        groups[number, label] = [Exemplar(number, label, np.flatnonzero(task.present[index]).tolist()) for index in chosen]
+        groups[number, label] = [
+            Exemplar(number, label, np.flatnonzero(task.present[index]).tolist()) for index in chosen
+        ]
     return [exemplar for turn in zip_longest(*groups.values()) for exemplar in turn if exemplar][:size]
 
 

@@ -33,7 +33,10 @@ def backdate(rules: np.ndarray, known: Table, past: Sequence[Summary], buffer: S
         clause_hits = low + hit_trust[:, None] * (high - low)
 
         low, high = _clause_bounds(rules, summary.alarms, summary.negatives, known.alarms[:, task], clause_rows)
-        worst, best = np.minimum(high.sum(axis=1), summary.negatives), np.maximum(low.max(axis=1), known.alarms[0, task])
+        worst, best = (
+            np.minimum(high.sum(axis=1), summary.negatives),
+            np.maximum(low.max(axis=1), known.alarms[0, task]),
+        )
         alarms = worst - alarm_trust * np.maximum(worst - best, 0)
         clause_alarms = high - alarm_trust[:, None] * (high - low)
 

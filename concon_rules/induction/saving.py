@@ -17,7 +17,15 @@ from concon_rules.induction.state import State
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import Summary
 
-_COLUMN_TYPES = {"rules": "<u2", "hits": "<u4", "alarms": "<u4", "chance": "<f4", "invariant": "?", "balanced": "?", "measured_from": "<u2"}
+_COLUMN_TYPES = {
+    "rules": "<u2",
+    "hits": "<u4",
+    "alarms": "<u4",
+    "chance": "<f4",
+    "invariant": "?",
+    "balanced": "?",
+    "measured_from": "<u2",
+}
 _MOST_COLUMN_BYTES = 50_000_000
 
 
@@ -66,7 +74,10 @@ def load_state(saved: dict[str, Any]) -> State:
         for name, dtype in _COLUMN_TYPES.items()
     }
     rows = len(columns["invariant"])
-    shapes = {"rules": (rows, space.MAX_CLAUSES, space.MAX_PATTERNS), **dict.fromkeys(("invariant", "balanced", "measured_from"), (rows,))}
+    shapes = {
+        "rules": (rows, space.MAX_CLAUSES, space.MAX_PATTERNS),
+        **dict.fromkeys(("invariant", "balanced", "measured_from"), (rows,)),
+    }
     table = Table(**{name: column.reshape(shapes.get(name, (rows, len(tasks)))) for name, column in columns.items()})
     history = tuple(map(read_report, saved["history"]))
     if len(history) != len(tasks) or table.rules.max(initial=0) > space.FALSE:

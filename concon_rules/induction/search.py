@@ -1,5 +1,8 @@
 """Propose the clauses and rules that are worth scoring on a task."""
 
+from collections.abc import Sequence
+from itertools import combinations, product
+
 import numpy as np
 
 from concon_rules.induction import space
@@ -10,6 +13,7 @@ from concon_rules.induction.task import SINGLES, Task
 _LEAST_SUPPORT = 0.03  # of a task's positives, for a clause to be proposed
 _MOST_TRIPLES = 60_000
 _LEADS, _PARTNERS = 400, 1500
+_VARIANTS_A_CLAUSE = 24
 
 
 class _Sample:
@@ -22,6 +26,9 @@ class _Sample:
         )
         self.sizes = self.positive.shape[1], self.negative.shape[1]
         self.least = max(1, _LEAST_SUPPORT * self.sizes[0])
+        # Constant values would multiply every clause by its variants and crowd out the rest.
+        plain = [set(task.summary.constants).isdisjoint(pattern.words) for pattern in space.PATTERNS]
+        self.common = np.flatnonzero((self.positive[:TRUE].sum(axis=1) >= self.least) & plain)
 
 
 def _rows(matrix: np.ndarray, clauses: np.ndarray) -> np.ndarray:
@@ -30,7 +37,7 @@ def _rows(matrix: np.ndarray, clauses: np.ndarray) -> np.ndarray:
 
 def _extend(clauses: np.ndarray, length: int, sample: _Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Every well-supported clause with one more pattern, and its hits and alarms."""
-    common = np.flatnonzero(sample.positive[:TRUE].sum(axis=1) >= sample.least)
+    common = sample.common
     hits = _rows(sample.positive, clauses) @ sample.positive[common].T.astype(np.float32)
     alarms = _rows(sample.negative, clauses) @ sample.negative[common].T.astype(np.float32)
     wanted = (hits >= sample.least) & (clauses[:, length - 1, None] < common)
@@ -48,7 +55,7 @@ def _best(merit: np.ndarray, most: int) -> np.ndarray:
 
 def _mine(sample: _Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     singles = SINGLES, sample.positive[:TRUE].sum(axis=1), sample.negative[:TRUE].sum(axis=1)
-    pairs = _extend(SINGLES[singles[1] >= sample.least], 1, sample)
+    pairs = _extend(SINGLES[sample.common], 1, sample)
     triples = _extend(pairs[0], 2, sample)
     clauses, hits, alarms = (np.concatenate(parts) for parts in zip(singles, pairs, triples, strict=True))
     margin = hits / sample.sizes[0] - 2 * alarms / sample.sizes[1]
@@ -77,8 +84,26 @@ def propose(task: Task, most_clauses: int, most_pairs: int) -> tuple[np.ndarray,
             rankings.append(_best(merit, len(clauses)))
     best_rank = np.min([np.argsort(ranking) for ranking in rankings], axis=0)
     ranked = np.argsort(best_rank, kind="stable")
-    partners = ranked[:_PARTNERS]
+    partners = ranked[np.isin(clauses[ranked, 0], sample.common)][:_PARTNERS]
     return clauses[ranked[:most_clauses]], _pair_up(clauses[partners], chance[partners], sample, most_pairs)
+
+
+def variants(rule: np.ndarray, constants: Sequence[str]) -> np.ndarray:
+    """The rule with constant values written in. This task cannot tell them apart, but others may."""
+    extras = [set(words) for size in range(len(constants) + 1) for words in combinations(constants, size)]
+
+    def narrowed(number: int) -> set[int]:
+        words = space.PATTERNS[number].words if number < TRUE else ()
+        return {space.NUMBER_OF.get(frozenset({*words, *extra}), number) for extra in extras}
+
+    def of_clause(clause: np.ndarray) -> np.ndarray:
+        if clause[0] == space.FALSE:
+            return clause[None]
+        options = np.array(list(product(*(sorted(narrowed(number)) for number in clause.tolist()))), np.uint16)
+        options = np.unique(space.without_words(space.as_rules(options), ())[:, 0], axis=0)
+        return options[_best(-space.description_length(options[:, None]), _VARIANTS_A_CLAUSE)]
+
+    return np.array(list(product(*map(of_clause, rule))))
 
 
 def _pair_up(clauses: np.ndarray, chance: np.ndarray, sample: _Sample, most: int) -> np.ndarray:
@@ -89,7 +114,7 @@ def _pair_up(clauses: np.ndarray, chance: np.ndarray, sample: _Sample, most: int
 
     (alone, hits), (_, alarms) = unions(sample.positive), unions(sample.negative)
     both_needed = hits > np.maximum(alone[:_LEADS, None], alone)
-    first, second = np.nonzero(np.triu(both_needed & (hits >= 0.7 * hits.max()), 1))
+    first, second = np.nonzero(np.triu(both_needed & (hits >= 0.7 * hits.max(initial=0)), 1))
     rules = np.stack([clauses[first], clauses[second]], axis=1)
     roughly = 1 - (1 - chance[first]) * (1 - chance[second])
     merit = evidence(hits[first, second], alarms[first, second], roughly, *sample.sizes)

@@ -20,7 +20,7 @@ class Standing:
     """Where every hypothesis stands: fit on its worst task, then invariance, then evidence less length."""
 
     def __init__(self, table: Table, tasks: Sequence[Summary]) -> None:
-        self.table = table
+        self.table, self._shortcuts = table, tasks[-1].shortcuts
         positives, negatives = np.array([(task.positives, task.negatives) for task in tasks]).T
         self.sizes = positives + negatives
         self.missed = positives - table.hits.astype(np.int64)
@@ -32,7 +32,7 @@ class Standing:
         # A shortcut can fit perfectly where noise hurts the truth, so the best fit sets only a wide gate.
         scale = 2 * np.minimum(positives, negatives)
         worst = (np.maximum(self.errors - 1, 0) / scale).max(axis=1)
-        plausible = table.invariant & (worst <= 2 * worst[table.invariant].min() + _WIDE_MARGIN)
+        self._plausible = plausible = table.invariant & (worst <= 2 * worst[table.invariant].min() + _WIDE_MARGIN)
         self.order = np.lexsort((space.keys(table.rules), -self.score, ~plausible))
         self.leader = int(self.order[0])
 
@@ -55,10 +55,15 @@ class Standing:
         # Coincidence only chooses between a rule and its wider forms. It cannot say which of two cues is the cause.
         one_pattern = (rules < space.TRUE).sum(axis=(1, 2)) == 1
         implied = space.NARROWER[own].any(axis=1)[space.used(own)].all(axis=0)
-        other_cue = one_pattern & ~implied[rules[:, 0, 0]]
+        rivals = self.fits & (close | (one_pattern & ~implied[rules[:, 0, 0]]))
         if len(self.sizes) == 1:
-            other_cue |= np.isin(rules, [*own.ravel(), space.TRUE, space.FALSE]).all(axis=(1, 2))
-        order = self.order[1:]
-        order = order[(self.fits & (close | other_cue))[order]]
+            # One task cannot tell the rule from its shortcut, even where noise makes one of them fit worse.
+            part_of_leader = np.isin(rules, [*own.ravel(), space.TRUE, space.FALSE]).all(axis=(1, 2))
+            related = (space.NARROWER | space.NARROWER.T)[own.ravel()].any(axis=0)
+            apart = ~related[rules].any(axis=(1, 2))
+            rivals |= self.fits & part_of_leader
+            rivals[self.order[(self._plausible & apart)[self.order]][:1]] = True
+            rivals |= self.fits & one_pattern & np.isin(rules[:, 0, 0], self._shortcuts)
+        order = self.order[1:][rivals[self.order[1:]]]
         # Short rivals make the clearest case.
         return order[np.argsort(space.description_length(rules[order]), kind="stable")]

@@ -20,8 +20,11 @@ PATTERNS = [
     if any(words)
 ]
 TRUE, FALSE = len(PATTERNS), len(PATTERNS) + 1
+NUMBER_OF = {frozenset(pattern.words): number for number, pattern in enumerate(PATTERNS)}
 
-MATCHES = np.array([[kind in p.kinds for kind in range(len(KINDS))] for p in PATTERNS] + [[1] * len(KINDS), [0] * len(KINDS)], bool)
+MATCHES = np.array(
+    [[kind in p.kinds for kind in range(len(KINDS))] for p in PATTERNS] + [[1] * len(KINDS), [0] * len(KINDS)], bool
+)
 # NARROWER[p, q]: every object that matches p matches q too.
 NARROWER = np.zeros((FALSE + 1, FALSE + 1), bool)
 NARROWER[:TRUE, :TRUE] = ~(MATCHES[:TRUE, None] & ~MATCHES[None, :TRUE]).any(axis=2)
@@ -55,8 +58,7 @@ def keys(rules: np.ndarray) -> np.ndarray:
 
 def without_words(rules: np.ndarray, words: Sequence[str]) -> np.ndarray:
     """What the rules come to in a task where every object has these values, in the form that the search proposes."""
-    number = {pattern.words: at for at, pattern in enumerate(PATTERNS)}
-    shorter = [number.get(tuple(word for word in p.words if word not in words), TRUE) for p in PATTERNS]
+    shorter = [NUMBER_OF.get(pattern.difference(words), TRUE) for pattern in NUMBER_OF]
     clauses = np.sort(np.array([*shorter, TRUE, FALSE], np.uint16)[rules], axis=2)
     for one, other in permutations(range(MAX_PATTERNS), 2):
         clauses[..., other][NARROWER[clauses[..., one], clauses[..., other]]] = TRUE

@@ -9,7 +9,7 @@ from concon_rules.induction.adequacy import misfit
 from concon_rules.induction.exemplars import Exemplar, refill
 from concon_rules.induction.newcomers import backdate
 from concon_rules.induction.records import TaskReport
-from concon_rules.induction.search import propose
+from concon_rules.induction.search import propose, variants
 from concon_rules.induction.selection import Standing
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import SINGLES, Summary, Task
@@ -18,7 +18,8 @@ from concon_rules.induction.telling import report
 _BUDGET_BYTES = 380_000
 _BYTES_A_TASK = 6_000  # its summary and its report
 _LEAST_CAPACITY = 50
-_CLAUSES_PROPOSED, _PAIRS_PROPOSED = 4000, 8000
+_CLAUSES_PROPOSED, _PAIRS_PROPOSED = 4000, 6000
+_RULES_VARIED = 8
 
 
 @dataclass(frozen=True)
@@ -34,16 +35,25 @@ def _capacity(tasks: int) -> int:
     return max(_LEAST_CAPACITY, (_BUDGET_BYTES - _BYTES_A_TASK * tasks) // (16 + 12 * tasks))
 
 
+def _unseen(rules: np.ndarray, table: Table) -> np.ndarray:
+    rules = rules[np.unique(space.keys(rules), return_index=True)[1]]
+    return rules[table.find(rules) < 0]
+
+
 def advance(state: State, task: Task, buffer_size: int) -> State:
     """Propose, score, rank and prune."""
     clauses, pairs = propose(task, _CLAUSES_PROPOSED, _PAIRS_PROPOSED)
     proposed = np.concatenate([space.as_rules(SINGLES), space.as_rules(clauses[clauses[:, 1] != space.TRUE]), pairs])
-    newcomers = backdate(proposed[state.table.find(proposed) < 0], state.table, state.tasks, state.buffer)
-    table = state.table.joined(newcomers).scored_on(task)
-
     tasks = (*state.tasks, task.summary)
-    standing = Standing(table, tasks)
+    table = state.table.joined(backdate(_unseen(proposed, state.table), state.table, state.tasks, state.buffer))
+    standing = Standing(table.scored_on(task), tasks)
+    best = standing.table.rules[standing.order[:_RULES_VARIED]]
+    varied = _unseen(np.concatenate([variants(rule, task.summary.constants) for rule in best]), table)
+    if len(varied):
+        scored = backdate(varied, state.table, state.tasks, state.buffer).scored_on(task)
+        standing = Standing(standing.table.joined(scored), tasks)
+
     kept = standing.kept(_capacity(len(tasks)))
     told = report(standing, tasks, task, state.history, len(state.table), kept, misfit(standing, tasks, task, clauses))
-    buffer = refill(state.buffer, buffer_size, told.task, task, table.rules[standing.leader])
-    return State(table.take(kept), tasks, tuple(buffer), (*state.history, told))
+    buffer = refill(state.buffer, buffer_size, told.task, task, standing.table.rules[standing.leader])
+    return State(standing.table.take(kept), tasks, tuple(buffer), (*state.history, told))

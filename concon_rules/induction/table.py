@@ -45,10 +45,20 @@ class Table:
         rows = {key: row for row, key in enumerate(space.keys(self.rules).tolist())}
         return np.array([rows.get(key, -1) for key in space.keys(rules).tolist()], int)
 
-    def with_task(self, hits: np.ndarray, alarms: np.ndarray, chance: np.ndarray, explains: np.ndarray, balanced: ArrayLike) -> "Table":
+    def with_task(
+        self, hits: np.ndarray, alarms: np.ndarray, chance: np.ndarray, explains: np.ndarray, balanced: ArrayLike
+    ) -> "Table":
         old, new = (self.hits, self.alarms, self.chance), (hits, alarms, chance)
         hits, alarms, chance = (np.column_stack([a, b.astype(a.dtype)]) for a, b in zip(old, new, strict=True))
-        return Table(self.rules, hits, alarms, chance, self.invariant & explains, self.balanced | np.asarray(balanced), self.measured_from)
+        return Table(
+            self.rules,
+            hits,
+            alarms,
+            chance,
+            self.invariant & explains,
+            self.balanced | np.asarray(balanced),
+            self.measured_from,
+        )
 
     def scored_on(self, task: Task) -> "Table":
         flat = self.rules.reshape(-1, 1, space.MAX_PATTERNS)
@@ -59,7 +69,9 @@ class Table:
         summary = task.summary
         explains = clauses_explain(self.rules, clause_hits, clause_alarms, summary.positives, summary.negatives)
         balanced = hits - clause_hits.max(axis=1) >= max(2, _FAIR_SHARE * summary.positives)
-        return self.with_task(hits, alarms, task.chance.with_shortcut(self.rules, summary.shortcuts), explains, balanced)
+        return self.with_task(
+            hits, alarms, task.chance.with_shortcut(self.rules, summary.shortcuts), explains, balanced
+        )
 
 
 def clauses_explain(

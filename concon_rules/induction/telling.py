@@ -11,7 +11,8 @@ from concon_rules.induction.selection import Standing
 from concon_rules.induction.task import SINGLES, Summary, Task
 from concon_rules.vocabulary import as_object
 
-_MOST_RIVALS, _LEADERS_SHOWN, _ROWS_READ = 6, 5, 60
+_MOST_RIVALS, _LEADERS_SHOWN, _ROWS_READ = 6, 4, 60
+_LONGER_BY = 8.0  # nats: about one more pattern
 
 
 def distinct_rules(standing: Standing, rows: Iterable[int], most: int) -> dict[Rule, int]:
@@ -35,7 +36,9 @@ def report(
     """`carried` rows at the top of the table came from earlier tasks; `kept` rows go on to the next."""
     contenders = distinct_rules(standing, [standing.leader, *standing.rivals()], 1 + _MOST_RIVALS)
     chosen, *rivals = contenders
-    fitting = standing.order[standing.fits[standing.order]]
+    # Padded forms of the chosen rule always fit; the runners-up worth showing are about as short as it.
+    length = space.description_length(standing.table.rules)
+    fitting = standing.order[(standing.fits & (length <= length[standing.leader] + _LONGER_BY))[standing.order]]
     leaders = distinct_rules(standing, [*contenders.values(), *fitting], max(len(contenders), _LEADERS_SHOWN))
     outcome: Outcome = "nothing fits" if misfit else "tie" if rivals else "one rule"
     standing_on = kept[standing.fits[kept]] if not misfit else kept[:0]

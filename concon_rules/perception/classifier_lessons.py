@@ -62,4 +62,7 @@ def _neighbours(in_front: Tensor, deck: Deck) -> Tensor:
     nearest = ((1.15 * (1 + ratio)) ** 2 - across**2).sqrt()
     along = (nearest + dice.between(0, 1.6, count) * (1 + ratio) / 2) * torch.where(in_front, 1, -1)
     down = 0.47 * along + 0.88 * (1 - ratio)
-    return torch.stack([across, down, ratio], dim=1) * PIXELS_A_RADIUS + torch.tensor([1, 1, 0.0]).to(ratio) * CROP_SIDE / 2
+    return (
+        torch.stack([across, down, ratio], dim=1) * PIXELS_A_RADIUS
+        + torch.tensor([1, 1, 0.0]).to(ratio) * CROP_SIDE / 2
+    )

@@ -4,10 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.perception.labels import COLOR
+from concon_rules.perception.labels import COLOR, MATERIAL, SHAPE
 from concon_rules.perception.palette import ALBEDOS, GAMMA, GRAY, TINT
 from concon_rules.perception.sprites import GROUPS, PIXELS_A_RADIUS, SPRITE_SIDE, Sprites, pixel_grid
+from concon_rules.vocabulary import MATERIALS, SHAPES
 
+_METAL, _SPHERE = MATERIALS.index("metal"), SHAPES.index("sphere")
 _GRAY_SHARE = 0.2  # of swaps, besides gray's turn as one colour of eight: geometry never labels a gray object
 
 
@@ -47,6 +49,10 @@ class Deck:
         most = self._linear.sum(1, keepdim=True) / self._albedos[colour].sum(1)[:, None, None, None]
         self._tint = tint.clamp(min=0).minimum(1.1 * most) * (depth / 2 + 1.75).clamp(0, 1)
         self._alpha = (depth + 0.4).clamp(0, 1)
+        brightness = (self._linear.mean(1, keepdim=True) + 0.005).log()
+        inside = (depth - 0.5).clamp(0, 1)
+        local = F.avg_pool2d(brightness * inside, 3, 1, 1) / F.avg_pool2d(inside, 3, 1, 1).clamp(min=1e-3)
+        self._detail = (brightness - local) * inside
         groups = self.sprites.groups() + GROUPS * ~outlined
         sizes = groups.bincount()[groups]
         self._weights = torch.where(outlined, (sizes + 4.0) ** -0.85, 0.25 * (sizes + 30.0) ** -0.7)
@@ -62,8 +68,29 @@ class Deck:
         change = (albedo - self._albedos[attributes[:, COLOR]]) * outlined[rows, None]
         linear = torch.addcmul(self._linear[rows], self._tint[rows], change[:, :, None, None])
         attributes[:, COLOR] = colour
+        # A small object's cut-out is softer than a large object seen for real.
+        linear *= (self._detail[rows] * dice.between(-1, 2.5, count, 1, 1, 1).clamp(min=0)).exp()
+        flat_metal = outlined[rows] & (attributes[:, MATERIAL] == _METAL) & (attributes[:, SHAPE] != _SPHERE)
+        linear[flat_metal] *= self._mirrorings(self._alpha[rows[flat_metal]])
         pixels = linear.clamp_(1e-5, 1).log_().mul_(1 / GAMMA).exp_().mul_(255)
         return torch.cat([pixels, self._alpha[rows]], dim=1), attributes
+
+    def _mirrorings(self, alpha: Tensor) -> Tensor:
+        """Gains for what metal mirrors in only a few images: a lamp in its top, or a neighbour in its side."""
+        dice, count = self.dice, len(alpha)
+        x, y = (pixel_grid(SPRITE_SIDE, dice.device) / PIXELS_A_RADIUS).unbind(-1)
+
+        def each(low: float, high: float) -> Tensor:
+            return dice.between(low, high, count, 1, 1, 1)
+
+        top = ((-0.4 - y - 0.3 * x**2 * each(0, 1)) * 8).clamp(0, 1)
+        lamp = (-(((x - each(-0.9, 0.9)) / each(0.2, 0.9)) ** 2) - ((y - each(-1.2, -0.5)) / each(0.2, 0.6)) ** 2).exp()
+        glint = top * lamp * each(0, 3.3).exp() * (each(0, 1) < 0.25)
+        patch = (3 - 3 * ((x - each(-1, 1)).abs() / each(0.15, 0.7)).maximum((y - each(0.2, 0.9)).abs() / 0.7)).clamp(
+            0, 1
+        )
+        neighbour = self._albedos[dice.below(len(ALBEDOS), count)][:, :, None, None]
+        return 1 + alpha * (glint + patch * (neighbour - 1) * (each(0, 1) < 0.15))
 
 
 def warp(layers: Tensor, circles: Tensor, side: int, dice: Dice, padding: str = "zeros") -> Tensor:

@@ -12,7 +12,7 @@ from concon_rules.perception.labels import Labels, by_image, floor_gap, foot
 from concon_rules.perception.networks import CELL, TYPICAL_RADIUS, Detector, cell_centres, halved
 from concon_rules.perception.sprites import pixel_grid
 
-_BATCH, _MADE, _WINDOW, _PASTES = 32, 96, 64, 4
+_BATCH, _MADE, _WINDOW, _PASTES = 32, 96, 64, 3
 _RADII = (2.7, 11.5)  # half-resolution pixels, from a far small object to a near large one
 
 
@@ -49,12 +49,16 @@ def window_batch(backdrops: Backdrops, deck: Deck) -> tuple[Tensor, Tensor, Tens
     zoom = dice.between(-0.15, 0.2, _MADE, 1).exp()
     stretch = zoom * torch.cat([torch.where(dice.chance(0.5, _MADE, 1), -1, 1), torch.ones_like(zoom)], dim=1)
     # Most windows lie where objects stand; some reach the borders and beyond.
-    spread = torch.tensor([[0.3, 0.1]], device=dice.device) + torch.tensor([0, 0.3]).to(zoom) * dice.chance(0.15, _MADE, 1)
+    spread = torch.tensor([[0.3, 0.1]], device=dice.device) + torch.tensor([0, 0.3]).to(zoom) * dice.chance(
+        0.15, _MADE, 1
+    )
     middle = side * (torch.tensor([0.5, 0.46]).to(zoom) + spread * dice.between(-1, 1, _MADE, 2))
     grid = (pixel_grid(_WINDOW, dice.device) / stretch[:, None, None] + middle[:, None, None]) * (2 / side) - 1
     window = F.grid_sample(backdrops.layers[rows].float(), grid, padding_mode="border", align_corners=False)
     real = backdrops.circles[rows]
-    real = torch.cat([(real[..., :2] - middle[:, None]) * stretch[:, None] + _WINDOW / 2, real[..., 2:] * zoom[:, None]], 2)
+    real = torch.cat(
+        [(real[..., :2] - middle[:, None]) * stretch[:, None] + _WINDOW / 2, real[..., 2:] * zoom[:, None]], 2
+    )
 
     pasted, pixels, ignored = _places(real, deck), window[:, :3], window[:, 3, ::CELL, ::CELL] > 127
     for circles in pasted.unbind(1):
@@ -70,9 +74,9 @@ def _places(real: Tensor, deck: Deck) -> Tensor:
     """Circles for the cut-outs, back to front, most of them close to another object, all physically possible."""
     dice, circles = deck.dice, real
     for _ in range(_PASTES):
-        tries = 4
+        tries = 8
         anchor = circles[torch.arange(_MADE, device=dice.device), dice.weighted((circles[..., 2] > 0) + 1e-6, 1)[:, 0]]
-        radius = _RADII[0] * (_RADII[1] / _RADII[0]) ** dice.between(0, 1, _MADE, tries, 1)
+        radius = _RADII[0] * (_RADII[1] / _RADII[0]) ** dice.between(0, 1, _MADE, 1, 1).expand(-1, tries, 1) ** 0.8
         reach = radius + anchor[:, None, 2:]
         beside = anchor[:, None, :2] + dice.between(-1.3, 1.3, _MADE, tries, 2) * reach
         anywhere = dice.between(4, _WINDOW - 4, _MADE, tries, 2)
@@ -82,7 +86,7 @@ def _places(real: Tensor, deck: Deck) -> Tensor:
         apart = (one[..., :2] - other[..., :2]).norm(dim=-1)
         behind = foot(one) < foot(other)
         front, back = torch.where(behind, other[..., 2], one[..., 2]), torch.where(behind, one[..., 2], other[..., 2])
-        fine = (floor_gap(one, other) > 1.1) & (apart + 0.45 * back > 1.25 * front)
+        fine = (floor_gap(one, other) > 1.1) & (apart + 0.6 * back > 1.3 * front)
         # Real objects have no matte, so nothing can go behind them.
         is_real = torch.arange(circles.shape[1], device=dice.device) < real.shape[1]
         fine &= ~(is_real & behind & (apart < 1.3 * (front + back)))
@@ -123,5 +127,7 @@ def _loss(output: Tensor, circles: Tensor, ignored: Tensor) -> Tensor:
     near = nearness < 2.2
     wanted, got = target[near], output.permute(0, 2, 3, 1)[near]
     offset = (wanted[:, :2] - cells.permute(1, 2, 0).expand(*near.shape, 2)[near]) / CELL
-    errors = (got[:, 1:3] - offset).abs().sum(1) * 2 / wanted[:, 2] + 2 * (got[:, 3] - (wanted[:, 2] / TYPICAL_RADIUS).log()).abs()
+    errors = (got[:, 1:3] - offset).abs().sum(1) * 2 / wanted[:, 2] + 2 * (
+        got[:, 3] - (wanted[:, 2] / TYPICAL_RADIUS).log()
+    ).abs()
     return (found + (errors * (2.3 / (1.1 + 0.2 * wanted[:, 2])) ** 2).sum()) / (20 * _BATCH)

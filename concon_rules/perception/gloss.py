@@ -55,11 +55,15 @@ def _cues(sprites: Sprites) -> np.ndarray:
     texture = ndimage.gaussian_laplace(brightness, 0.8, axes=(1, 2)) ** 2
     upper = (np.arange(SPRITE_SIDE) < SPRITE_SIDE / 2 - 0.3 * PIXELS_A_RADIUS)[:, None]
     cues = []
-    for at, (depth, albedo) in enumerate(zip(depths, ALBEDOS[sprites.attributes[:, COLOR]].reshape(-1, 3), strict=True)):
+    for at, (depth, albedo) in enumerate(
+        zip(depths, ALBEDOS[sprites.attributes[:, COLOR]].reshape(-1, 3), strict=True)
+    ):
         body, light = depth > 0.3, brightness[at]
         darkness = np.median(light[body]) - np.percentile(light[upper & (depth > 0.14)], 10)
         glint = np.ptp(np.percentile(light[upper & (depth > 0.2)], [10, 97]))
         weak, strong = LINEAR[pixels[at, [albedo.argmin(), albedo.argmax()]][:, body]]
         busy = np.log(texture[at][depth > 0.42].mean() + 1e-6) / 2
-        cues.append((np.clip(darkness, 0, 0.35), min(busy, _GLINTING), np.median(weak / (strong + 1e-3)), min(glint, 0.3)))
+        cues.append(
+            (np.clip(darkness, 0, 0.35), min(busy, _GLINTING), np.median(weak / (strong + 1e-3)), min(glint, 0.3))
+        )
     return np.array(cues)

@@ -12,7 +12,7 @@ from concon_rules.perception.networks import CELL, CROP_SIDE, TYPICAL_RADIUS, Ne
 from concon_rules.perception.outlines import size_logit
 from concon_rules.perception.sprites import crop
 
-_FAINTEST = 0.1
+_FAINTEST, _BEYOND_DOUBT = 0.1, 0.97
 _MOST_PEAKS = 32
 _SIZE_SHARPNESS = 25.0
 _BATCH = 32
@@ -62,7 +62,7 @@ def _without_parts(seen: Detections) -> Detections:
     part, whole = seen.circle[:, None], seen.circle[None]
     silhouette = seen.shape @ torch.tensor(_SILHOUETTES) * whole[..., 2]
     within = (part[..., :2] - whole[..., :2]).norm(dim=-1) < silhouette
-    lesser = (seen.presence[:, None] < seen.presence) & (part[..., 2] < 0.8 * whole[..., 2])
+    lesser = (seen.presence[:, None] < seen.presence.clamp(max=_BEYOND_DOUBT)) & (part[..., 2] < 0.72 * whole[..., 2])
     alike = (seen.image[:, None] == seen.image) & (seen.color @ seen.color.T > 0.3)
     return seen[~(within & lesser & alike & (foot(part) < foot(whole))).any(1)]
 

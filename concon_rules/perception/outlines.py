@@ -50,7 +50,9 @@ def fit_outline(points: np.ndarray) -> Fit:
     centre = middle - scales[best] * offsets[best]
     runner_up = misfits[_POSE_SHAPES[best] != _POSE_SHAPES].min()
     outline = reach - DIRECTIONS @ centre
-    return Fit(int(_POSE_SHAPES[best]), centre, scales[best] * radii[size], outline, misfits[best], runner_up, scales[best])
+    return Fit(
+        int(_POSE_SHAPES[best]), centre, scales[best] * radii[size], outline, misfits[best], runner_up, scales[best]
+    )
 
 
 def size_logit(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:

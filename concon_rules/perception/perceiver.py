@@ -21,6 +21,7 @@ from concon_rules.pictures import Pictures
 from concon_rules.vocabulary import KINDS, MATERIALS
 
 _FIRST_STEPS, _LATER_STEPS = 900, 500
+_ENOUGH_OBJECTS = 900  # fewer are learned in fewer steps
 _FEWEST_OBJECTS_AN_IMAGE = 0.25
 _FEWEST_OF_A_MATERIAL = 5
 
@@ -40,7 +41,7 @@ class Perceiver:
     def learn(
         self, pictures: Pictures, task: int, cutouts: int, effort: float, scenes: Sequence[list[dict[str, Any]]] | None
     ) -> int:
-        """Train on one task's pictures, from their `scenes` if given, keep up to `cutouts` objects, and return the steps taken."""
+        """Train on one task, from its `scenes` if given, and keep up to `cutouts` objects. Returns the steps taken."""
         images = torch.from_numpy(pictures.pixels)
         labels = teach(images)
         if len(labels) < _FEWEST_OBJECTS_AN_IMAGE * len(images):
@@ -61,15 +62,15 @@ class Perceiver:
     def _steps_needed(self, labels: Labels, effort: float) -> int:
         """Sizes and colours can be made from one another, but materials cannot.
 
-        So a task that lacks a known material, with no cut-out to stand in, could only cause forgetting.
+        So a task that lacks a known material and brings no new one could only cause forgetting, and is not trained on.
         """
-        materials = torch.cat([labels.attributes, self.cutouts.attributes])[:, MATERIAL]
+        materials = labels.attributes[:, MATERIAL]
         shown = (materials[:, None] == torch.arange(len(MATERIALS))).sum(0) >= _FEWEST_OF_A_MATERIAL
         known, self.materials_known = self.materials_known, self.materials_known | shown
         if (known & ~shown).any() and not (shown & ~known).any():
             return 0
-        most = _LATER_STEPS if known.any() else _FIRST_STEPS
-        return max(2, round(effort * min(most, 100 + 2 * len(labels))))
+        most = _FIRST_STEPS if (shown & ~known).any() else _LATER_STEPS
+        return max(2, round(effort * most * min(1, 0.2 + len(labels) / _ENOUGH_OBJECTS)))
 
     def perceive(self, pictures: Pictures) -> list[Percept]:
         seen = detect(self.networks, torch.from_numpy(pictures.pixels))

@@ -8,16 +8,16 @@ from pathlib import Path
 from PIL import Image
 
 from concon_rules.datasets.images import read_image
+from concon_rules.datasets.layout import Examples
 from concon_rules.datasets.sources import Entry
 from concon_rules.drawing import annotate, contact_sheet, encoded
 from concon_rules.errors import ConconError
 from concon_rules.files import write_file, write_json
 from concon_rules.induction.records import TaskReport
+from concon_rules.induction.rules import Rule
 from concon_rules.perception.percepts import Percept
 from concon_rules.runs.predictions import Prediction, judge
 from concon_rules.runs.records import Score
-from concon_rules.induction.rules import Rule
-from concon_rules.datasets.layout import Examples
 from concon_rules.vocabulary import describe
 
 _A_ROLE, _ON_A_SHEET, _MOST_DRAWN = 4, 16, 64
@@ -70,7 +70,9 @@ def keep_evidence(run: Path, report: TaskReport, trained: Sequence[Case], held_o
         "error": [case for case in cases if case.label != case.prediction.label][: 2 * _A_ROLE],
     }
     exhibits = [case.exhibit(role) for role, members in roles.items() for case in members]
-    exhibits += [trained[d.example].exhibit("contradiction", str(d.rule)) for d in report.dropped if d.example is not None]
+    exhibits += [
+        trained[d.example].exhibit("contradiction", str(d.rule)) for d in report.dropped if d.example is not None
+    ]
     write_json(evidence_path(run, report.task), exhibits)
 
 

@@ -34,7 +34,9 @@ def fit(
 
     `on_task` is called with the run after each task. With `resume`, tasks that `out` has finished are skipped.
     """
-    settings = Settings(scenario, None if data is None else str(data), seed, buffer_size, effort, use_scenes, score_scenes)
+    settings = Settings(
+        scenario, None if data is None else str(data), seed, buffer_size, effort, use_scenes, score_scenes
+    )
     source, out = SAMPLE if data is None else Path(data), Path(out)
     _starting_model(out, settings, resume)  # refuse a taken folder before the slow checks
     dataset = find_dataset(source, scenario)

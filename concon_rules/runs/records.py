@@ -14,7 +14,6 @@ from concon_rules.errors import ConconError
 from concon_rules.perception.percepts import Quality
 from concon_rules.version import __version__
 
-DEFAULT_BUFFER_SIZE = 100
 MAX_BUFFER_SIZE = 1000
 
 
@@ -23,7 +22,7 @@ class Settings:
     scenario: str
     data: str | None  # None: the bundled sample
     seed: int = 0
-    buffer_size: int = DEFAULT_BUFFER_SIZE
+    buffer_size: int = 0
     effort: float = 1.0
     use_scenes: bool = False
     score_scenes: bool = False

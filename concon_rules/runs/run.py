@@ -80,7 +80,12 @@ class Run:
         return judge(rule, check_ids(examples), self._percepts(examples))
 
     def evaluate(
-        self, data: StrPath, *, rule: Rule | str | None = None, labels: StrPath | None = None, score_scenes: bool = False
+        self,
+        data: StrPath,
+        *,
+        rule: Rule | str | None = None,
+        labels: StrPath | None = None,
+        score_scenes: bool = False,
     ) -> dict[str, Any]:
         """Score the run as it stands, changing nothing. `labels` is a CSV of answers for the unconfounded images."""
         used, dataset = self._rule_in_force(rule), find_dataset(Path(data), self._model.settings.scenario)
@@ -98,7 +103,9 @@ class Run:
             "rule_source": "learned" if rule is None else "user",
             "split": dataset.held_out_split,
             "scores": {name: asdict(score) | {"accuracy": score.accuracy} for name, score in scores.items()},
-            "perception": compare_scenes(scenes, [p for n in dataset.held_out for p in percepts[n]]) if scenes else None,
+            "perception": compare_scenes(scenes, [p for n in dataset.held_out for p in percepts[n]])
+            if scenes
+            else None,
         }
 
     def _adopt(self, model: Model) -> None:
@@ -134,7 +141,9 @@ class Run:
         batches = batches or in_batches(examples.files, "perceiving")
         percepts = [percept for batch in batches for percept in perceiver.perceive(batch)]
         if doubt := Quality.of(percepts).doubt:
-            warn(f"The images in {examples.folder} do not look like CLEVR to this run: {doubt}. Do not trust the result.")
+            warn(
+                f"The images in {examples.folder} do not look like CLEVR to this run: {doubt}. Do not trust the result."
+            )
         return percepts
 
     def _learn(self, task: Checked, held_out: Mapping[str, Checked], split: str | None) -> None:
@@ -149,11 +158,16 @@ class Run:
             self.learner.partial_fit(task.scenes or [percept.objects() for percept in percepts], task.labels)
             parts["learner"] = self.learner.to_json().encode()
 
-            name, trained = _unused_name(task.examples.folder.path, before), cases_of(self.rule, task.examples, percepts)
+            name, trained = (
+                _unused_name(task.examples.folder.path, before),
+                cases_of(self.rule, task.examples, percepts),
+            )
             seen = {key: self._percepts(group.examples, group.pictures()) for key, group in held_out.items()}
             tested = {key: cases_of(self.rule, group.examples, seen[key]) for key, group in held_out.items()}
             scenes = [s for group in held_out.values() for s in group.scenes or () if not group.examples.symbolic]
-            keep_evidence(self.path, self.learner.history_[-1], trained, [c for cases in tested.values() for c in cases])
+            keep_evidence(
+                self.path, self.learner.history_[-1], trained, [c for cases in tested.values() for c in cases]
+            )
             if not task.examples.symbolic:
                 write_sheet(self.path / "perception.png", task.examples.files, percepts)
             record = TaskRecord(

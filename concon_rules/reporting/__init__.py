@@ -1,0 +1,1 @@
+"""Reports of saved runs and comparisons. Reads only their folders, never the data."""

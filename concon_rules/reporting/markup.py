@@ -1,0 +1,59 @@
+"""Tables as LaTeX and Markdown. Every cell stays text."""
+
+import re
+import unicodedata
+
+from concon_rules.reporting.tables import Table
+
+_LATEX = {
+    **{char: "\\" + char for char in "&%$#_{}"},
+    **{char: "{" + char + "}" for char in "[]*"},  # after a row's end these would be read as its options
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+}
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+_WRAP_ABOVE = 28  # characters in a text column's longest cell
+
+
+def _latex_character(char: str) -> str:
+    base, *marks = unicodedata.normalize("NFD", char)
+    if char.isascii() or char in _LATEX:
+        return _LATEX.get(char, char if char.isprintable() else " ")
+    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    return f"(U+{ord(char):04X})"  # pdfLaTeX has no glyph for it
+
+
+def latex_text(text: str) -> str:
+    return "".join(map(_latex_character, unicodedata.normalize("NFC", text)))
+
+
+def as_latex(table: Table) -> str:
+    """Needs the booktabs package and nothing else."""
+    longest = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+    wrapped = [at for at in table.text_columns if longest[at] > _WRAP_ABOVE]
+    # A line of small type holds about 95 characters, and a column's padding takes two.
+    room = max(0.2, 1 - sum(2 + size * (at not in wrapped) for at, size in enumerate(longest)) / 95)
+    columns = "".join(
+        f"p{{{room / len(wrapped):.2f}\\linewidth}}" if at in wrapped else "l" if at in table.text_columns else "r"
+        for at in range(len(longest))
+    )
+    head, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in [table.header, *table.rows])
+    lines = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"]
+    lines += [f"\\caption{{{latex_text(table.caption)}}}", f"\\begin{{tabular}}{{{columns}}}"]
+    lines += [r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def as_markdown(table: Table) -> str:
+    def text(cell: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&~$#!])", r"\\\1", " ".join(cell.split()))
+
+    rule = ["---" if at in table.text_columns else "--:" for at in range(len(table.header))]
+    rows = [list(map(text, table.header)), rule, *(list(map(text, row)) for row in table.rows)]
+    return f"**{text(table.caption)}**\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)

@@ -1,0 +1,176 @@
+"""The report's tables, as text that any format can escape."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Any, TypeVar
+
+from concon_rules.formatting import byte_size, percent
+from concon_rules.reporting.sources import RunView
+
+REPLAY_BYTES = 100 * 224 * 224 * 3
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: tuple[int, ...] = (0,)  # the others hold numbers
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def spread(shares: Iterable[float | None]) -> str:
+    """The mean, and with several values their standard deviation."""
+    values = [share for share in shares if share is not None]
+    if len(values) < 2:
+        return percent(values[0] if values else None)
+    return f"{percent(fmean(values))} ± {100 * stdev(values):.1f}"
+
+
+def rules_table(run: RunView) -> Table:
+    last = run.metrics["history"][-1]
+    rivals = {rival["rule"] for rival in last["rivals"]}
+    rows = [
+        [
+            leader["rule"],
+            "chosen" if not rank else "rival" if leader["rule"] in rivals else "runner-up",
+            *(("~" if task < leader["measured_from"] else "") + percent(e) for task, e in enumerate(leader["errors"])),
+            f"{leader['behind']:.0f}",
+        ]
+        for rank, leader in enumerate(last["leaders"])
+    ]
+    header = ["Rule", "Status", *(task["name"] for task in run.metrics["tasks"]), "Nats behind"]
+    return Table(f"{run.name}: leading rules and their training errors (~ marks an estimate)", header, rows, (0, 1))
+
+
+def hypotheses_table(run: RunView) -> Table:
+    rows = [
+        [
+            task["name"],
+            f"{report['before']:,}",
+            f"{report['after']:,}",
+            "; ".join(report["shortcuts"]) or "-",
+            "; ".join(dropped["rule"] for dropped in report["dropped"]) or "-",
+            report["outcome"],
+        ]
+        for task, report in zip(run.metrics["tasks"], run.metrics["history"], strict=True)
+    ]
+    header = ["Task", "Before", "After", "Predicts this task alone", "Dropped", "Outcome"]
+    return Table(f"{run.name}: hypotheses at each task", header, rows, (0, 3, 4, 5))
+
+
+def _split(run: RunView) -> str:
+    return next((task["split"] for task in run.metrics["tasks"] if task["split"]), "test")
+
+
+def accuracy_table(runs: Sequence[RunView]) -> Table:
+    """Of one run, or the mean and spread of several that learned the same tasks."""
+    first = runs[0]
+    rows = []
+    for stage, task in enumerate(first.metrics["tasks"]):
+        by_run = [dict(zip(run.metrics["task_names"], run.metrics["accuracy"][stage], strict=True)) for run in runs]
+        rows.append([task["name"], *(spread(row.get(name) for row in by_run) for name in first.metrics["task_names"])])
+    caption = f"{', '.join(run.name for run in runs)}: {_split(first)} accuracy on every task after each"
+    return Table(caption, ["After learning", *first.metrics["task_names"]], rows)
+
+
+def classes_table(run: RunView) -> Table:
+    last = run.metrics["tasks"][-1]
+    scores = last["scores"] or {f"{last['name']} (training)": last["training_score"]}
+    rows = [
+        [name, *(f"{percent(s[f'{side}_right'] / s[side])} of {s[side]:,}" for side in ("negatives", "positives"))]
+        for name, s in scores.items()
+    ]
+    return Table(f"{run.name}: accuracy by class after the last task", ["Task", "Negatives", "Positives"], rows)
+
+
+def memory_table(run: RunView) -> Table:
+    memory = run.metrics["memory"]
+    items = memory["items"] | {
+        "total kept between tasks": memory["bytes"],
+        "for comparison: a 100-image replay buffer (15 MB)": REPLAY_BYTES,
+        "not counted: network weights": memory["weight_bytes"],
+    }
+    return Table(f"{run.name}: memory", ["Item", "Bytes"], [[item, f"{size:,}"] for item, size in items.items()])
+
+
+def replicas(runs: Sequence[RunView]) -> list[list[RunView]]:
+    """Runs that differ only in their seed."""
+    ordered = sorted(runs, key=lambda run: run.settings["buffer_size"])
+    return [
+        group
+        for stream in grouped(ordered, lambda r: r.stream)
+        for group in grouped(stream, lambda r: r.settings["buffer_size"])
+    ]
+
+
+def summary_table(runs: Sequence[RunView]) -> Table:
+    rows = [
+        [
+            ", ".join(run.name for run in group),
+            group[0].settings["scenario"],
+            str(group[0].settings["buffer_size"]),
+            spread(run.metrics["average_accuracy"] for run in group),
+            spread(run.metrics["forgetting"] for run in group),
+            byte_size(fmean(run.metrics["memory"]["bytes"] for run in group)),
+            "; ".join(dict.fromkeys(run.metrics["rule"] for run in group)),
+        ]
+        for group in replicas(runs)
+    ]
+    header = ["Runs", "Scenario", "Buffer size", "Average accuracy", "Forgetting", "Memory", "Rule"]
+    return Table("Results (mean ± standard deviation where runs differ only in seed)", header, rows, (0, 1, 6))
+
+
+def provenance_table(run: RunView) -> Table:
+    settings, tasks, history = run.settings, run.metrics["tasks"], run.metrics["history"]
+    sizes = ", ".join(f"{t['name']} ({r['positives'] + r['negatives']:,})" for t, r in zip(tasks, history, strict=True))
+    labels = "Scene JSON with every object's attributes, which is outside the challenge's rules."
+    if not settings["use_scenes"]:
+        labels = "One binary label an image. No attribute labels, boxes, masks or pretrained weights."
+    code = "The attribute vocabulary and the form of rules."
+    if tasks[0]["quality"]:
+        code += " CLEVR's palette, camera, two sizes and three shapes, and how metal and shadows look."
+    environments = grouped((task["environment"] for task in tasks), str)
+    rows = [
+        [
+            "Data",
+            f"{settings['data'] or 'The bundled sample, not the challenge data'}; {settings['scenario']} scenario.",
+        ],
+        ["Tasks", f"{sizes}, one at a time. Test and unconfounded images were never trained on."],
+        ["Labels", labels + " Scene JSON was read to score perception." * settings["score_scenes"]],
+        ["Knowledge as code", f"{code} Neither the rule nor the confounders."],
+        ["Settings", f"seed {settings['seed']}, buffer size {settings['buffer_size']}, effort {settings['effort']:g}"],
+        *(["Environment", "; ".join(f"{key} {value}" for key, value in same[0].items())] for same in environments),
+        ["Time", f"{run.metrics['seconds']:.0f} s to learn and score the tasks"],
+    ]
+    return Table(f"{run.name}: what it used", ["What", "Used"], rows, (0, 1))
+
+
+def comparison_table(comparison: dict[str, Any]) -> Table:
+    shares = {key: key.removeprefix("accuracy_") for key in comparison["rows"][0] if key.startswith("accuracy_")}
+    shares |= {"own_task_accuracy": "Own task", "average_accuracy": "Average", "forgetting": "Forgetting"}
+    shares |= {"unconfounded_accuracy": "Unconfounded"}
+    rows = [
+        [
+            seeds[0]["method"],
+            str(len(seeds)),
+            *(spread(row[key] for row in seeds) for key in shares),
+            byte_size(fmean(row["memory"] for row in seeds)),
+            f"{fmean(row['seconds'] for row in seeds):.0f}",
+            "; ".join(dict.fromkeys(row["note"] for row in seeds)),
+        ]
+        for seeds in grouped(comparison["rows"], lambda row: row["method"])
+    ]
+    header = ["Method", "Seeds", *shares.values(), "Memory", "Seconds", "Note"]
+    caption = (
+        f"Methods on the {comparison['scenario']} scenario: accuracy after the last task, and on each when learned"
+    )
+    return Table(caption, header, rows, (0, len(header) - 1))

@@ -1,0 +1,105 @@
+"""Assemble a report and write its files."""
+
+import base64
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from matplotlib.figure import Figure
+
+from concon_rules.files import write_file
+from concon_rules.formatting import byte_size, percent, scene_in_words
+from concon_rules.reporting import figures, tables
+from concon_rules.reporting.markup import as_latex, as_markdown
+from concon_rules.reporting.sources import RunView, read_sources
+from concon_rules.reporting.tables import Table
+
+_FIGURE_FILE = re.compile(r"(run|comparison)[0-9]+-[a-z0-9-]+\.pdf|buffer-size\.pdf")
+
+
+class _Parts:
+    """Collects each table and figure as the page takes it, so that the side files hold the same ones."""
+
+    def __init__(self) -> None:
+        self.tables: list[Table] = []
+        self.pdfs: dict[str, bytes] = {}
+
+    def table(self, table: Table) -> Table:
+        self.tables.append(table)
+        return table
+
+    def figure(self, name: str, figure: Figure) -> str:
+        self.pdfs[f"{name}.pdf"] = figures.rendered(figure, "pdf")
+        return base64.b64encode(figures.rendered(figure, "png")).decode()
+
+
+def write_report(paths: Sequence[Path], out: Path) -> list[str]:
+    """Returns the names of the files written."""
+    runs, comparisons = read_sources(paths)
+    parts, by_buffer = _Parts(), figures.buffer_figure(runs)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters.update(percent=percent, byte_size=byte_size, in_words=scene_in_words)
+    page = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8")).render(
+        summary=parts.table(tables.summary_table(runs)) if runs else None,
+        means=[parts.table(tables.accuracy_table(group)) for group in tables.replicas(runs) if len(group) > 1],
+        by_buffer=parts.figure("buffer-size", by_buffer) if by_buffer else None,
+        runs=[_run_section(run, f"run{number}", parts) for number, run in enumerate(runs, start=1)],
+        comparisons=[_comparison_section(c, f"comparison{n}", parts) for n, c in enumerate(comparisons, start=1)],
+    )
+    # LaTeX holds only so many floats at once.
+    latex = [as_latex(table) + "\\clearpage\n" * (number % 12 == 0) for number, table in enumerate(parts.tables, 1)]
+    written = {
+        "tables.tex": "% Needs \\usepackage{booktabs}\n\n" + "\n".join(latex),
+        "tables.md": "\n".join(map(as_markdown, parts.tables)),
+        **parts.pdfs,
+        "report.html": page,
+    }
+    for name, content in written.items():
+        write_file(out / name, content)
+    for stale in out.iterdir():
+        if _FIGURE_FILE.fullmatch(stale.name) and stale.name not in written:
+            stale.unlink()
+    return list(written)
+
+
+def _run_section(run: RunView, key: str, parts: _Parts) -> dict[str, Any]:
+    history = run.metrics["history"]
+    dropped = [
+        record | {"exhibit": next((exhibit for exhibit in exhibits if exhibit["about"] == record["rule"]), None)}
+        for report, exhibits in zip(history, run.exhibits, strict=True)
+        for record in report["dropped"]
+    ]
+    roles = {"Typical": "typical", "Least certain": "least certain", "Errors": "error"}
+    return {
+        "key": key,
+        "name": run.name,
+        "metrics": run.metrics,
+        "last": history[-1],
+        "rules": parts.table(tables.rules_table(run)),
+        "hypotheses": parts.table(tables.hypotheses_table(run)),
+        "timeline": parts.figure(f"{key}-hypotheses", figures.hypotheses_figure(run)),
+        "dropped": dropped,
+        "accuracy": parts.table(tables.accuracy_table([run])),
+        "matrix": parts.figure(f"{key}-accuracy", figures.accuracy_figure(run)),
+        "classes": parts.table(tables.classes_table(run)),
+        "memory": parts.table(tables.memory_table(run)),
+        "provenance": parts.table(tables.provenance_table(run)),
+        "gallery": {title: [e for e in run.exhibits[-1] if e["role"] == role] for title, role in roles.items()},
+    }
+
+
+def _comparison_section(comparison: dict[str, Any], key: str, parts: _Parts) -> dict[str, Any]:
+    insides = {}
+    for number, (first, *_) in enumerate(tables.grouped(comparison["rows"], lambda row: row["method"])):
+        name, details = f"{first['method']}, seed {first['seed']}", first["details"]
+        if units := details.get("concept_units"):
+            figure = figures.concept_units_figure(units)
+            insides[f"{name}: concepts across tasks"] = parts.figure(f"{key}-{number}-concepts", figure)
+        if weights := details.get("weights"):
+            figure = figures.weights_figure(weights)
+            insides[f"{name}: the strongest final weights"] = parts.figure(f"{key}-{number}-weights", figure)
+    table = parts.table(tables.comparison_table(comparison))
+    return {"key": key, "scenario": comparison["scenario"], "table": table, "insides": insides}

@@ -1,0 +1,71 @@
+"""Scenes and flat-shaded images for the tests, made without Blender."""
+
+import json
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from concon_rules import parse_rule, stage
+from concon_rules.generation.benchmark import Recipe, generate
+from concon_rules.generation.placement import outline
+from concon_rules.generation.sampling import SceneSampler
+from concon_rules.vocabulary import as_object
+
+RULE = "a sphere AND a blue object"
+CONFOUNDERS = ["large", "metal", "red"]
+
+
+def scene(*phrases):
+    """scene("small red metal cube", ...)"""
+    return [dict(zip(("size", "color", "material", "shape"), phrase.split(), strict=True)) for phrase in phrases]
+
+
+def task(rule, confounder=None, absent=(), per_class=150, seed=0, objects=4):
+    """Scenes and labels, positives first."""
+    rng = np.random.default_rng(seed)
+    present = [parse_rule(words) for words in (rule, confounder) if words]
+    absent = [parse_rule(words) for words in absent]
+    samplers = SceneSampler(present, absent, objects), SceneSampler([], present + absent, objects)
+    scenes = [[as_object(kind) for kind in sampler.draw(rng)] for sampler in samplers for _ in range(per_class)]
+    return scenes, [1] * per_class + [0] * per_class
+
+
+def stream(rule, scenario, confounders=CONFOUNDERS, **options):
+    return [
+        task(rule, own, [other for other in confounders if other != own and scenario == "disjoint"], seed=at, **options)
+        for at, own in enumerate(confounders)
+    ]
+
+
+def paint(description, zoom=2):
+    """Metal gets a dark top, as it has in CLEVR."""
+    image = Image.new("RGB", (stage.SIDE * zoom,) * 2, (125, 124, 122))
+    for thing in sorted(description["objects"], key=lambda thing: -thing["pixel_coords"][2]):
+        corners = outline(thing, np.array(description["camera"])) * zoom
+        colour = 255 * (0.5 * np.array(stage.ALBEDO[thing["color"]]) / 255 + 0.01) ** (1 / 2.2)
+        layer, mask = Image.new("RGB", image.size, tuple(colour.astype(int))), Image.new("L", image.size)
+        if thing["material"] == "metal":
+            top = corners[:, 1].min() + 0.3 * np.ptp(corners[:, 1])
+            ImageDraw.Draw(layer).rectangle((0, 0, image.width, top), tuple((0.5 * colour).astype(int)))
+        ImageDraw.Draw(mask).polygon(corners.ravel().tolist(), fill=255)
+        image.paste(layer, mask=mask)
+    return image.reduce(zoom)
+
+
+def write_scenes(out, train=60, test=10, unconfounded=40, scenarios=("strict",)):
+    generate(Recipe(RULE, CONFOUNDERS, list(scenarios), train, 0, test, unconfounded, scenes_only=True), out)
+    return out / "concon"
+
+
+def write_images(out, **options):
+    """The Kaggle layout, with scene JSON beside the tasks' images."""
+    root = write_scenes(out, **options)
+    for path in list(root.rglob("*.json")):
+        relative = path.relative_to(root).as_posix()
+        unconfounded = relative.startswith("unconf")
+        image = (root / relative.replace("scenes/", "" if unconfounded else "images/")).with_suffix(".png")
+        image.parent.mkdir(parents=True, exist_ok=True)
+        paint(json.loads(path.read_text())).save(image)
+        if unconfounded:
+            path.unlink()
+    return root

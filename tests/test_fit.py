@@ -1,0 +1,172 @@
+"""The main job through the command line, on images."""
+
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+from commands import in_new_process, refuses, succeeds
+from PIL import Image
+from safetensors.numpy import load_file
+from scenery import RULE
+
+from concon_rules import Run, fit
+from concon_rules.datasets import sources
+
+
+def rows(path):
+    return list(csv.reader(path.read_text().splitlines()))
+
+
+def agreement(one, other):
+    assert [row[0] for row in rows(one)] == [row[0] for row in rows(other)]
+    return np.mean([a == b for a, b in zip(rows(one)[1:], rows(other)[1:], strict=True)])
+
+
+def test_fit_finds_the_rule_and_writes_a_submission(fitted, images):
+    assert f"Rule: {RULE}\n" in fitted.output
+    assert "dropped a large object: contradicted by task 1" in fitted.output
+    assert "kaggle competitions submit concon -f" in fitted.output
+    assert agreement(fitted.path / "labels.csv", images.parent / "truth/labels.csv") >= 0.9
+    metrics = json.loads((fitted.path / "metrics.json").read_text())
+    assert metrics["rule"] == RULE
+    assert np.shape(metrics["accuracy"]) == (3, 3)
+    assert min(metrics["accuracy"][-1]) >= 0.85
+
+
+def test_memory_counts_every_byte_of_the_model_but_the_weights(fitted):
+    memory = Run.open(fitted.path).metrics()["memory"]
+    sizes = {path.name: path.stat().st_size for path in (fitted.path / "model").iterdir()}
+    assert memory["bytes"] == sum(sizes.values()) - sizes["weights-3.safetensors"] < 750_000
+    assert memory["exemplars"] == len(load_file(fitted.path / "model/cutouts-3.safetensors")["pixels"]) == 0
+
+
+def test_a_new_process_predicts_what_fit_did(fitted, images, tmp_path):
+    result = in_new_process(
+        "predict", fitted.path, images / "unconf", "--out", "again.csv", "--details", "why.csv", cwd=tmp_path
+    )
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "again.csv").read_bytes() == (fitted.path / "labels.csv").read_bytes()
+    for _, target, probability, reason, *_ in rows(tmp_path / "why.csv")[1:]:
+        assert (float(probability) > 0.5) == (target == "1")
+        assert reason
+
+
+def test_a_rule_given_by_the_user_is_used_and_recorded(fitted, images, tmp_path):
+    out = tmp_path / "mine.csv"
+    assert "given by you" in succeeds(
+        "predict", fitted.path, images / "unconf", "--out", out, "--rule", "small or large"
+    )
+    assert {row[1] for row in rows(out)[1:]} == {"1"}
+    assert rows(tmp_path / "mine.details.csv")[1][-2:] == ["an object", "user"]
+    succeeds("evaluate", fitted.path, "--data", images, "--rule", "red", "--out", tmp_path / "red.json")
+    result = json.loads((tmp_path / "red.json").read_text())
+    assert (result["rule"], result["rule_source"]) == ("a red object", "user")
+    assert result["scores"]["t2"]["accuracy"] > 0.9 > result["scores"]["t0"]["accuracy"]
+
+
+def test_evaluate_scores_perception_and_answers_only_when_asked(fitted, images):
+    run = Run.open(fitted.path)
+    plain = run.evaluate(images)
+    assert [score["accuracy"] for score in plain["scores"].values()] == run.metrics()["accuracy"][-1]
+    assert plain["perception"] is None
+    asked = run.evaluate(images, labels=images.parent / "truth/labels.csv", score_scenes=True)
+    assert asked["scores"]["unconfounded"]["accuracy"] >= 0.9
+    assert min(asked["perception"][name] for name in ("recall", "precision", "shape", "color", "size")) > 0.9
+
+
+def test_perceive_gives_places_in_the_images_own_pixels(fitted, images, tmp_path):
+    original = Image.open(images / "unconf/test/t0/image_1.png")
+    original.save(tmp_path / "a.png")
+    original.resize((672, 672), Image.Resampling.LANCZOS).crop((0, 96, 672, 576)).save(tmp_path / "b.png")
+    succeeds("perceive", fitted.path, tmp_path, "--out", tmp_path / "out/s.json", "--sheet", tmp_path / "out/s.png")
+    small, wide = (
+        np.array(sorted(thing["pixel_coords"] for thing in scene["objects"]))
+        for scene in json.loads((tmp_path / "out/s.json").read_text())["scenes"]
+    )
+    truth = json.loads((images.parent / "truth/scenes.json").read_text())["scenes"][0]["objects"]
+    assert small == pytest.approx(np.array(sorted(thing["pixel_coords"][:2] for thing in truth)), abs=4)
+    assert wide == pytest.approx(small * 3 - [0, 96], abs=5)
+    assert Image.open(tmp_path / "out/s.png").width > 800
+
+
+def test_explain_tells_the_history_and_marks_the_objects(fitted, images, tmp_path):
+    assert "dropped a red object" in succeeds("explain", fitted.path)
+    positive, negative = (images / f"strict/test/images/t0/{label}/image_0.png" for label in (1, 0))
+    assert "missing a " in succeeds("explain", fitted.path, negative)
+    assert "a sphere is object" in succeeds("explain", fitted.path, positive, "--out", tmp_path / "why.png")
+    assert (np.asarray(Image.open(tmp_path / "why.png"))[:448] == (0x5D, 0xFF, 0x8F)).all(axis=2).sum() > 100
+
+
+def test_an_empty_image_gets_its_row_and_a_formula_stays_text(fitted, tmp_path):
+    for name in ("=cmd()", "@sum", "image_10", "image_2"):
+        Image.new("RGB", (224, 224), (125, 124, 122)).save(tmp_path / f"{name}.png")
+    output = succeeds("predict", fitted.path, tmp_path, "--out", tmp_path / "out.csv")
+    assert rows(tmp_path / "out.csv")[1:] == [["'=cmd()", "0"], ["'@sum", "0"], ["image_2", "0"], ["image_10", "0"]]
+    assert "do not look like CLEVR" in output
+
+
+@pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
+def test_fit_is_update_in_a_loop_and_never_needs_an_earlier_task(few_images, own_images, tmp_path):
+    options = {"effort": 0.05, "buffer_size": 20, "seed": 3}
+    whole = fit(few_images, "strict", tmp_path / "whole", **options)
+    lone = tmp_path / "lone/strict/train/images"
+    lone.mkdir(parents=True)
+    shutil.move(own_images / "strict/train/images/t0", lone)
+    fit(tmp_path / "lone", "strict", tmp_path / "steps", **options)
+    shutil.rmtree(lone)
+    for name in ("t1", "t2"):
+        succeeds("update", tmp_path / "steps", own_images / "strict/train/images" / name)
+        shutil.rmtree(own_images / "strict/train/images" / name)
+    for part in ("learner-3.json", "weights-3.safetensors", "cutouts-3.safetensors"):
+        assert (tmp_path / "steps/model" / part).read_bytes() == (tmp_path / "whole/model" / part).read_bytes()
+    assert whole.metrics()["memory"]["exemplars"] == 20
+
+
+@pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
+def test_scene_json_is_read_only_when_asked_and_the_run_records_it(few_images, tmp_path, monkeypatch):
+    read, original = [], sources.Entry.read
+    monkeypatch.setattr(sources.Entry, "read", lambda entry: read.append(entry.path.suffix) or original(entry))
+    fit(few_images, "strict", tmp_path / "plain", effort=0.01)
+    assert set(read) == {".png"}
+    output = succeeds(
+        "fit",
+        "--scenario",
+        "strict",
+        "--data",
+        few_images,
+        "--out",
+        tmp_path / "told",
+        "--effort",
+        0.01,
+        "--use-scenes",
+        "--score-scenes",
+    )
+    assert "outside the challenge's rules" in output
+    metrics = Run.open(tmp_path / "told").metrics()
+    assert metrics["settings"]["use_scenes"]
+    assert "recall" in metrics["tasks"][-1]["scene_scores"]
+
+
+def test_images_that_are_not_clevr_get_no_rule(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(12):
+        path = tmp_path / f"data/strict/train/t0/{number % 2}/{number}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(rng.integers(0, 256, (8, 8, 3), np.uint8)).resize((224, 224), Image.Resampling.BICUBIC).save(
+            path
+        )
+    assert "do not look like CLEVR" in refuses(
+        "fit", "--scenario", "strict", "--data", tmp_path / "data", "--out", tmp_path / "run"
+    )
+
+
+def test_without_data_it_says_that_it_uses_the_sample(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    output = succeeds("fit", "--scenario", "disjoint", "--effort", 0.01)
+    assert "bundled sample" in output
+    assert "kaggle competitions download" in output
+    assert "competitions submit" not in output
+    assert len(rows(tmp_path / "runs/disjoint-1/sample-predictions.csv")) == 201
+    assert not (tmp_path / "runs/disjoint-1/labels.csv").exists()

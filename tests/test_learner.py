@@ -1,0 +1,221 @@
+import copy
+import pickle
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scenery import scene, stream, task
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
+
+from concon_rules import ConconError, ConconWarning, RuleLearner, parse_rule
+from concon_rules.vocabulary import KINDS, as_object
+
+TRUTH = "a cylinder AND a small green object"
+tiny_tasks = st.lists(
+    st.tuples(st.lists(st.integers(0, len(KINDS) - 1).map(as_object), max_size=10), st.booleans()),
+    min_size=2,
+    max_size=12,
+).filter(lambda pairs: len({label for _, label in pairs}) == 2)
+
+
+def learn(tasks, **options):
+    learner = RuleLearner(**options)
+    for scenes, labels in tasks:
+        learner.partial_fit(scenes, labels)
+    return learner
+
+
+def labelled_by(holds, count=800, seed=0):
+    rng = random.Random(seed)
+    scenes = [[as_object(rng.randrange(len(KINDS))) for _ in range(4)] for _ in range(count)]
+    return scenes, [holds(objects) for objects in scenes]
+
+
+@pytest.mark.parametrize("scenario", ["strict", "disjoint"])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        TRUTH,
+        "a small rubber cube",
+        "a cube AND a sphere AND a blue object",
+        "(a cyan cube AND a sphere) OR a green cylinder",
+    ],
+)
+def test_it_finds_the_truth_in_any_task_order(rule, scenario):
+    tasks = stream(rule, scenario)
+    for order in (tasks, tasks[::-1]):
+        assert learn(order).rule_ == parse_rule(rule)
+
+
+@pytest.mark.parametrize("scenario", ["strict", "disjoint"])
+def test_it_names_each_shortcut_and_what_dropped_it(scenario):
+    tasks = stream(TRUTH, scenario)
+    learner = learn(tasks)
+    assert learner.outcome_ == "one rule"
+    shortcuts = ["a large object", "a metal object", "a red object"]
+    assert all(parse_rule(s) in report.shortcuts for s, report in zip(shortcuts, learner.history_, strict=True))
+    dropped = {str(d.rule): d for report in learner.history_ for d in report.dropped}
+    assert [dropped[shortcut].shortcut_of for shortcut in shortcuts] == [0, 1, 2]
+    large, (scenes, labels) = dropped["a large object"], tasks[1]
+    assert str(large).startswith("a large object: contradicted by task 1")
+    assert large.rule.holds(scenes[large.example]) != labels[large.example]
+
+
+@pytest.mark.parametrize("rule", [TRUTH, "a cube"])
+def test_one_task_leaves_the_rule_and_its_shortcut_tied(rule):
+    learner = learn([task(rule, "red")])
+    assert learner.outcome_ == "tie"
+    assert {parse_rule(rule), parse_rule("red")} <= {learner.rule_, *(rival.rule for rival in learner.rivals_)}
+
+
+def test_an_undecidable_stream_ends_in_a_tie_with_a_settling_scene():
+    # No task shows a large rubber object beside a small metal one.
+    rng = random.Random(0)
+    tasks = []
+    for kept in ("large", "metal"):
+        kinds = [number for number, kind in enumerate(KINDS) if kept in kind]
+        scenes = [[as_object(kind) for kind in rng.choices(kinds, k=2)] for _ in range(400)]
+        tasks.append((scenes, [parse_rule("a large metal object").holds(objects) for objects in scenes]))
+    learner = learn(tasks)
+    assert learner.outcome_ == "tie"
+    contenders = {learner.rule_, *(rival.rule for rival in learner.rivals_)}
+    assert {parse_rule("a large metal object"), parse_rule("large AND metal")} <= contenders
+    for rival in learner.rivals_:
+        assert rival.rule.holds(rival.settling_scene) != learner.rule_.holds(rival.settling_scene)
+
+
+def test_wrong_labels_do_not_remove_the_truth_and_the_noise_is_estimated():
+    rng = random.Random(0)
+    learner = learn(
+        (s, [y ^ (rng.random() < 0.12) for y in labels]) for s, labels in stream(TRUTH, "strict", per_class=300)
+    )
+    assert (learner.rule_, learner.outcome_) == (parse_rule(TRUTH), "one rule")
+    assert learner.history_[-1].noise == pytest.approx(0.12, abs=0.03)
+
+
+def test_one_wrong_label_among_nine_leaves_the_sensible_rule():
+    cubes = ["small red metal", "large blue rubber", "small green rubber", "large cyan metal"]
+    scenes = [scene(f"{words} {shape}") for shape in ("cube", "sphere") for words in cubes]
+    learner = RuleLearner().fit([*scenes, scene("small gray metal cylinder")], [1] * 4 + [0] * 4 + [1])
+    assert str(learner.rule_) == "a cube"
+
+
+def test_unbalanced_classes_and_scenes_of_no_or_ten_objects():
+    scenes, labels = task(TRUTH, per_class=400, objects=10)
+    assert RuleLearner().fit([*scenes[360:], [], []], [*labels[360:], 0, 0]).rule_ == parse_rule(TRUTH)
+
+
+@pytest.mark.parametrize(
+    "holds",
+    [
+        lambda objects: random.Random(str(objects)).random() < 0.5,
+        lambda objects: not parse_rule("a cube").holds(objects),
+        lambda objects: sum(thing["shape"] == "cube" for thing in objects) >= 2,
+        parse_rule("a red cube OR a blue sphere OR a green cylinder").holds,
+        parse_rule("a cube AND a sphere AND a cylinder AND a red object").holds,
+    ],
+    ids=["random", "negation", "counting", "three clauses", "four patterns"],
+)
+def test_a_rule_beyond_the_limits_is_not_passed_off_as_found(holds):
+    learner = learn([labelled_by(holds, seed=seed) for seed in range(2)])
+    assert learner.outcome_ == "nothing fits"
+    assert learner.history_[-1].misfit
+    assert max(learner.history_[-1].leaders[0].errors) > 0
+
+
+def test_exemplars_vouch_for_a_rule_that_a_tiny_first_task_never_proposed():
+    rule = "(a cyan cube AND a metal sphere) OR (a green cylinder AND a rubber cube)"
+    tasks = [task(rule, "large", per_class=4), *stream(rule, "strict")[1:]]
+    learner = learn(tasks, buffer_size=30)
+    assert learner.rule_ == parse_rule(rule)
+    assert learner.n_exemplars_ == 30
+    assert learn(tasks, buffer_size=0).n_exemplars_ == 0
+
+
+def test_memory_stays_bounded_over_many_tasks():
+    learner = RuleLearner()
+    for seed in range(12):
+        learner.partial_fit(*task(TRUTH, ["red", "metal"][seed % 2], per_class=60, seed=seed))
+        assert len(pickle.dumps(learner)) < 500_000
+    assert learner.rule_ == parse_rule(TRUTH)
+
+
+@settings(max_examples=12)
+@given(st.lists(tiny_tasks, min_size=1, max_size=2), st.randoms(use_true_random=True))
+def test_the_order_of_objects_and_scenes_does_not_matter(tasks, rng):
+    untouched = copy.deepcopy(tasks)
+    shuffled = [[(rng.sample(s, len(s)), y) for s, y in rng.sample(pairs, len(pairs))] for pairs in tasks]
+    one, other = (learn(zip(*pairs, strict=True) for pairs in version) for version in (tasks, shuffled))
+    assert [report.leaders for report in one.history_] == [report.leaders for report in other.history_]
+    assert tasks == untouched
+
+
+@settings(max_examples=8)
+@given(tiny_tasks, tiny_tasks, st.sampled_from([0, 5]))
+def test_saving_and_resuming_equals_not_stopping(first, second, buffer_size):
+    learner = learn([zip(*first, strict=True)], buffer_size=buffer_size)
+    copies = RuleLearner.from_json(learner.to_json()), pickle.loads(pickle.dumps(learner))
+    finished = {each.partial_fit(*zip(*second, strict=True)).to_json() for each in (learner, *copies)}
+    assert len(finished) == 1
+    assert copies[0].history_ == learner.history_
+
+
+def test_scikit_learn_conventions():
+    scenes, labels = task(TRUTH)
+    learner = RuleLearner(buffer_size=7)
+    for use in (learner.predict, learner.predict_proba):
+        with pytest.raises(NotFittedError):
+            use(scenes)
+    assert not hasattr(learner, "rule_")
+    assert learner.partial_fit(*task("a cube")).fit(scenes, labels) is learner
+    assert len(learner.history_) == 1
+    probabilities = learner.predict_proba(scenes)
+    assert np.allclose(probabilities.sum(axis=1), 1)
+    assert learner.classes_[probabilities.argmax(axis=1)].tolist() == learner.predict(scenes).tolist() == labels
+    assert clone(learner).get_params() == {"buffer_size": 7}
+    assert not hasattr(clone(learner), "rule_")
+    assert cross_val_score(learner, scenes, labels, cv=2).min() > 0.98
+    assert learner.predict([]).shape == (0,)
+
+
+def test_scenes_as_people_write_them():
+    scenes, labels = task("a gray metal object")
+    words = {"gray": "Grey", "rubber": "MATTE", "metal": " metallic "}
+    loose = [
+        {"objects": [{k.title(): words.get(v, v.upper()) for k, v in o.items()} | {"x": 1} for o in s]} for s in scenes
+    ]
+    assert RuleLearner().fit(loose, np.array(labels, bool)).to_json() == RuleLearner().fit(scenes, labels).to_json()
+
+
+@pytest.mark.parametrize(
+    ("scenes", "labels", "message"),
+    [
+        ([[], scene("small pink metal cube")], [0, 1], "scene 1, object 0 has the unknown color 'pink'.*gray, red"),
+        ([[{"shape": "cube"}]], [1], "scene 0, object 0 needs exactly one size"),
+        (["a cube"], [1], "scene 0 is a str"),
+        ([[], []], [0, 2], "label of scene 1 is 2"),
+        ([[], []], [0], "2 scenes and 1 labels"),
+    ],
+)
+def test_bad_input_names_the_scene_and_the_choices(scenes, labels, message):
+    with pytest.raises(ConconError, match=message):
+        RuleLearner().fit(scenes, labels)
+
+
+@pytest.mark.parametrize(("labels", "reason"), [([], "no scenes"), ([1, 1], "only positives"), ([0], "only negatives")])
+def test_a_task_without_both_classes_changes_nothing_and_says_why(labels, reason):
+    learner = learn([task(TRUTH)])
+    before = learner.to_json()
+    with pytest.warns(ConconWarning, match=reason):
+        learner.partial_fit([[]] * len(labels), labels)
+    assert learner.to_json() == before
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format_version": 1}', '{"format_version": 99}'])
+def test_bad_saved_json_is_refused(text):
+    with pytest.raises(ConconError):
+        RuleLearner.from_json(text)

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scenery import paint
+from torch.nn import functional as F
+
+from concon_rules.datasets.images import load_pictures
+from concon_rules.datasets.layout import SAMPLE, find_dataset
+from concon_rules.generation.placement import arrange
+from concon_rules.perception.collage import Deck, Dice
+from concon_rules.perception.labels import COLOR, MATERIAL, UNKNOWN
+from concon_rules.perception.palette import GRAY, nearest_colour
+from concon_rules.perception.perceiver import Perceiver
+from concon_rules.perception.sprites import Sprites, crop, pixel_grid
+from concon_rules.perception.teacher import teach
+from concon_rules.pictures import Frame
+from concon_rules.vocabulary import ATTRIBUTES, KINDS
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def disjoint():
+    """Real renders: the bundled sample's tasks, of which only the second has metal."""
+    return [load_pictures(examples.files) for examples in find_dataset(SAMPLE, "disjoint").train.values()]
+
+
+def test_the_teacher_labels_what_it_keeps_correctly():
+    rng = np.random.default_rng(0)
+    scenes = [arrange(rng.integers(len(KINDS), size=3).tolist(), rng) for _ in range(60)]
+    labels = teach(torch.from_numpy(np.stack([paint(scene) for scene in scenes])))
+    assert len(labels) > 80
+    wrong = 0
+    for image, circle, given_values in zip(
+        labels.image, labels.circle.numpy(), labels.attributes.tolist(), strict=True
+    ):
+        thing = min(scenes[image]["objects"], key=lambda thing: np.hypot(*(circle[:2] - thing["pixel_coords"][:2])))
+        true = [values.index(thing[name]) for name, values in ATTRIBUTES.items()]
+        wrong += any(value not in (UNKNOWN, right) for value, right in zip(given_values, true, strict=True))
+    assert wrong <= 2
+
+
+@pytest.mark.parametrize("grain", [0, 3])
+def test_a_task_without_metal_is_not_split_in_two(disjoint, grain):
+    metal = []
+    for pictures in disjoint:
+        noise = grain * np.random.default_rng(0).standard_normal((*pictures.pixels.shape[:3], 1))
+        pixels = (pictures.pixels * (1 + noise / 110)).clip(0, 255).astype(np.uint8)
+        metal.append((teach(torch.from_numpy(pixels)).attributes[:, MATERIAL] == 1).float().mean())
+    assert metal[0] == metal[2] == 0
+    assert 0.15 < metal[1] < 0.4
+
+
+def test_a_task_that_lacks_a_known_material_leaves_the_networks_alone(disjoint):
+    perceiver = Perceiver(0, CPU)
+    assert perceiver.learn(disjoint[1], 0, 0, 0.01, None) > 0
+    before = perceiver.dump_weights()
+    assert perceiver.learn(disjoint[2], 1, 0, 0.01, None) == 0
+    assert perceiver.dump_weights() == before
+
+
+def test_a_swapped_sprite_has_the_colour_of_its_new_label(disjoint):
+    images = torch.from_numpy(disjoint[0].pixels)
+    layers, attributes = Deck(Sprites.cut_from(images, teach(images)), Dice(0, CPU)).draw(300)
+    middles = layers[:, :3, 18:22, 18:22].mean((2, 3)).byte().numpy()
+    gray = (attributes[:, COLOR] == GRAY).numpy()
+    assert (nearest_colour(middles) == attributes[:, COLOR].numpy())[~gray].mean() > 0.97
+    assert np.median(np.ptp(middles[gray], axis=1)) < 12
+
+
+@given(st.floats(-10, 234), st.floats(-10, 234), st.floats(3, 11))
+def test_a_crop_equals_torchs_own_sampling(x, y, radius):
+    images = torch.randint(256, (2, 224, 224, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    grid = (pixel_grid(32, CPU) * radius / 8 + torch.tensor([x, y])) / 112 - 1
+    expected = F.grid_sample(
+        images[1:].permute(0, 3, 1, 2).float(), grid[None], padding_mode="border", align_corners=False
+    )
+    assert torch.allclose(crop(images, torch.tensor([1]), torch.tensor([[x, y, radius]]), 32), expected, atol=0.6)
+
+
+@given(st.integers(1, 4096), st.integers(1, 4096))
+def test_points_return_from_the_canvas(width, height):
+    frame, point = Frame(width, height), np.array([width / 3, height / 2])
+    assert frame.to_image(np.array([*frame.to_canvas(point), 1]))[:2] == pytest.approx(point)

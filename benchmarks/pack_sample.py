@@ -1,4 +1,4 @@
-"""Pack a generated benchmark as the bundled sample. docs/results.md has the whole recipe."""
+"""Pack a generated benchmark as the bundled sample. docs/data.md has the whole recipe."""
 
 import argparse
 import io

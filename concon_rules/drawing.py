@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from PIL import Image, ImageDraw
 
-from concon_rules.perception.percepts import Percept
+from concon_rules.percepts import Percept
 from concon_rules.vocabulary import KINDS
 
 _SIDE, _LINE = 448, 17

@@ -1,7 +1,9 @@
 import csv
 import json
 import math
+import os
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import torch
@@ -114,7 +116,7 @@ def test_igcl_never_changes_a_concept_unit_when_it_follows_every_kernel(freeze_a
     after = learner.evaluated(learner.features, tasks[0])
     assert 0 < units.sum() < len(units)
     assert torch.equal(before[:, units], after[:, units])
-    assert torch.equal(before, after) == freeze_all
+    assert not torch.equal(before, after)
 
 
 @pytest.mark.parametrize("backbone", ["small", "resnet18"])
@@ -203,10 +205,12 @@ def test_a_failed_job_loses_no_other_and_a_finished_one_is_not_run_again(few_ima
     assert "no method 'rmnd'" in refuses(*arguments, "--method", "rmnd")
 
 
-def test_a_sweep_runs_on_a_local_dask_cluster(few_images, tmp_path):
+@mock.patch.dict(os.environ)  # Dask sets thread counts there
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_sweep_runs_on_a_local_dask_cluster(workers, few_images, tmp_path):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
         options = ["--method", "naive", "--seeds", 2, "--epochs", 1, "--scheduler", cluster.scheduler_address]
         succeeds("compare", "--scenario", "strict", "--data", few_images, "--out", tmp_path, *options)

@@ -1,13 +1,13 @@
 """Run the jobs of a comparison through joblib, and gather their results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
 from concon_rules.baselines.backbones import make_backbone
 from concon_rules.baselines.jobs import Sweep, run_job
@@ -36,7 +36,7 @@ def compare(
     # The perceiver's jobs come first, since others read what it saw.
     stages = [[RULES] * perceiving, [name for name in methods if name != RULES]]
     failures = []
-    with _backend(scheduler), sole_writer(sweep.out):
+    with _backend(scheduler) as work, sole_writer(sweep.out):
         claim_folder(sweep.out, sweep.out / "sweep.json", shared | {"fingerprints": fingerprints})
         try:
             for stage in stages:
@@ -46,7 +46,7 @@ def compare(
                     for seed in range(seeds)
                     if not sweep.result_path(name, seed).exists()
                 ]
-                done = Parallel(return_as="generator", batch_size=1)(delayed(run_job)(sweep, *job) for job in jobs)
+                done = Parallel(return_as="generator", batch_size=1)(delayed(work)(sweep, *job) for job in jobs)
                 failures += [f"{name}, seed {seed}: {why}" for name, seed, why in track(done, "jobs", len(jobs)) if why]
         finally:
             rows = _gather(sweep, list(dataset.train), answers)
@@ -71,10 +71,10 @@ def _checked(sweep: Sweep) -> tuple[Dataset, list[str]]:
 
 
 @contextmanager
-def _backend(scheduler: str | None) -> Iterator[None]:
+def _backend(scheduler: str | None) -> Iterator[Callable[..., tuple[str, int, str | None]]]:
     """Without a scheduler, jobs run one after another: each already uses every core."""
     if scheduler is None:
-        yield
+        yield run_job
         return
     try:
         from distributed import Client
@@ -85,7 +85,8 @@ def _backend(scheduler: str | None) -> Iterator[None]:
     except (OSError, ValueError) as error:
         raise ConconError(f"No Dask scheduler answers at {scheduler} ({error}). Check the address.") from error
     with client, parallel_config("dask", n_jobs=-1):
-        yield
+        # joblib takes a cluster of one thread as no cluster, and would run the jobs here.
+        yield run_job if effective_n_jobs(-1) > 1 else lambda *job: client.submit(run_job, *job, pure=False).result()
 
 
 def _gather(sweep: Sweep, tasks: list[str], answers: Examples | None) -> list[dict[str, Any]]:

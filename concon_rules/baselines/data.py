@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from concon_rules.columns import Columns
 from concon_rules.datasets.images import in_batches
 from concon_rules.datasets.layout import Examples
 from concon_rules.errors import ConconError
-from concon_rules.perception.labels import Columns
 from concon_rules.stage import SIDE
 from concon_rules.vocabulary import KINDS
 

@@ -18,9 +18,9 @@ from concon_rules.devices import choose_device
 from concon_rules.files import write_file, write_json
 from concon_rules.induction.space import kinds_present
 from concon_rules.runs.fitting import fit
+from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import write_submission
 from concon_rules.runs.records import Score
-from concon_rules.runs.run import Run
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> dict[str, Any]:
     )
     if dataset.unconfounded:
         write_file(folder / "labels.csv", (run.path / "labels.csv").read_bytes())
-    write_file(folder / "kinds.safetensors", save({key: _kinds(run, group) for key, group in _groups(dataset).items()}))
+    pipeline = Pipeline(run.path, sweep.device)
+    kinds = {key: _kinds(pipeline, group) for key, group in _groups(dataset).items()}
+    write_file(folder / "kinds.safetensors", save(kinds))
     metrics = run.metrics()
     return {
         "accuracy": metrics["accuracy"],
@@ -78,8 +80,8 @@ def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> dict[str, Any]:
     }
 
 
-def _kinds(run: Run, examples: Examples) -> torch.Tensor:
-    return torch.from_numpy(kinds_present([percept.kinds for percept in run._percepts(examples)]))
+def _kinds(pipeline: Pipeline, examples: Examples) -> torch.Tensor:
+    return torch.from_numpy(kinds_present([percept.kinds for percept in pipeline.percepts(examples)]))
 
 
 @contextmanager

@@ -52,7 +52,7 @@ def generate(
 
     \b
     Example:
-      concon-rules generate --rule "a green cylinder AND a cube" --confounder large
+      concon-rules generate --rule "a green cylinder AND a cube" --confounder large \\
         --confounder metal --confounder red --scenario strict --out mine
     """
     import shlex

@@ -112,17 +112,17 @@ def perceive(
     """
     from concon_rules.datasets.layout import check_ids, open_images
     from concon_rules.files import write_json
-    from concon_rules.perception.percepts import Quality
+    from concon_rules.percepts import Quality
     from concon_rules.runs.evidence import write_sheet
-    from concon_rules.runs.run import Run, as_scenes
+    from concon_rules.runs.pipeline import Pipeline
+    from concon_rules.runs.run import as_scenes
 
     check_output(out, ".json")
     if sheet:
         check_output(sheet, ".png")
-    opened, examples = Run.open(run, device), open_images(images)
-    check_ids(examples)
-    percepts = opened._percepts(examples)
-    write_json(out, {"scenes": as_scenes(examples, percepts)})
+    pipeline, examples = Pipeline(run, device), open_images(images)
+    ids, percepts = check_ids(examples), pipeline.percepts(examples)
+    write_json(out, {"scenes": as_scenes(examples, ids, percepts)})
     quality = Quality.of(percepts)
     say(f"Wrote {out}: {counted(quality.images, 'scene')}, {percent(quality.confident_share)} of objects confident")
     table([["objects in an image", *quality.object_counts], ["images", *map(str, quality.object_counts.values())]])
@@ -145,6 +145,7 @@ def explain(
     """
     from concon_rules.datasets.layout import open_images
     from concon_rules.runs.evidence import write_explanations
+    from concon_rules.runs.pipeline import Pipeline
     from concon_rules.runs.predictions import judge
     from concon_rules.runs.run import Run
 
@@ -152,7 +153,8 @@ def explain(
         check_output(out, ".png")
         if not images or any(image.resolve() == out.resolve() for image in images):
             raise ConconError(f"--out draws the images named before it. Name some, other than {out} itself.")
-    opened, groups = Run.open(run, device), [open_images(path) for path in images or ()]
+    pipeline = Pipeline(run, device)
+    opened, groups = Run(pipeline), [open_images(path) for path in images or ()]
     if not groups:
         for number in range(len(opened.learner.history_)):
             tell_task(opened, number)
@@ -160,7 +162,7 @@ def explain(
         tell_figures(opened.metrics())
         return
     files = [file for group in groups for file in group.files]
-    percepts = [percept for group in groups for percept in opened._percepts(group)]
+    percepts = [percept for group in groups for percept in pipeline.percepts(group)]
     predictions = judge(opened.rule, list(map(str, files)), percepts)
     tell_rule(opened)
     for percept, prediction in zip(percepts, predictions, strict=True):

@@ -11,7 +11,7 @@ from concon_rules.induction.space import FALSE, TRUE
 from concon_rules.induction.task import SINGLES, Summary, Task
 
 MOST_NOISE = 0.25
-_LOPSIDED = 0.2
+_TOO_MANY_ALARMS, _TOO_MANY_MISSES = (0.1, 0.1), (0.15, 0.08)  # misread objects cause misses more than alarms
 _FEWEST_ERRORS = 6
 _DECISIVE = 25.0  # nats
 
@@ -37,7 +37,7 @@ def _too_wrong(missed: int, alarms: int, positives: int, negatives: int) -> bool
     # Wrong labels fall on both sides of a rule alike, whether counted by class or by verdict.
     accepted, rejected = positives - missed + alarms, negatives - alarms + missed
     gaps = np.array([alarms / negatives - missed / positives, alarms / max(accepted, 1) - missed / max(rejected, 1)])
-    return errors >= _FEWEST_ERRORS and bool((gaps > _LOPSIDED / 2).all() or (gaps < -_LOPSIDED).all())
+    return errors >= _FEWEST_ERRORS and bool((gaps > _TOO_MANY_ALARMS).all() or (-gaps > _TOO_MANY_MISSES).all())
 
 
 def _mended_by_more(rule: np.ndarray, tasks: Sequence[Summary], task: Task, clauses: np.ndarray) -> str | None:

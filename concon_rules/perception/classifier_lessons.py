@@ -37,7 +37,7 @@ def crop_batch(deck: Deck) -> tuple[Tensor, Tensor]:
     layers, attributes = map(torch.cat, drawn)
     centres = CROP_SIDE / 2 + dice.normal(_MADE, 2) * 0.7
     circles = torch.cat([centres, PIXELS_A_RADIUS * (dice.normal(_MADE, 1) * 0.07).exp()], dim=1)
-    subjects = warp(layers, circles, CROP_SIDE, dice, padding="border")
+    subjects = warp(layers, circles, CROP_SIDE, dice, extend=True)
     crops = subjects[:, :3].clone()
 
     in_front = torch.arange(crowded, device=dice.device) < _OCCLUDED

@@ -93,7 +93,7 @@ class Deck:
         return 1 + alpha * (glint + patch * (neighbour - 1) * (each(0, 1) < 0.15))
 
 
-def warp(layers: Tensor, circles: Tensor, side: int, dice: Dice, padding: str = "zeros") -> Tensor:
+def warp(layers: Tensor, circles: Tensor, side: int, dice: Dice, extend: bool = False) -> Tensor:
     """Draw each sprite at its circle on a square canvas, mirrored at random and a little tilted."""
     count = len(layers)
     scale = PIXELS_A_RADIUS / circles[:, 2] / (SPRITE_SIDE / 2)
@@ -102,7 +102,13 @@ def warp(layers: Tensor, circles: Tensor, side: int, dice: Dice, padding: str = 
     turn = turn * scale[:, None, None]
     shift = (side / 2 - circles[:, None, :2]) @ turn
     grid = pixel_grid(side, layers.device).view(-1, 2) @ turn + shift
-    return F.grid_sample(layers, grid.view(count, side, side, 2), padding_mode=padding, align_corners=False)
+    return sample(layers, grid.view(count, side, side, 2), extend)
+
+
+def sample(layers: Tensor, grid: Tensor, extend: bool) -> Tensor:
+    """Beyond the square layers lies nothing or, with `extend`, their border. MPS has no padding mode for that."""
+    edge = 1 - 1 / layers.shape[-1]
+    return F.grid_sample(layers, grid.clamp(-edge, edge) if extend else grid, align_corners=False)
 
 
 def with_shadow(layers: Tensor, dice: Dice) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from concon_rules.devices import mixed_precision
-from concon_rules.perception.collage import Deck, over, warp, weather, with_shadow
+from concon_rules.perception.collage import Deck, over, sample, warp, weather, with_shadow
 from concon_rules.perception.labels import Labels, by_image, floor_gap, foot
 from concon_rules.perception.networks import CELL, TYPICAL_RADIUS, Detector, cell_centres, halved
 from concon_rules.perception.sprites import pixel_grid
@@ -54,7 +54,7 @@ def window_batch(backdrops: Backdrops, deck: Deck) -> tuple[Tensor, Tensor, Tens
     )
     middle = side * (torch.tensor([0.5, 0.46]).to(zoom) + spread * dice.between(-1, 1, _MADE, 2))
     grid = (pixel_grid(_WINDOW, dice.device) / stretch[:, None, None] + middle[:, None, None]) * (2 / side) - 1
-    window = F.grid_sample(backdrops.layers[rows].float(), grid, padding_mode="border", align_corners=False)
+    window = sample(backdrops.layers[rows].float(), grid, extend=True)
     real = backdrops.circles[rows]
     real = torch.cat(
         [(real[..., :2] - middle[:, None]) * stretch[:, None] + _WINDOW / 2, real[..., 2:] * zoom[:, None]], 2

@@ -1,33 +1,14 @@
 """Labelled objects in a stack of images."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from concon_rules.columns import Columns
+
 UNKNOWN = -1
 SIZE, COLOR, MATERIAL, SHAPE = range(4)  # columns of `attributes`, in the vocabulary's order
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Tensors with one row an object."""
-
-    def columns(self) -> dict[str, Tensor]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns().values())))
-
-    def __getitem__(self, rows: Tensor) -> Self:
-        return type(self)(*(column[rows.to(column.device)] for column in self.columns().values()))
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*map(torch.cat, zip(self.columns().values(), other.columns().values(), strict=True)))
-
-    def to(self, device: torch.device | str) -> Self:
-        return type(self)(*(column.to(device) for column in self.columns().values()))
 
 
 @dataclass(frozen=True)

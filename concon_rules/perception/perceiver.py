@@ -13,10 +13,10 @@ from concon_rules.perception.collage import Dice
 from concon_rules.perception.inference import detect
 from concon_rules.perception.labels import MATERIAL, Labels
 from concon_rules.perception.networks import Networks
-from concon_rules.perception.percepts import Percept
 from concon_rules.perception.sprites import Sprites
 from concon_rules.perception.teacher import teach
 from concon_rules.perception.training import train
+from concon_rules.percepts import Percept
 from concon_rules.pictures import Pictures
 from concon_rules.vocabulary import KINDS, MATERIALS
 

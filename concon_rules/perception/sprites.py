@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.perception.labels import MATERIAL, SHAPE, SIZE, UNKNOWN, Columns, Labels
+from concon_rules.columns import Columns
+from concon_rules.perception.labels import MATERIAL, SHAPE, SIZE, UNKNOWN, Labels
 from concon_rules.perception.outlines import DIRECTIONS
 
 SPRITE_SIDE = 40

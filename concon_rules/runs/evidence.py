@@ -15,7 +15,7 @@ from concon_rules.errors import ConconError
 from concon_rules.files import write_file, write_json
 from concon_rules.induction.records import TaskReport
 from concon_rules.induction.rules import Rule
-from concon_rules.perception.percepts import Percept
+from concon_rules.percepts import Percept
 from concon_rules.runs.predictions import Prediction, judge
 from concon_rules.runs.records import Score
 from concon_rules.vocabulary import describe

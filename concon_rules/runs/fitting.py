@@ -8,6 +8,7 @@ from concon_rules.datasets.layout import SAMPLE, Dataset, check_ids, find_datase
 from concon_rules.errors import ConconError, warn
 from concon_rules.files import sole_writer, visible_entries, write_json
 from concon_rules.runs.inputs import Checked
+from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import judge, write_submission
 from concon_rules.runs.records import Score, Settings
 from concon_rules.runs.run import Run, StrPath
@@ -57,18 +58,13 @@ def fit(
         model = _starting_model(out, settings, resume)
         if [task.fingerprint for task in model.tasks] != [task.fingerprint for task in tasks[: len(model.tasks)]]:
             raise ConconError(f"{out} was begun on other images than those in {source}. Give the same --data.")
-        run = Run(out, model, device)
+        pipeline = Pipeline(out, device, model)
         for task in tasks[len(model.tasks) :]:
-            run._learn(task, held_out, dataset.held_out_split)
+            pipeline.learn(task, held_out, dataset.held_out_split)
             if on_task:
-                on_task(run)
-        _finish(run, dataset, submission_path(out, settings))
-    return run
-
-
-def submission_path(out: Path, settings: Settings) -> Path:
-    """Predictions for the bundled sample get another name, so that nobody submits them."""
-    return out / ("labels.csv" if settings.data else "sample-predictions.csv")
+                on_task(Run(pipeline))
+        _finish(pipeline, dataset)
+    return Run(pipeline)
 
 
 def _starting_model(out: Path, settings: Settings, resume: bool) -> Model:
@@ -86,13 +82,15 @@ def _starting_model(out: Path, settings: Settings, resume: bool) -> Model:
     return model
 
 
-def _finish(run: Run, dataset: Dataset, submission: Path) -> None:
+def _finish(pipeline: Pipeline, dataset: Dataset) -> None:
     """Predict the unconfounded images. This is the only use that a run makes of them."""
-    metrics = run.metrics()
+    metrics = pipeline.metrics()
     if unconfounded := dataset.unconfounded:
-        ids = check_ids(unconfounded)
-        labels = [prediction.label for prediction in judge(run.rule, ids, run._percepts(unconfounded))]
-        write_submission(submission, ids, labels)
+        predictions = judge(pipeline.learner.rule_, check_ids(unconfounded), pipeline.percepts(unconfounded))
+        labels = [prediction.label for prediction in predictions]
+        # Predictions for the bundled sample get another name, so that nobody submits them.
+        name = "labels.csv" if pipeline.model.settings.data else "sample-predictions.csv"
+        write_submission(pipeline.path / name, [prediction.id for prediction in predictions], labels)
         if unconfounded.labels:
             metrics["unconfounded_accuracy"] = Score.of(unconfounded.labels, labels).accuracy
-    write_json(run.path / "metrics.json", metrics)
+    write_json(pipeline.path / "metrics.json", metrics)

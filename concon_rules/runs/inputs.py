@@ -1,7 +1,6 @@
 """Examples that have been checked, so that no bad file turns up after training has begun."""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,9 +37,10 @@ class Checked:
     def labels(self) -> list[int]:
         return self.examples.labels or []
 
-    def pictures(self) -> Iterator[Pictures]:
+    def pictures(self) -> list[Pictures] | None:
+        """The decoded images, unless they are too many to keep."""
         files = self.examples.files
-        if len(files) > _MOST_CACHED:
-            return in_batches(files, "perceiving")
+        if self.examples.symbolic or len(files) > _MOST_CACHED:
+            return None
         self._decoded = self._decoded or list(in_batches(files, "decoding"))
-        return iter(self._decoded)
+        return self._decoded

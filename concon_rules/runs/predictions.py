@@ -10,7 +10,7 @@ from concon_rules.files import write_file
 from concon_rules.induction.explaining import explain
 from concon_rules.induction.probability import RuleProbability
 from concon_rules.induction.rules import Rule
-from concon_rules.perception.percepts import Percept
+from concon_rules.percepts import Percept
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from concon_rules.errors import ConconError
-from concon_rules.perception.percepts import Quality
+from concon_rules.percepts import Quality
 from concon_rules.version import __version__
 
 MAX_BUFFER_SIZE = 1000

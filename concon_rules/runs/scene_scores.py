@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from concon_rules.perception.percepts import Percept
+from concon_rules.percepts import Percept
 from concon_rules.vocabulary import ATTRIBUTES, read_scene
 
 

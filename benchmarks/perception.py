@@ -1,0 +1,126 @@
+"""Accuracy and perception on the unconfounded images, over seeds, buffer sizes and other kinds of image."""
+
+import json
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from common import fitted, header, parser, row, score, standin
+from PIL import Image
+
+from concon_rules import Run
+from concon_rules.datasets.layout import SAMPLE, SCENARIOS
+from concon_rules.runs.predictions import write_submission
+
+FIGURES = ("accuracy", "exact_scenes", "recall", "precision", "shape", "color", "size", "material")
+PARTS = ("seeds", "buffer", "transfer", "grain", "sample")
+arguments = parser(__doc__)
+arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
+arguments.add_argument("--seeds", type=int, default=3)
+options = arguments.parse_args()
+
+
+def measure(path: Path, images: Path, scenes: Path, labels: Path | None) -> list[str]:
+    run, scratch = Run.open(path), options.work / "scratch"
+    scratch.mkdir(exist_ok=True)
+    seen = [scene | {"image_filename": Path(scene["image_filename"]).stem + ".png"} for scene in run.perceive(images)]
+    (scratch / "scenes.json").write_text(json.dumps({"scenes": seen}))
+    figures = score(options, scenes, scratch / "scenes.json")
+    if labels:
+        predictions = run.predict(images)
+        write_submission(scratch / "labels.csv", [p.id for p in predictions], [p.label for p in predictions])
+        figures |= score(options, labels, scratch / "labels.csv")
+    return [f"{100 * figures[name]:.1f}" if name in figures else "-" for name in FIGURES]
+
+
+def on_own_images(path: Path, data: Path) -> list[str]:
+    return measure(path, data / "concon/unconf", data / "truth/scenes.json", data / "truth/labels.csv")
+
+
+def report_fit(name: str, scenario: str, data: Path, *flags: object, bundled: bool = False) -> None:
+    path = options.work / f"{scenario}-{name.replace(' ', '')}"
+    cost, metrics = fitted(path, scenario, None if bundled else data, *flags), Run.open(path).metrics()
+    stages = "; ".join(
+        " ".join(f"{100 * a:.1f}" for a in line[: at + 1]) for at, line in enumerate(metrics["accuracy"])
+    )
+    facts = (
+        f"{metrics['memory']['bytes'] / 1e3:.0f}",
+        f"{cost['seconds']:.0f}",
+        stages,
+        metrics["rule"],
+        metrics["outcome"],
+    )
+    row([f"{scenario}, {name}", *on_own_images(path, data), *facts])
+
+
+def altered(data: Path, name: str, change: Callable[[Image.Image], Image.Image], suffix: str, top: int) -> Path:
+    """The unconfounded images in another form. `top` rows were cut off."""
+    folder = options.work / name.replace(" ", "-")
+    (folder / "concon/unconf").mkdir(parents=True, exist_ok=True)
+    (folder / "truth").mkdir(exist_ok=True)
+    for path in data.glob("concon/unconf/**/*.png"):
+        image = change(Image.open(path).convert("RGB"))
+        image.save(folder / "concon/unconf" / (path.stem + suffix), quality=75, compress_level=1)
+    truth = json.loads((data / "truth/scenes.json").read_text()) | {"width": image.width}
+    for thing in (thing for scene in truth["scenes"] for thing in scene["objects"]):
+        x, y = (value * image.width / 224 for value in thing["pixel_coords"][:2])
+        thing["pixel_coords"] = [x, y - top]
+    (folder / "truth/scenes.json").write_text(json.dumps(truth))
+    (folder / "truth/labels.csv").write_bytes((data / "truth/labels.csv").read_bytes())
+    return folder
+
+
+def unpacked_sample() -> Path:
+    with zipfile.ZipFile(SAMPLE) as archive:
+        archive.extractall(options.work / "sample")
+    return options.work / "sample"
+
+
+def transfer(data: Path) -> None:
+    """Runs of the stand-in on images unlike those that they learned from."""
+    others = {f"grain {grain}": standin(options, grain=grain) for grain in (0, 2)}
+    forms: dict[str, tuple[Callable[[Image.Image], Image.Image], str, int]] = {
+        "JPEG quality 75": (lambda image: image, ".jpg", 0),
+        "160 by 160": (lambda image: image.resize((160, 160), Image.Resampling.LANCZOS), ".png", 0),
+        "480 by 320": (
+            lambda image: image.resize((480, 480), Image.Resampling.LANCZOS).crop((0, 80, 480, 400)),
+            ".png",
+            80,
+        ),
+    }
+    others |= {name: altered(data, name, *form) for name, form in forms.items()}
+    clevr, sample = options.shared / "data/clevr", unpacked_sample()
+    header("run, images", *FIGURES)
+    for scenario in SCENARIOS:
+        path = options.work / f"{scenario}-seed0"
+        fitted(path, scenario, data)
+        for name, folder in others.items():
+            row([f"{scenario}, {name}", *on_own_images(path, folder)])
+        row(
+            [
+                f"{scenario}, the sample's renders",
+                *measure(path, sample / "concon/unconf", sample / "truth/scenes.json", None),
+            ]
+        )
+    for seed in range(options.seeds):
+        path = options.work / f"strict-seed{seed}"
+        fitted(path, "strict", data, "--seed", seed)
+        row([f"strict seed {seed}, original CLEVR", *measure(path, clevr / "images", clevr / "scenes.json", None)])
+
+
+data = standin(options)
+header("run", *FIGURES, "memory kB", "seconds", "tasks so far, after each task", "rule", "outcome")
+for scenario in SCENARIOS:
+    for seed in range(options.seeds if "seeds" in options.parts else 0):
+        report_fit(f"seed {seed}", scenario, data, "--seed", seed)
+    if "buffer" in options.parts:
+        report_fit("buffer 100", scenario, data, "--buffer-size", 100)
+    if "grain" in options.parts:
+        noisy = standin(options, grain=2)
+        for path in noisy.glob("concon/*/train/images/*/*/*_0002??.png"):
+            path.unlink()  # leaves 200 a class and task
+        report_fit("grain 2 with 200", scenario, noisy)
+    if "sample" in options.parts:
+        report_fit("bundled sample", scenario, unpacked_sample(), bundled=True)
+if "transfer" in options.parts:
+    transfer(data)

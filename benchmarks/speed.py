@@ -1,0 +1,61 @@
+"""The cost of fit at 1 and 10 times the stand-in, beside the starter recipe; and the rate of prediction."""
+
+import math
+import time
+
+import torch
+from common import fitted, header, parser, row, score, standin
+from torchvision.models import resnet18
+
+from concon_rules import Run
+from concon_rules.datasets.images import in_batches
+from concon_rules.datasets.layout import SCENARIOS, find_dataset, open_images
+
+BATCH, EPOCHS = 64, 50
+options = parser(__doc__).parse_args()
+
+
+def starter_step_seconds() -> float:
+    """The fastest of a few steps, with no data loading: both favour the starter recipe."""
+    model = resnet18(num_classes=2)
+    optimiser = torch.optim.Adam(model.parameters())
+    images, labels, times = torch.randn(BATCH, 3, 224, 224), torch.randint(2, (BATCH,)), []
+    for _ in range(4):
+        started = time.perf_counter()
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(model(images), labels).backward()
+        optimiser.step()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+# Fits come first: a child process inherits its parent's peak memory.
+runs = {(repeat, s): options.work / f"{s}-{name}" for repeat, name in ((1, "seed0"), (10, "x10")) for s in SCENARIOS}
+costs = {key: fitted(path, key[1], standin(options, key[0])) for key, path in runs.items()}
+step = starter_step_seconds()
+print(f"One step of the starter recipe: {step:.2f} s")
+header("scenario", "training images", "accuracy", "seconds", "peak GB", "starter recipe, hours", "times faster")
+for (repeat, scenario), cost in costs.items():
+    data = standin(options, repeat)
+    sizes = [len(task.files) for task in find_dataset(data, scenario).train.values()]
+    starter = step * EPOCHS * sum(math.ceil(size / BATCH) for size in sizes)
+    accuracy = score(options, data / "truth/labels.csv", runs[repeat, scenario] / "labels.csv")["accuracy"]
+    figures = (
+        f"{cost['seconds']:.0f}",
+        f"{cost['peak GB']:.2f}",
+        f"{starter / 3600:.1f}",
+        f"{starter / cost['seconds']:.0f}",
+    )
+    row([scenario, sum(sizes), f"{100 * accuracy:.1f}", *figures])
+
+images = standin(options, 10) / "concon/strict/train/images/t0/1"
+files, run = open_images(images).files, Run.open(runs[1, "strict"])
+run.predict(files[0].path)
+header("step", "images a second")
+for name, work in (
+    ("decoding alone", lambda: sum(1 for _ in in_batches(files, ""))),
+    ("predict", lambda: run.predict(images)),
+):
+    started = time.perf_counter()
+    work()
+    row([name, f"{len(files) / (time.perf_counter() - started):.0f}"])

@@ -1,0 +1,145 @@
+"""A perceiver and a rule learner that take one task at a time, saved after each."""
+
+import time
+from collections.abc import Iterable, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from concon_rules.datasets.annotations import scenes_of
+from concon_rules.datasets.images import in_batches, load_pictures
+from concon_rules.datasets.layout import Examples
+from concon_rules.errors import ConconError, warn
+from concon_rules.files import write_json
+from concon_rules.induction.learner import DEFAULT_BUFFER_SIZE, RuleLearner
+from concon_rules.percepts import Percept, Quality
+from concon_rules.pictures import Pictures
+from concon_rules.runs.evidence import cases_of, keep_evidence, score_of, write_sheet
+from concon_rules.runs.inputs import Checked
+from concon_rules.runs.metrics import summarise
+from concon_rules.runs.records import TaskRecord, environment
+from concon_rules.runs.scene_scores import compare_scenes
+from concon_rules.runs.store import Model, load_model, save_model
+from concon_rules.vocabulary import read_scene
+
+if TYPE_CHECKING:
+    from concon_rules.perception.perceiver import Perceiver
+
+_SCENE_SHARE = 0.3  # of the buffer goes to the rule learner's scenes, the rest to the perceiver's cut-outs
+
+
+class Pipeline:
+    def __init__(self, path: Path, device: str, model: Model | None = None) -> None:
+        """Without a model, opens the one saved at `path`."""
+        self.path, self._device = path, device
+        self.adopt(model or load_model(path))
+
+    def adopt(self, model: Model) -> None:
+        self.model = model
+        self._loaded_perceiver: Perceiver | None = None
+        if model.parts:
+            self.learner = RuleLearner.from_json(model.parts["learner"])
+        else:
+            self.learner = RuleLearner(min(DEFAULT_BUFFER_SIZE, int(_SCENE_SHARE * model.settings.buffer_size)))
+
+    def metrics(self) -> dict[str, Any]:
+        return summarise(self.model, self.learner)
+
+    def percepts(self, examples: Examples, batches: Iterable[Pictures] | None = None) -> list[Percept]:
+        """`batches` are the examples' images, where they have been decoded already."""
+        if examples.symbolic:
+            return [Percept.certain(read_scene(scene)) for scene in scenes_of(examples)]
+        perceiver = self._perceiver
+        batches = batches or in_batches(examples.files, "perceiving")
+        percepts = [percept for batch in batches for percept in perceiver.perceive(batch)]
+        if doubt := Quality.of(percepts).doubt:
+            warn(f"The images in {examples.folder} do not look like CLEVR to this run: {doubt}. Distrust the result.")
+        return percepts
+
+    def learn(self, task: Checked, held_out: Mapping[str, Checked], split: str | None) -> None:
+        """Learn from `task` alone, score on `held_out`, and save. The caller holds the run's lock."""
+        started, parts = time.perf_counter(), dict(self.model.parts)
+        try:
+            if task.examples.symbolic:
+                steps, percepts = 0, self.percepts(task.examples)
+            else:
+                steps, percepts = self._train_perceiver(task)
+                parts |= {"weights": self._perceiver.dump_weights(), "cutouts": self._perceiver.dump_memory()}
+            self.learner.partial_fit(task.scenes or [percept.objects() for percept in percepts], task.labels)
+            parts["learner"] = self.learner.to_json().encode()
+
+            measured = self._measure(task, percepts, held_out)
+            record = TaskRecord(
+                name=self._unused_name(task.examples.folder.path),
+                fingerprint=task.fingerprint,
+                seconds=round(time.perf_counter() - started, 1),
+                training_steps=steps,
+                split=split,
+                environment=environment("cpu" if task.examples.symbolic else self._perceiver.device.type),
+                **measured,
+            )
+            model = Model(self.model.settings, (*self.model.tasks, record), parts)
+            save_model(self.path, model)
+        except BaseException:
+            self.adopt(self.model)  # so that this object, like the folder, stands at the last finished task
+            raise
+        self.model = model
+        write_json(self.path / "metrics.json", self.metrics())
+
+    @property
+    def _perceiver(self) -> "Perceiver":
+        # Imported here, so that reading a run or learning from scenes does not wait for torch.
+        from concon_rules.devices import choose_device
+        from concon_rules.perception.perceiver import Perceiver
+
+        parts = self.model.parts
+        if parts and "weights" not in parts:
+            raise ConconError(f"{self.path} learned from scenes alone and cannot read images. Give it scene JSON.")
+        if self._loaded_perceiver is None:
+            self._loaded_perceiver = Perceiver(self.model.settings.seed, choose_device(self._device))
+            if parts:
+                self._loaded_perceiver.restore(parts["weights"], parts["cutouts"])
+        return self._loaded_perceiver
+
+    def _train_perceiver(self, task: Checked) -> tuple[int, list[Percept]]:
+        """The steps taken, and the percept of every image. Each image is decoded once."""
+        perceiver, settings, files = self._perceiver, self.model.settings, task.examples.files
+        chosen = np.unique(np.linspace(0, len(files) - 1, perceiver.MOST_IMAGES).round().astype(int)).tolist()
+        rest = sorted(set(range(len(files))) - set(chosen))
+        pictures = load_pictures([files[at] for at in chosen])
+        scenes = [task.scenes[at] for at in chosen] if task.scenes else None
+        cutouts = settings.buffer_size - self.learner.buffer_size
+        try:
+            steps = perceiver.learn(pictures, len(self.model.tasks), cutouts, settings.effort, scenes)
+        except ConconError as error:
+            raise ConconError(f"{task.examples.folder}: {error}") from error
+        batches = chain([pictures], in_batches([files[at] for at in rest], "perceiving"))
+        by_position = dict(zip(chosen + rest, self.percepts(task.examples, batches), strict=True))
+        return steps, [by_position[at] for at in range(len(files))]
+
+    def _measure(self, task: Checked, percepts: list[Percept], held_out: Mapping[str, Checked]) -> dict[str, Any]:
+        """The measured fields of a task's record. Keeps the pictures for people on the way."""
+        rule, symbolic = self.learner.rule_, task.examples.symbolic
+        trained = cases_of(rule, task.examples, percepts)
+        tested = {
+            name: cases_of(rule, group.examples, self.percepts(group.examples, group.pictures()))
+            for name, group in held_out.items()
+        }
+        cases = [case for group in tested.values() for case in group]
+        keep_evidence(self.path, self.learner.history_[-1], trained, cases)
+        if not symbolic:
+            write_sheet(self.path / "perception.png", task.examples.files, percepts)
+        scenes = [] if symbolic else [scene for group in held_out.values() for scene in group.scenes or ()]
+        return {
+            "quality": None if symbolic else Quality.of(percepts),
+            "training_score": score_of(trained),
+            "scores": {name: score_of(group) for name, group in tested.items()},
+            "scene_scores": compare_scenes(scenes, [case.percept for case in cases]) if scenes else None,
+        }
+
+    def _unused_name(self, folder: Path) -> str:
+        name = (folder.resolve() if folder.name in ("", "..") else folder).name.lower()
+        taken = any(task.name == name for task in self.model.tasks)
+        return f"{name} ({len(self.model.tasks)})" if taken else name

@@ -10,18 +10,19 @@ from PIL import Image
 
 from concon_rules import Run
 from concon_rules.datasets.layout import SAMPLE, SCENARIOS
-from concon_rules.runs.predictions import write_submission
+from concon_rules.files import write_submission
 
 FIGURES = ("accuracy", "exact_scenes", "recall", "precision", "shape", "color", "size", "material")
 PARTS = ("seeds", "buffer", "transfer", "grain", "sample")
 arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
 arguments.add_argument("--seeds", type=int, default=3)
-options = arguments.parse_args()
+arguments.add_argument("--scenarios", nargs="+", default=SCENARIOS)
+options = arguments.parse_intermixed_args()
 
 
 def measure(path: Path, images: Path, scenes: Path, labels: Path | None) -> list[str]:
-    run, scratch = Run.open(path), options.work / "scratch"
+    run, scratch = Run.open(path), path / "scratch"
     scratch.mkdir(exist_ok=True)
     seen = [scene | {"image_filename": Path(scene["image_filename"]).stem + ".png"} for scene in run.perceive(images)]
     (scratch / "scenes.json").write_text(json.dumps({"scenes": seen}))
@@ -39,17 +40,10 @@ def on_own_images(path: Path, data: Path) -> list[str]:
 
 def report_fit(name: str, scenario: str, data: Path, *flags: object, bundled: bool = False) -> None:
     path = options.work / f"{scenario}-{name.replace(' ', '')}"
-    cost, metrics = fitted(path, scenario, None if bundled else data, *flags), Run.open(path).metrics()
-    stages = "; ".join(
-        " ".join(f"{100 * a:.1f}" for a in line[: at + 1]) for at, line in enumerate(metrics["accuracy"])
-    )
-    facts = (
-        f"{metrics['memory']['bytes'] / 1e3:.0f}",
-        f"{cost['seconds']:.0f}",
-        stages,
-        metrics["rule"],
-        metrics["outcome"],
-    )
+    fitted(path, scenario, None if bundled else data, *flags)
+    metrics = Run.open(path).metrics()
+    stages = [" ".join(f"{100 * a:.1f}" for a in line[: at + 1]) for at, line in enumerate(metrics["accuracy"])]
+    facts = f"{metrics['memory']['bytes'] / 1e3:.0f}", "; ".join(stages), metrics["rule"], metrics["outcome"]
     row([f"{scenario}, {name}", *on_own_images(path, data), *facts])
 
 
@@ -109,11 +103,11 @@ def transfer(data: Path) -> None:
 
 
 data = standin(options)
-header("run", *FIGURES, "memory kB", "seconds", "tasks so far, after each task", "rule", "outcome")
-for scenario in SCENARIOS:
+header("run", *FIGURES, "memory kB", "tasks so far, after each task", "rule", "outcome")
+for scenario in options.scenarios:
     for seed in range(options.seeds if "seeds" in options.parts else 0):
         report_fit(f"seed {seed}", scenario, data, "--seed", seed)
-    if "buffer" in options.parts:
+    if "buffer" in options.parts and scenario == "disjoint":
         report_fit("buffer 100", scenario, data, "--buffer-size", 100)
     if "grain" in options.parts:
         noisy = standin(options, grain=2)

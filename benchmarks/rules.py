@@ -24,7 +24,7 @@ arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
 arguments.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])
 arguments.add_argument("--cases", type=int, default=40, help="a family, scenario and seed")
-options = arguments.parse_args()
+options = arguments.parse_intermixed_args()
 
 
 def suite() -> Any:

@@ -8,8 +8,9 @@ from common import fitted, header, parser, row, score, standin
 from torchvision.models import resnet18
 
 from concon_rules import Run
+from concon_rules.datasets.examples import open_images
 from concon_rules.datasets.images import in_batches
-from concon_rules.datasets.layout import SCENARIOS, find_dataset, open_images
+from concon_rules.datasets.layout import SCENARIOS, find_dataset
 
 BATCH, EPOCHS = 64, 50
 options = parser(__doc__).parse_args()
@@ -32,6 +33,9 @@ def starter_step_seconds() -> float:
 # Fits come first: a child process inherits its parent's peak memory.
 runs = {(repeat, s): options.work / f"{s}-{name}" for repeat, name in ((1, "seed0"), (10, "x10")) for s in SCENARIOS}
 costs = {key: fitted(path, key[1], standin(options, key[0])) for key, path in runs.items()}
+for scenario in SCENARIOS:
+    seconds = fitted(options.work / f"{scenario}-bundledsample", scenario, None)["seconds"]
+    print(f"The bundled sample, {scenario}: {seconds:.0f} s")
 step = starter_step_seconds()
 print(f"One step of the starter recipe: {step:.2f} s")
 header("scenario", "training images", "accuracy", "seconds", "peak GB", "starter recipe, hours", "times faster")

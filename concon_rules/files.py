@@ -1,9 +1,11 @@
 """Reading JSON, and writing files that are whole or absent."""
 
+import csv
+import io
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -85,3 +87,18 @@ def sole_writer(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    def as_text(cell: object) -> object:
+        """A spreadsheet would run these as formulas."""
+        risky = isinstance(cell, str) and (cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in tuple("\t\r"))
+        return f"'{cell}" if risky else cell
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([as_text(cell) for cell in row] for row in rows)
+    write_file(path, text.getvalue())
+
+
+def write_submission(path: Path, ids: Sequence[str], labels: Sequence[int]) -> None:
+    write_csv(path, [("ID", "TARGET"), *zip(ids, labels, strict=True)])

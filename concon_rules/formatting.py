@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from concon_rules.vocabulary import describe, read_scene
+
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{round(100 * share, 1) + 0.0:.1f}%"
@@ -16,4 +18,4 @@ def counted(count: int, noun: str) -> str:
 
 
 def scene_in_words(objects: Iterable[Mapping[str, str]]) -> str:
-    return ", ".join("a {size} {color} {material} {shape}".format_map(thing) for thing in objects) or "no objects"
+    return describe(read_scene(objects))

@@ -28,7 +28,7 @@ from concon_rules.datasets.layout import find_dataset
 from concon_rules.induction.space import kinds_present
 from concon_rules.vocabulary import read_scene
 
-SETUP = Setup("small", 4, torch.device("cpu"))
+SETUP = Setup("small", 6, torch.device("cpu"))
 
 
 @pytest.fixture(autouse=True)

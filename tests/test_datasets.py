@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import refuses
+from commands import refuses, succeeds
 from PIL import Image
 
 from concon_rules import ConconError, ConconWarning
 from concon_rules.datasets import sources
 from concon_rules.datasets.annotations import read_labels, read_scene_file
+from concon_rules.datasets.examples import check_ids, open_images
 from concon_rules.datasets.images import check_images, load_pictures
-from concon_rules.datasets.layout import check_ids, find_dataset, open_images
+from concon_rules.datasets.layout import find_dataset
 from concon_rules.datasets.sources import open_source
 
 
@@ -166,6 +167,29 @@ def test_damage_is_named_before_any_training(where, damage, cause, own_images, t
     assert cause in message
     assert where.removesuffix("/0") in message
     assert not (tmp_path / "run").exists()
+
+
+def test_each_download_keeps_its_own_unconfounded_images(few_images, own_images):
+    shutil.copytree(own_images / "strict/test", own_images / "unconfounded/test")
+    shutil.copytree(own_images / "strict", own_images / "case_strict_main")
+    with pytest.raises(ConconError, match="several data sets"):
+        find_dataset(own_images, "strict")
+    assert content(own_images / "strict") == content(few_images)
+
+
+def test_a_broken_zip_is_an_error_only_when_nothing_else_is_there(few_images, own_images):
+    (own_images.parent / "other.zip").write_bytes(b"PK")
+    with pytest.warns(ConconWarning, match=r"other\.zip"):
+        assert content(own_images.parent) == content(few_images)
+    shutil.rmtree(own_images)
+    with pytest.raises(ConconError, match="not a whole zip"):
+        find_dataset(own_images.parent, "strict")
+
+
+def test_evaluate_needs_no_training_images(fitted, own_images):
+    for path in own_images.glob("strict/train/images/*/*/*"):
+        path.unlink()
+    assert "t2" in succeeds("evaluate", fitted.path, "--data", own_images)
 
 
 def test_a_lost_training_task_is_noticed(own_images, tmp_path):

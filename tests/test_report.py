@@ -76,7 +76,8 @@ def test_in_a_browser_every_picture_loads_and_nothing_overflows(width, report, t
     shutil.copy(report / "report.html", tmp_path)
     probe = """const page = this.contentDocument, root = page.documentElement;
         const broken = [...page.images].filter(image => !image.naturalWidth).length;
-        document.title = `images ${page.images.length} broken ${broken} overflow ${root.scrollWidth - root.clientWidth}`"""
+        const overflow = root.scrollWidth - root.clientWidth;
+        document.title = `images ${page.images.length} broken ${broken} overflow ${overflow}`"""
     (tmp_path / "frame.html").write_text(f'<iframe width="{width}" src="report.html" onload="{probe}"></iframe>')
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
     flags += " --disable-component-update --allow-file-access-from-files --dump-dom" + " --no-sandbox" * (

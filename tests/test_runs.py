@@ -7,12 +7,14 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pytest
 from commands import command, in_new_process, refuses, succeeds
 from scenery import RULE
 
-from concon_rules import ConconError, Run, fit
+from concon_rules import ConconError, RuleLearner, Run, fit
 from concon_rules.files import sole_writer
 from concon_rules.runs import store
 
@@ -57,6 +59,16 @@ def test_an_interrupted_fit_resumes_to_the_same_result(how, few_images, unbroken
     succeeds(*arguments, "--resume")
     assert snapshot(tmp_path) == snapshot(unbroken)
     assert (tmp_path / "labels.csv").read_bytes() == (unbroken / "labels.csv").read_bytes()
+
+
+def test_a_fit_stopped_in_its_first_task_resumes_with_its_settings(scenes, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(RuleLearner, "partial_fit", mock.Mock(side_effect=KeyboardInterrupt))
+        fit(scenes, "strict", tmp_path, seed=np.int64(4), buffer_size=20, use_scenes=True)
+    assert "nothing to resume" in refuses("fit", "--scenario", "strict", "--out", tmp_path / "typo", "--resume")
+    succeeds("fit", "--scenario", "strict", "--out", tmp_path, "--resume")
+    settings = Run.open(tmp_path).metrics()["settings"]
+    assert (settings["seed"], settings["buffer_size"], settings["data"]) == (4, 20, str(scenes))
 
 
 def test_a_full_disk_leaves_the_last_finished_task(first_task_only, scenes):

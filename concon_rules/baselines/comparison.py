@@ -14,14 +14,14 @@ from concon_rules.baselines.jobs import Sweep, run_job
 from concon_rules.baselines.methods import BASELINES, NAMES, RULES
 from concon_rules.continual_metrics import average_accuracy, forgetting
 from concon_rules.datasets.annotations import read_labels, with_labels
-from concon_rules.datasets.layout import Dataset, Examples, check_ids, find_dataset, require_training
+from concon_rules.datasets.examples import Examples, check_ids
+from concon_rules.datasets.layout import SAMPLE, Dataset, find_dataset
 from concon_rules.devices import choose_device
 from concon_rules.errors import ConconError
-from concon_rules.files import claim_folder, read_json, sole_writer, write_json
+from concon_rules.files import claim_folder, read_json, sole_writer, write_csv, write_json
 from concon_rules.induction.parsing import parse_rule
 from concon_rules.progress import track
 from concon_rules.runs.inputs import Checked
-from concon_rules.runs.predictions import write_csv
 from concon_rules.runs.records import Score, Settings
 
 
@@ -31,7 +31,9 @@ def compare(
     """Returns what `comparison.json` holds, and a line for each job that failed."""
     dataset, fingerprints = _checked(sweep)
     answers = with_labels(dataset.unconfounded, labels) if labels else dataset.unconfounded
-    shared = {name: value for name, value in asdict(sweep).items() if name not in ("data", "out", "device")}
+    shared = {
+        name: value for name, value in asdict(sweep).items() if name not in ("data", "out", "device", "confounders")
+    }
     perceiving = any(name == RULES or BASELINES[name].needs_perceiver for name in methods)
     # The perceiver's jobs come first, since others read what it saw.
     stages = [[RULES] * perceiving, [name for name in methods if name != RULES]]
@@ -40,17 +42,12 @@ def compare(
         claim_folder(sweep.out, sweep.out / "sweep.json", shared | {"fingerprints": fingerprints})
         try:
             for stage in stages:
-                jobs = [
-                    (name, seed)
-                    for name in stage
-                    for seed in range(seeds)
-                    if not sweep.result_path(name, seed).exists()
-                ]
+                jobs = [(name, seed) for name in stage for seed in range(seeds) if not sweep.finished(name, seed)]
                 done = Parallel(return_as="generator", batch_size=1)(delayed(work)(sweep, *job) for job in jobs)
                 failures += [f"{name}, seed {seed}: {why}" for name, seed, why in track(done, "jobs", len(jobs)) if why]
         finally:
-            rows = _gather(sweep, list(dataset.train), answers)
-    return {"scenario": sweep.scenario, "rows": rows}, failures
+            comparison = _gather(sweep, list(dataset.train), answers)
+    return comparison, failures
 
 
 def _checked(sweep: Sweep) -> tuple[Dataset, list[str]]:
@@ -60,7 +57,6 @@ def _checked(sweep: Sweep) -> tuple[Dataset, list[str]]:
     for words in sweep.confounders:
         parse_rule(words)
     dataset = find_dataset(sweep.data, sweep.scenario)
-    require_training(dataset, sweep.data)
     if dataset.held_out.keys() != dataset.train.keys():
         raise ConconError(f"{sweep.data} lacks test or val images for some task. A comparison needs them; add some.")
     groups = [*dataset.train.values(), *dataset.held_out.values()]
@@ -89,14 +85,14 @@ def _backend(scheduler: str | None) -> Iterator[Callable[..., tuple[str, int, st
         yield run_job if effective_n_jobs(-1) > 1 else lambda *job: client.submit(run_job, *job, pure=False).result()
 
 
-def _gather(sweep: Sweep, tasks: list[str], answers: Examples | None) -> list[dict[str, Any]]:
+def _gather(sweep: Sweep, tasks: list[str], answers: Examples | None) -> dict[str, Any]:
     """Write `results.csv` and `comparison.json` from every job that has finished, in this call or an earlier one."""
     paths = (sweep.out / "jobs").glob("*/result.json")
     results = [read_json(path, "Delete it to run that job again.") for path in paths]
     results.sort(key=lambda result: (NAMES.index(result["method"]), result["seed"]))
     rows = []
     for result in results:
-        matrix, predictions = result["accuracy"], sweep.folder(result["method"], result["seed"]) / "labels.csv"
+        matrix, predictions = result["accuracy"], sweep.predictions_path(result["method"], result["seed"])
         unconfounded = None
         if answers and answers.labels:
             unconfounded = Score.of(answers.labels, read_labels(predictions, check_ids(answers))).accuracy
@@ -116,5 +112,6 @@ def _gather(sweep: Sweep, tasks: list[str], answers: Examples | None) -> list[di
     if rows:
         write_csv(sweep.out / "results.csv", [list(rows[0]), *(list(row.values()) for row in rows)])
     rows = [row | {"details": result["details"]} for row, result in zip(rows, results, strict=True)]
-    write_json(sweep.out / "comparison.json", {"scenario": sweep.scenario, "rows": rows})
-    return rows
+    comparison = {"scenario": sweep.scenario, "sample": sweep.data == SAMPLE, "rows": rows}
+    write_json(sweep.out / "comparison.json", comparison)
+    return comparison

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from concon_rules.induction.parsing import parse_rule
-from concon_rules.induction.space import PATTERNS
+from concon_rules.induction.space import PATTERNS, verdicts
 
 CONCEPTS = [str(pattern) for pattern in PATTERNS if len(pattern.words) <= 2]
 _parsed = cache(parse_rule)
@@ -15,12 +15,9 @@ _parsed = cache(parse_rule)
 
 def indicators(kinds: Tensor, concepts: Sequence[str]) -> Tensor:
     """(images, concepts): 1 where the concept, a rule in words, holds of the kinds that the perceiver saw."""
-
-    def holds(words: str) -> Tensor:
-        clauses = [[kinds[:, sorted(pattern.kinds)].any(1) for pattern in clause] for clause in _parsed(words).clauses]
-        return torch.stack([torch.stack(clause).all(0) for clause in clauses]).any(0)
-
-    return torch.stack([holds(words) for words in concepts], dim=1).float()
+    present = kinds.cpu().numpy()
+    columns = [torch.from_numpy(verdicts(_parsed(words), present)) for words in concepts]
+    return torch.stack(columns, dim=1).float().to(kinds.device)
 
 
 def varying(kinds: Tensor) -> list[str]:

@@ -18,9 +18,8 @@ from concon_rules.datasets.images import read_image
 from concon_rules.datasets.layout import Dataset
 from concon_rules.drawing import captioned, contact_sheet, encoded
 from concon_rules.errors import ConconError
-from concon_rules.files import sole_writer, visible_entries, write_file, write_json
+from concon_rules.files import sole_writer, visible_entries, write_csv, write_file, write_json
 from concon_rules.progress import track
-from concon_rules.runs.predictions import write_csv
 from concon_rules.vocabulary import choices
 
 _SHOWN, _FEWEST_IMAGES = 16, 20

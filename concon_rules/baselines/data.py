@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from concon_rules.columns import Columns
+from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.images import in_batches
-from concon_rules.datasets.layout import Examples
 from concon_rules.errors import ConconError
 from concon_rules.stage import SIDE
 from concon_rules.vocabulary import KINDS

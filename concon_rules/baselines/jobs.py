@@ -1,5 +1,6 @@
 """One method with one seed. A job's folder holds all that it made, and `result.json` marks it finished."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,14 +14,16 @@ from safetensors.torch import load_file, save
 from concon_rules.baselines.data import Images
 from concon_rules.baselines.methods import BASELINES, RULES
 from concon_rules.baselines.plain import Setup
-from concon_rules.datasets.layout import Dataset, Examples, check_ids, find_dataset
+from concon_rules.datasets.examples import Examples, check_ids
+from concon_rules.datasets.layout import SAMPLE, Dataset, find_dataset
 from concon_rules.devices import choose_device
-from concon_rules.files import write_file, write_json
+from concon_rules.files import read_json, write_file, write_json, write_submission
 from concon_rules.induction.space import kinds_present
-from concon_rules.runs.fitting import fit
+from concon_rules.runs.fitting import fit, predictions_name
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.runs.predictions import write_submission
 from concon_rules.runs.records import Score
+
+_GLOBAL_GENERATOR = threading.RLock()  # the threads of a Dask worker share torch's, so they take turns
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,17 @@ class Sweep:
     def result_path(self, method: str, seed: int) -> Path:
         return self.folder(method, seed) / "result.json"
 
+    def predictions_path(self, method: str, seed: int) -> Path:
+        return self.folder(method, seed) / predictions_name(sample=self.data == SAMPLE)
+
+    def note(self, method: str) -> str:
+        return BASELINES[method].note.format(confounders=", ".join(self.confounders))
+
+    def finished(self, method: str, seed: int) -> bool:
+        """A method that is now told other confounders runs again."""
+        path = self.result_path(method, seed)
+        return path.exists() and (method == RULES or read_json(path, "Delete it.")["note"] == self.note(method))
+
 
 def run_job(sweep: Sweep, method: str, seed: int) -> tuple[str, int, str | None]:
     """Returns the job and why it failed, if it did: an exception would cancel the other jobs."""
@@ -62,11 +76,13 @@ def _groups(dataset: Dataset) -> dict[str, Examples]:
 
 def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> dict[str, Any]:
     folder = sweep.folder(RULES, seed)
-    run = fit(
-        sweep.data, sweep.scenario, folder / "run", seed=seed, effort=sweep.effort, device=sweep.device, resume=True
-    )
+    data, predictions = None if sweep.data == SAMPLE else sweep.data, sweep.predictions_path(RULES, seed)
+    with _GLOBAL_GENERATOR:
+        run = fit(
+            data, sweep.scenario, folder / "run", seed=seed, effort=sweep.effort, device=sweep.device, resume=True
+        )
     if dataset.unconfounded:
-        write_file(folder / "labels.csv", (run.path / "labels.csv").read_bytes())
+        write_file(predictions, (run.path / predictions.name).read_bytes())
     pipeline = Pipeline(run.path, sweep.device)
     kinds = {key: _kinds(pipeline, group) for key, group in _groups(dataset).items()}
     write_file(folder / "kinds.safetensors", save(kinds))
@@ -86,7 +102,7 @@ def _kinds(pipeline: Pipeline, examples: Examples) -> torch.Tensor:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    with torch.random.fork_rng(devices=[]):
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         yield
 
@@ -107,11 +123,11 @@ def _run_baseline(sweep: Sweep, dataset: Dataset, name: str, seed: int) -> dict[
     seconds = round(time.perf_counter() - started, 1)
     if dataset.unconfounded:
         labels = learner.predict(load("unconfounded"))
-        write_submission(sweep.folder(name, seed) / "labels.csv", check_ids(dataset.unconfounded), labels)
+        write_submission(sweep.predictions_path(name, seed), check_ids(dataset.unconfounded), labels)
     return {
         "accuracy": matrix,
         "memory": learner.memory_bytes(),
         "seconds": seconds,
-        "note": method.note,
+        "note": sweep.note(name),
         "details": learner.details(),
     }

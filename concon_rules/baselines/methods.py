@@ -26,7 +26,7 @@ BASELINES = {
     "replay": Method(partial(Naive, replay=True), "100 images"),
     "ewc": Method(EWC),
     "joint": Method(Joint, "outside the challenge's rules"),
-    "rmdn": Method(Normalised, "told which the confounders are", True),
+    "rmdn": Method(Normalised, "told which the confounders are: {confounders}", True),
     "igcl": Method(partial(IGCL, freeze_all=True), f"freeze-all; {_CONCEPTS}", True),
     "igcl-replay": Method(partial(IGCL, freeze_all=True, replay=True), f"freeze-all; {_CONCEPTS}", True),
     "igcl-part": Method(partial(IGCL, freeze_all=False), f"freeze-part; {_CONCEPTS}", True),

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from concon_rules.errors import ConconError
+
 
 def design_matrix(confounders: Tensor, labels: Tensor) -> Tensor:
     """Columns: the label, the confounders, and an intercept."""
@@ -42,10 +44,10 @@ class RMDN(nn.Module):
     def forward(self, features: Tensor, confounders: Tensor, labels: Tensor | None = None) -> Tensor:
         expected = (len(self.beta) - 2, self.beta.shape[1])
         if (confounders.numel(), features.numel()) != tuple(len(features) * size for size in expected):
-            raise ValueError(f"This RMDN expects {expected[0]} confounders and {expected[1]} features an example.")
+            raise ConconError(f"This RMDN expects {expected[0]} confounders and {expected[1]} features an example.")
         if self.training:
             if labels is None:
-                raise ValueError("RMDN needs the labels in training. Pass them, or call eval() first.")
+                raise ConconError("RMDN needs the labels in training. Pass them, or call eval() first.")
             self._update(features.detach().reshape(len(features), -1), design_matrix(confounders.to(self.beta), labels))
         return residual(features, confounders, self.beta)
 

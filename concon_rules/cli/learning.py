@@ -1,7 +1,7 @@
 """The commands that learn."""
 
-import json
 import shlex
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +11,6 @@ import typer
 from concon_rules.cli.console import DeviceOption, RunArgument, say
 from concon_rules.cli.narration import tell_figures, tell_rule, tell_task
 from concon_rules.errors import ConconError
-from concon_rules.formatting import percent
 
 ScenarioOption = Annotated[str, typer.Option(metavar="strict|disjoint", help="Which stream of tasks to learn.")]
 DataOption = Annotated[
@@ -58,36 +57,59 @@ def fit(
     """
     from concon_rules.datasets.layout import check_scenario
     from concon_rules.runs import fitting
-    from concon_rules.runs.store import load_model, manifest_path
+    from concon_rules.runs.store import begun_settings
 
     check_scenario(scenario)
-    numbered = (_RUNS / f"{scenario}-{number}" for number in count(1))
-    out = out or (_newest_run(scenario) if resume else next(path for path in numbered if not path.exists()))
-    given = {"data": data, "seed": seed, "buffer_size": buffer_size, "effort": effort}
-    given |= {"use_scenes": use_scenes or None, "score_scenes": score_scenes or None}
-    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if resume and manifest_path(out).exists():
-        model = load_model(out)
-        options = {name: getattr(model.settings, name) for name in given} | options
-        say(f"Resuming {out} after task {len(model.tasks) - 1}.\n")
-    elif data is None:
-        options["data"] = default_data()
-
-    run = fitting.fit(scenario=scenario, out=out, device=device, resume=resume, on_task=tell_task, **options)
-    metrics = json.loads((out / "metrics.json").read_bytes())
+    folder = out or (_newest_run(scenario) if resume else _new_run(scenario))
+    try:
+        if resume and begun_settings(folder):
+            say(f"Resuming {folder}.\n")
+        elif resume and not data:
+            raise ConconError(f"{folder} holds nothing to resume. Check --out, or leave out --resume to begin.")
+        else:
+            data = data or default_data()
+        run = fitting.fit(
+            data,
+            scenario,
+            folder,
+            seed=seed,
+            buffer_size=buffer_size,
+            effort=effort,
+            use_scenes=use_scenes,
+            score_scenes=score_scenes,
+            device=device,
+            resume=resume,
+            on_task=tell_task,
+        )
+    finally:
+        if out is None and not any(folder.iterdir()):
+            folder.rmdir()
     tell_rule(run)
-    tell_figures(metrics)
-    if "unconfounded_accuracy" in metrics:
-        say(f"Accuracy on the unconfounded images: {percent(metrics['unconfounded_accuracy'])}")
+    tell_figures(run.metrics())
+    _tell_files(folder, run.metrics())
+
+
+def _tell_files(out: Path, metrics: dict[str, Any]) -> None:
+    settings = metrics["settings"]
     names = ("model", "metrics.json", "perception.png", "labels.csv", "sample-predictions.csv")
     say(f"Wrote {out}: " + ", ".join(name for name in names if (out / name).exists()))
-    if options["data"] is None:
+    if settings["data"] is None:
         say("These predictions are for the bundled sample. They are not a Kaggle submission.")
     elif not (out / "labels.csv").exists():
         say("The data has no unconfounded images, so there is no submission. `concon-rules predict` writes one.")
-    elif "unconfounded_accuracy" not in metrics and not options.get("use_scenes"):
+    elif metrics["unconfounded_accuracy"] is None and not settings["use_scenes"]:
         submit = f"kaggle competitions submit concon -f {shlex.quote(str(out / 'labels.csv'))}"
-        say(f"If this is the challenge's data, submit with:\n  {submit} -m 'concon-rules {scenario}'")
+        say(f"If this is the challenge's data, submit with:\n  {submit} -m 'concon-rules {settings['scenario']}'")
+
+
+def _new_run(scenario: str) -> Path:
+    """Making the folder claims its name, even against another fit that starts at the same moment."""
+    _RUNS.mkdir(exist_ok=True)
+    for path in (_RUNS / f"{scenario}-{number}" for number in count(1)):
+        with suppress(FileExistsError):
+            path.mkdir()
+            break
+    return path
 
 
 def _newest_run(scenario: str) -> Path:

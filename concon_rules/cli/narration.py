@@ -54,6 +54,8 @@ def tell_figures(metrics: dict[str, Any]) -> None:
         table([[f"Accuracy on the {split} set of", *metrics["task_names"]], *rows], indent="")
     if not last["scores"]:
         say("There was no test set to score after the last task. `concon-rules evaluate` scores one.")
+    if metrics["unconfounded_accuracy"] is not None:
+        say(f"Accuracy on the unconfounded images: {percent(metrics['unconfounded_accuracy'])}")
     if last["scene_scores"]:
         tell_perception(last["scene_scores"])
     if metrics["settings"]["use_scenes"]:

@@ -132,13 +132,12 @@ def consistency(
     """
     from concon_rules.baselines.consistency import study
     from concon_rules.baselines.plain import Setup
-    from concon_rules.datasets.layout import SAMPLE, check_scenario, find_dataset, require_training
+    from concon_rules.datasets.layout import SAMPLE, check_scenario, find_dataset
     from concon_rules.devices import choose_device
 
     check_scenario(scenario)
     source = data or default_data() or SAMPLE
     dataset = find_dataset(source, scenario)
-    require_training(dataset, source)
     result = study(dataset, task, Setup(backbone, epochs, choose_device(device)), runs, seed, out)
     places = [f"{where} {name}" for where, name in zip(("within", "on"), result["tasks"], strict=False)]
     rows = [[name, *("-" if rho is None else f"{rho:.2f}" for rho in row)] for name, row in result["spearman"].items()]

@@ -68,8 +68,9 @@ def predict(
     Example:
       concon-rules predict runs/strict data/unconf --out labels.csv --details why.csv
     """
+    from concon_rules.files import write_submission
     from concon_rules.induction.parsing import parse_rule
-    from concon_rules.runs.predictions import write_details, write_submission
+    from concon_rules.runs.predictions import write_details
     from concon_rules.runs.run import Run
 
     check_output(out, ".csv")
@@ -93,6 +94,8 @@ def predict(
     say(f"Wrote {out}: {counted(len(predictions), 'row')}, {sum(p.label for p in predictions):,} positive")
     if details:
         say(f"Wrote {details}")
+    if opened.metrics()["settings"]["data"] is None:
+        say("This run learned the bundled sample, not the challenge's images. Do not submit its predictions.")
 
 
 def perceive(
@@ -110,12 +113,12 @@ def perceive(
     Example:
       concon-rules perceive runs/strict data/unconf --out scenes.json --sheet least-certain.png
     """
-    from concon_rules.datasets.layout import check_ids, open_images
+    from concon_rules.datasets.examples import check_ids, open_images
     from concon_rules.files import write_json
     from concon_rules.percepts import Quality
-    from concon_rules.runs.evidence import write_sheet
     from concon_rules.runs.pipeline import Pipeline
     from concon_rules.runs.run import as_scenes
+    from concon_rules.runs.sheets import write_sheet
 
     check_output(out, ".json")
     if sheet:
@@ -143,11 +146,11 @@ def explain(
     Example:
       concon-rules explain runs/strict data/unconf/test/t0/image_1.png --out why.png
     """
-    from concon_rules.datasets.layout import open_images
-    from concon_rules.runs.evidence import write_explanations
+    from concon_rules.datasets.examples import open_images
     from concon_rules.runs.pipeline import Pipeline
     from concon_rules.runs.predictions import judge
     from concon_rules.runs.run import Run
+    from concon_rules.runs.sheets import write_explanations
 
     if out:
         check_output(out, ".png")

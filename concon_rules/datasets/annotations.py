@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from concon_rules.datasets.examples import Examples, check_ids
 from concon_rules.datasets.images import SUFFIXES
-from concon_rules.datasets.layout import Examples, check_ids
 from concon_rules.datasets.sources import Entry, open_source
 from concon_rules.errors import ConconError, some_of, warn
 from concon_rules.files import parse_json

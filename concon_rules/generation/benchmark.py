@@ -10,7 +10,7 @@ import numpy as np
 from concon_rules.datasets.layout import check_scenario
 from concon_rules.drawing import encoded
 from concon_rules.errors import ConconError
-from concon_rules.files import claim_folder, sole_writer, write_file, write_json
+from concon_rules.files import claim_folder, sole_writer, write_file, write_json, write_submission
 from concon_rules.generation.blender import Studio
 from concon_rules.generation.placement import MAX_OBJECTS, arrange
 from concon_rules.generation.sampling import SceneSampler
@@ -49,7 +49,7 @@ def generate(recipe: Recipe, out: Path) -> int:
     studio = None if recipe.scenes_only else Studio()
     with sole_writer(out):
         claim_folder(out, out / "truth" / "recipe.json", asdict(recipe))
-        answers, scenes = ["ID,TARGET"], []
+        answers, scenes = {}, []
         for job in track(jobs, "generating", len(jobs)):
             rng = np.random.default_rng([recipe.seed, zlib.crc32(job.name.encode())])
             scene = {"image_filename": job.image.name, **arrange(job.sampler.draw(rng), rng)}
@@ -58,9 +58,9 @@ def generate(recipe: Recipe, out: Path) -> int:
             if studio and not job.image.exists():
                 write_file(job.image, encoded(studio.render(scene)))
             if job.name.startswith("unconf"):
-                answers.append(f"{job.image.stem},{job.label}")
+                answers[job.image.stem] = job.label
                 scenes.append(scene)
-        write_file(out / "truth" / "labels.csv", "\n".join(answers) + "\n")
+        write_submission(out / "truth" / "labels.csv", list(answers), list(answers.values()))
         write_json(out / "truth" / "scenes.json", {"scenes": scenes})
     return len(jobs)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from concon_rules.errors import ConconError
+from concon_rules.induction.probability import PatternStates
 from concon_rules.induction.rules import Rule, patterns_in
 from concon_rules.vocabulary import KINDS
 
@@ -22,15 +23,9 @@ class SceneSampler:
         patterns = patterns_in(clause for rule in (*true, *false) for clause in rule.clauses)
         if len(patterns) > MAX_PATTERNS:
             raise ConconError(f"The rule and confounders have more than {MAX_PATTERNS} patterns. Use fewer.")
-        bit = {pattern: 1 << index for index, pattern in enumerate(patterns)}
-        states = np.arange(1 << len(patterns))  # which patterns the objects so far match
-
-        def holds(rule: Rule) -> np.ndarray:
-            masks = [sum(bit[pattern] for pattern in clause) for clause in rule.clauses]
-            return np.any([states & mask == mask for mask in masks], axis=0)
-
-        self._matched = np.array([sum(bit[p] for p in patterns if kind in p.kinds) for kind in range(len(KINDS))])
-        accepted = np.all([holds(rule) for rule in true] + [~holds(rule) for rule in false], axis=0)
+        matching = PatternStates([*true, *false])
+        states, self._matched = matching.states, matching.of_kind
+        accepted = np.all([*map(matching.holds, true), *(~matching.holds(rule) for rule in false)], axis=0)
         self._completions = [accepted.astype(float)]
         for _ in range(objects):
             self._completions.insert(0, self._completions[0][states[:, None] | self._matched].mean(axis=1))

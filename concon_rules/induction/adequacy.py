@@ -43,7 +43,7 @@ def _too_wrong(missed: int, alarms: int, positives: int, negatives: int) -> bool
 def _mended_by_more(rule: np.ndarray, tasks: Sequence[Summary], task: Task, clauses: np.ndarray) -> str | None:
     """Try one pattern or one clause more than the limits allow. Shortcuts mend any rule, so they are left out."""
     shortcuts = [pattern for summary in tasks for pattern in summary.shortcuts]
-    innocent = ~space.NARROWER[:, shortcuts].any(axis=1)
+    innocent = space.NARROWER[:, shortcuts].sum(axis=1) == 0
     base = np.full((space.MAX_CLAUSES + 1, space.MAX_PATTERNS + 1), TRUE, np.uint16)
     base[:-1, :-1], base[-1, 0] = rule, FALSE
     variants = [base[None]]

@@ -31,6 +31,8 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
     three patterns. `buffer_size` caps the scenes kept to test hypotheses that first appear in a later task.
     """
 
+    _state: State
+
     def __init__(self, buffer_size: int = DEFAULT_BUFFER_SIZE) -> None:
         self.buffer_size = buffer_size
 
@@ -146,9 +148,4 @@ def _read_labels(labels: Iterable[Any]) -> np.ndarray:
 
 def _verdicts(rules: list[Rule], scenes: Iterable[Scene]) -> np.ndarray:
     present = space.kinds_present(_read_scenes(scenes))
-
-    def holds(rule: Rule) -> np.ndarray:
-        clauses = [[present[:, sorted(pattern.kinds)].any(axis=1) for pattern in clause] for clause in rule.clauses]
-        return np.any([np.all(clause, axis=0) for clause in clauses], axis=0)
-
-    return np.array([holds(rule) for rule in rules])
+    return np.array([space.verdicts(rule, present) for rule in rules])

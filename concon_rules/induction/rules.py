@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from concon_rules.errors import ConconError
 from concon_rules.vocabulary import ATTRIBUTE_OF, ATTRIBUTES, KINDS, SHAPES, Scene, read_scene
 
 
@@ -53,6 +54,8 @@ class Rule:
     clauses: tuple[Clause, ...]
 
     def __init__(self, clauses: Iterable[Iterable[Pattern]]) -> None:
+        if isinstance(clauses, str):
+            raise ConconError(f"A rule in words is read by parse_rule({clauses!r}), not by Rule.")
         object.__setattr__(self, "clauses", _simplify([tuple(clause) for clause in clauses]))
 
     def holds(self, scene: Scene) -> bool:

@@ -44,7 +44,7 @@ def read_report(saved: dict[str, Any]) -> TaskReport:
             "rule": parse_rule(record["rule"])
         }
 
-    nested = {
+    nested: dict[str, Any] = {
         "shortcuts": tuple(map(parse_rule, saved["shortcuts"])),
         "leaders": tuple(Candidate(**with_rule(record)) for record in saved["leaders"]),
         "dropped": tuple(Dropped(**with_rule(record)) for record in saved["dropped"]),

@@ -111,3 +111,9 @@ def truth(rules: np.ndarray, present: np.ndarray) -> np.ndarray:
     has = MATCHES.astype(np.float32) @ present.T.astype(np.float32) > 0
     has[TRUE] = True
     return has[rules].all(axis=2).any(axis=1)
+
+
+def verdicts(rule: Rule, present: np.ndarray) -> np.ndarray:
+    """Whether a rule of any length holds of each scene."""
+    clauses = [[present[:, sorted(pattern.kinds)].any(axis=1) for pattern in clause] for clause in rule.clauses]
+    return np.any([np.all(clause, axis=0) for clause in clauses], axis=0)

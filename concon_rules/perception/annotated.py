@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from concon_rules import stage
+from concon_rules.errors import ConconError
 from concon_rules.perception.labels import COLOR, Labels, floor_gap
 from concon_rules.perception.outlines import DIRECTIONS
 from concon_rules.pictures import Pictures
@@ -23,9 +24,13 @@ def labels_from_scenes(scenes: Sequence[list[dict[str, Any]]], pictures: Picture
             circles.append([*centre, float(stage.apparent_radius(centre, stage.HALF_EXTENT[thing["size"]]))])
             attributes.append([values.index(thing[name]) for name, values in ATTRIBUTES.items()])
     outlines = torch.zeros(len(image), len(DIRECTIONS))
-    labels = Labels(torch.tensor(image), torch.tensor(circles).float(), torch.tensor(attributes), outlines)
+    labels = Labels(
+        torch.tensor(image), torch.tensor(circles).float().view(-1, 3), torch.tensor(attributes).view(-1, 4), outlines
+    )
     for row in range(len(taught)):
         same = (labels.image == taught.image[row]) & (labels.attributes[:, COLOR] == taught.attributes[row, COLOR])
         same &= floor_gap(labels.circle, taught.circle[row]) < 0.3
         labels.circle[same], labels.outline[same] = taught.circle[row], taught.outline[row]
+    if (labels.outline[:, 0] > 0).sum() < len(taught) / 2:
+        raise ConconError("the scene JSON does not describe these images. Give pixel_coords in their own pixels.")
     return labels

@@ -4,7 +4,7 @@ import io
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean, pstdev
+from statistics import fmean, stdev
 from typing import Any
 
 import matplotlib
@@ -90,7 +90,14 @@ def buffer_figure(runs: Sequence[RunView]) -> Figure | None:
         values = [[100 * run.metrics["average_accuracy"] for run in group] for group in stream]
         sizes = [group[0].settings["buffer_size"] for group in stream]
         label = _literal(stream[0][0].settings["scenario"])
-        axes.errorbar(sizes, list(map(fmean, values)), list(map(pstdev, values)), marker="o", capsize=3, label=label)
+        axes.errorbar(
+            sizes,
+            list(map(fmean, values)),
+            [stdev(group) if len(group) > 1 else 0 for group in values],
+            marker="o",
+            capsize=3,
+            label=label,
+        )
     axes.set(xlabel="buffer size (exemplars)", ylabel="average accuracy (%)", ylim=(min(95, axes.get_ylim()[0]), 100.5))
     axes.legend(frameon=False)
     return figure

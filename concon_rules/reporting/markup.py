@@ -21,7 +21,7 @@ _WRAP_ABOVE = 28  # characters in a text column's longest cell
 
 
 def _latex_character(char: str) -> str:
-    base, *marks = unicodedata.normalize("NFD", char)
+    base, *marks = list(unicodedata.normalize("NFD", char))
     if char.isascii() or char in _LATEX:
         return _LATEX.get(char, char if char.isprintable() else " ")
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:

@@ -9,6 +9,11 @@ from concon_rules.formatting import byte_size, percent
 from concon_rules.reporting.sources import RunView
 
 REPLAY_BYTES = 100 * 224 * 224 * 3
+_MEMORY_ITEMS = {
+    "cutouts": "object cut-outs",
+    "learner": "hypotheses, task totals and exemplar scenes",
+    "records": "settings and records",
+}
 T = TypeVar("T")
 
 
@@ -94,7 +99,7 @@ def classes_table(run: RunView) -> Table:
 
 def memory_table(run: RunView) -> Table:
     memory = run.metrics["memory"]
-    items = memory["items"] | {
+    items = {_MEMORY_ITEMS[item]: size for item, size in memory["items"].items()} | {
         "total kept between tasks": memory["bytes"],
         "for comparison: a 100-image replay buffer (15 MB)": REPLAY_BYTES,
         "not counted: network weights": memory["weight_bytes"],
@@ -103,8 +108,9 @@ def memory_table(run: RunView) -> Table:
 
 
 def replicas(runs: Sequence[RunView]) -> list[list[RunView]]:
-    """Runs that differ only in their seed."""
-    ordered = sorted(runs, key=lambda run: run.settings["buffer_size"])
+    """Runs that differ only in their seed. A repeat of a seed would fake a small spread, so it counts once."""
+    repeats = grouped(runs, lambda run: (run.stream, run.settings["buffer_size"], run.settings["seed"]))
+    ordered = sorted((same[0] for same in repeats), key=lambda run: run.settings["buffer_size"])
     return [
         group
         for stream in grouped(ordered, lambda r: r.stream)
@@ -173,4 +179,5 @@ def comparison_table(comparison: dict[str, Any]) -> Table:
     caption = (
         f"Methods on the {comparison['scenario']} scenario: accuracy after the last task, and on each when learned"
     )
+    caption += ". On the bundled sample, not the challenge's data" * comparison["sample"]
     return Table(caption, header, rows, (0, len(header) - 1))

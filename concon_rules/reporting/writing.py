@@ -51,7 +51,7 @@ def write_report(paths: Sequence[Path], out: Path) -> list[str]:
     )
     # LaTeX holds only so many floats at once.
     latex = [as_latex(table) + "\\clearpage\n" * (number % 12 == 0) for number, table in enumerate(parts.tables, 1)]
-    written = {
+    written: dict[str, str | bytes] = {
         "tables.tex": "% Needs \\usepackage{booktabs}\n\n" + "\n".join(latex),
         "tables.md": "\n".join(map(as_markdown, parts.tables)),
         **parts.pdfs,

@@ -1,18 +1,20 @@
 """`fit`: check everything, then learn the tasks in order."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
-from concon_rules.datasets.layout import SAMPLE, Dataset, check_ids, find_dataset, require_training
+from concon_rules.datasets.examples import EXTRACT_AGAIN, check_ids
+from concon_rules.datasets.layout import SAMPLE, Dataset, find_dataset
 from concon_rules.errors import ConconError, warn
-from concon_rules.files import sole_writer, visible_entries, write_json
+from concon_rules.files import sole_writer, visible_entries, write_submission
 from concon_rules.runs.inputs import Checked
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.runs.predictions import judge, write_submission
+from concon_rules.runs.predictions import judge
 from concon_rules.runs.records import Score, Settings
 from concon_rules.runs.run import Run, StrPath
-from concon_rules.runs.store import Model, load_model, manifest_path
+from concon_rules.runs.store import Model, begun_settings, load_model, manifest_path, save_intent
 
 _LEFT_BY_A_KILL = {"model", "evidence", "perception.png"}
 
@@ -22,9 +24,9 @@ def fit(
     scenario: str,
     out: StrPath,
     *,
-    seed: int = Settings.seed,
-    buffer_size: int = Settings.buffer_size,
-    effort: float = Settings.effort,
+    seed: int | None = None,
+    buffer_size: int | None = None,
+    effort: float | None = None,
     use_scenes: bool = False,
     score_scenes: bool = False,
     device: str = "auto",
@@ -33,31 +35,38 @@ def fit(
 ) -> Run:
     """Learn every task of a scenario in `data` (None: the bundled sample), saving to `out` after each.
 
-    `on_task` is called with the run after each task. With `resume`, tasks that `out` has finished are skipped.
+    `seed` and `buffer_size` default to 0, and `effort` to 1. `on_task` is called with the run after each task.
+    With `resume`, finished tasks are skipped, and whatever is not given, `data` too, is as the run began.
     """
-    settings = Settings(
-        scenario, None if data is None else str(data), seed, buffer_size, effort, use_scenes, score_scenes
-    )
-    source, out = SAMPLE if data is None else Path(data), Path(out)
+    given: dict[str, Any] = {"scenario": scenario, "data": data and str(data), "seed": seed, "buffer_size": buffer_size}
+    given |= {"effort": effort, "use_scenes": bool(use_scenes) or None, "score_scenes": bool(score_scenes) or None}
+    out = Path(out)
+    begun = (begun_settings(out) if resume else None) or Settings(scenario, None)
+    settings = replace(begun, **{name: value for name, value in given.items() if value is not None})
+    source = Path(settings.data) if settings.data else SAMPLE
     _starting_model(out, settings, resume)  # refuse a taken folder before the slow checks
     dataset = find_dataset(source, scenario)
-    require_training(dataset, source)
-    tasks = [Checked.for_training(examples, use_scenes) for examples in dataset.train.values()]
-    held_out = {name: Checked.of(examples, score_scenes) for name, examples in dataset.held_out.items()}
+    tasks = [Checked.for_training(examples, settings.use_scenes) for examples in dataset.train.values()]
+    held_out = {name: Checked.of(examples, settings.score_scenes) for name, examples in dataset.held_out.items()}
     if dataset.unconfounded:
         check_ids(dataset.unconfounded)
         Checked.of(dataset.unconfounded)
     if len({task.fingerprint for task in tasks}) < len(tasks):
         warn(f"Two tasks in {source} hold the same images, so the later one can rule nothing out.")
-    if not tasks[0].examples.symbolic:
+    others = [*dataset.train.values(), *dataset.held_out.values(), *filter(None, [dataset.unconfounded])]
+    if odd := [examples.folder for examples in others if examples.symbolic != others[0].symbolic]:
+        raise ConconError(f"{source} mixes images with folders of scene JSON alone, as in {odd[0]}. {EXTRACT_AGAIN}")
+    if not others[0].symbolic:
         from concon_rules.devices import choose_device
 
         choose_device(device)
 
     with sole_writer(out):
         model = _starting_model(out, settings, resume)
-        if [task.fingerprint for task in model.tasks] != [task.fingerprint for task in tasks[: len(model.tasks)]]:
+        if any(done.fingerprint != task.fingerprint for done, task in zip(model.tasks, tasks, strict=False)):
             raise ConconError(f"{out} was begun on other images than those in {source}. Give the same --data.")
+        if not model.tasks:
+            save_intent(out, settings)
         pipeline = Pipeline(out, device, model)
         for task in tasks[len(model.tasks) :]:
             pipeline.learn(task, held_out, dataset.held_out_split)
@@ -65,6 +74,11 @@ def fit(
                 on_task(Run(pipeline))
         _finish(pipeline, dataset)
     return Run(pipeline)
+
+
+def predictions_name(sample: bool) -> str:
+    """Predictions for the bundled sample get another name, so that nobody submits them."""
+    return "sample-predictions.csv" if sample else "labels.csv"
 
 
 def _starting_model(out: Path, settings: Settings, resume: bool) -> Model:
@@ -84,13 +98,11 @@ def _starting_model(out: Path, settings: Settings, resume: bool) -> Model:
 
 def _finish(pipeline: Pipeline, dataset: Dataset) -> None:
     """Predict the unconfounded images. This is the only use that a run makes of them."""
-    metrics = pipeline.metrics()
     if unconfounded := dataset.unconfounded:
         predictions = judge(pipeline.learner.rule_, check_ids(unconfounded), pipeline.percepts(unconfounded))
         labels = [prediction.label for prediction in predictions]
-        # Predictions for the bundled sample get another name, so that nobody submits them.
-        name = "labels.csv" if pipeline.model.settings.data else "sample-predictions.csv"
+        name = predictions_name(sample=pipeline.model.settings.data is None)
         write_submission(pipeline.path / name, [prediction.id for prediction in predictions], labels)
         if unconfounded.labels:
-            metrics["unconfounded_accuracy"] = Score.of(unconfounded.labels, labels).accuracy
-    write_json(pipeline.path / "metrics.json", metrics)
+            pipeline.record_unconfounded(Score.of(unconfounded.labels, labels))
+    pipeline.write_metrics()

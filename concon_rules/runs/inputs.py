@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from concon_rules.datasets.annotations import scenes_of
+from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.images import check_images, in_batches
-from concon_rules.datasets.layout import Examples
 from concon_rules.errors import ConconError
 from concon_rules.pictures import Pictures
 

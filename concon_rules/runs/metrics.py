@@ -15,11 +15,7 @@ def memory(model: Model, learner: RuleLearner) -> dict[str, Any]:
     """Everything carried between tasks except the networks' weights, at its size on disk."""
     cutouts = model.parts.get("cutouts", b"")
     kept = len(load(cutouts)["pixels"]) if cutouts else 0
-    items = {
-        f"object cut-outs ({kept})": len(cutouts),
-        f"hypotheses, task totals and exemplar scenes ({learner.n_exemplars_})": len(model.parts["learner"]),
-        "settings and records": len(model.manifest()),
-    }
+    items = {"cutouts": len(cutouts), "learner": len(model.parts["learner"]), "records": len(model.manifest())}
     return {
         "exemplars": kept + learner.n_exemplars_,
         "bytes": sum(items.values()),
@@ -32,6 +28,7 @@ def summarise(model: Model, learner: RuleLearner) -> dict[str, Any]:
     learned = [task.name for task in model.tasks]
     names = learned + [name for name in dict.fromkeys(n for t in model.tasks for n in t.scores) if name not in learned]
     matrix = [[task.scores[name].accuracy if name in task.scores else None for name in names] for task in model.tasks]
+    unconfounded = model.tasks[-1].unconfounded
     doubts = [f"{task.name}: {task.quality.doubt}" for task in model.tasks if task.quality and task.quality.doubt]
     return {
         "rule": str(learner.rule_),
@@ -44,6 +41,7 @@ def summarise(model: Model, learner: RuleLearner) -> dict[str, Any]:
         "forgetting": forgetting(matrix),
         "incremental_accuracy": incremental(average_accuracy, matrix),
         "incremental_forgetting": incremental(forgetting, matrix),
+        "unconfounded_accuracy": unconfounded.accuracy if unconfounded else None,
         "memory": memory(model, learner),
         "seconds": sum(task.seconds for task in model.tasks),
         "settings": asdict(model.settings),

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,18 +10,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from concon_rules.datasets.annotations import scenes_of
+from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.images import in_batches, load_pictures
-from concon_rules.datasets.layout import Examples
 from concon_rules.errors import ConconError, warn
 from concon_rules.files import write_json
 from concon_rules.induction.learner import DEFAULT_BUFFER_SIZE, RuleLearner
 from concon_rules.percepts import Percept, Quality
 from concon_rules.pictures import Pictures
-from concon_rules.runs.evidence import cases_of, keep_evidence, score_of, write_sheet
+from concon_rules.runs.evidence import keep_evidence
 from concon_rules.runs.inputs import Checked
 from concon_rules.runs.metrics import summarise
-from concon_rules.runs.records import TaskRecord, environment
+from concon_rules.runs.predictions import cases_of, score_of
+from concon_rules.runs.records import Score, TaskRecord, environment
 from concon_rules.runs.scene_scores import compare_scenes
+from concon_rules.runs.sheets import write_sheet
 from concon_rules.runs.store import Model, load_model, save_model
 from concon_rules.vocabulary import read_scene
 
@@ -86,7 +89,15 @@ class Pipeline:
             self.adopt(self.model)  # so that this object, like the folder, stands at the last finished task
             raise
         self.model = model
+        self.write_metrics()
+
+    def write_metrics(self) -> None:
         write_json(self.path / "metrics.json", self.metrics())
+
+    def record_unconfounded(self, score: Score) -> None:
+        *earlier, last = self.model.tasks
+        self.model = replace(self.model, tasks=(*earlier, replace(last, unconfounded=score)))
+        save_model(self.path, self.model)
 
     @property
     def _perceiver(self) -> "Perceiver":

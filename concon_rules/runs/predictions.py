@@ -1,16 +1,17 @@
 """A rule applied to percepts, and the CSV files that record it."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from concon_rules.files import write_file
+from concon_rules.datasets.examples import Examples
+from concon_rules.datasets.sources import Entry
+from concon_rules.files import write_csv
 from concon_rules.induction.explaining import explain
 from concon_rules.induction.probability import RuleProbability
 from concon_rules.induction.rules import Rule
 from concon_rules.percepts import Percept
+from concon_rules.runs.records import Score
 
 
 @dataclass(frozen=True)
@@ -38,21 +39,23 @@ def judge(rule: Rule, ids: Sequence[str], percepts: Sequence[Percept]) -> list[P
     return predictions
 
 
-def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    def as_text(cell: object) -> object:
-        """A spreadsheet would run these as formulas."""
-        risky = isinstance(cell, str) and (cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in tuple("\t\r"))
-        return f"'{cell}" if risky else cell
-
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([as_text(cell) for cell in row] for row in rows)
-    write_file(path, text.getvalue())
-
-
-def write_submission(path: Path, ids: Sequence[str], labels: Sequence[int]) -> None:
-    write_csv(path, [("ID", "TARGET"), *zip(ids, labels, strict=True)])
-
-
 def write_details(path: Path, predictions: Sequence[Prediction], rule: Rule, source: str) -> None:
     rows = [(p.id, p.label, round(p.probability, 4), p.reason, str(rule), source) for p in predictions]
     write_csv(path, [("ID", "TARGET", "probability", "reason", "rule", "rule_source"), *rows])
+
+
+@dataclass(frozen=True)
+class Case:
+    file: Entry
+    label: int
+    percept: Percept
+    prediction: Prediction
+
+
+def cases_of(rule: Rule, examples: Examples, percepts: Sequence[Percept]) -> list[Case]:
+    predictions = judge(rule, [file.name for file in examples.files], percepts)
+    return [Case(*parts) for parts in zip(examples.files, examples.labels or [], percepts, predictions, strict=True)]
+
+
+def score_of(cases: Sequence[Case]) -> Score:
+    return Score.of([case.label for case in cases], [case.prediction.label for case in cases])

@@ -6,6 +6,7 @@ import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,12 @@ class Settings:
     score_scenes: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 <= self.seed < 2**32:
-            raise ConconError(f"The seed is {self.seed}. Give one from 0 to {2**32 - 1}.")
-        if not 0 <= self.buffer_size <= MAX_BUFFER_SIZE:
-            raise ConconError(f"The buffer size is {self.buffer_size}. Give one from 0 to {MAX_BUFFER_SIZE}.")
+        for name, most in (("seed", 2**32 - 1), ("buffer_size", MAX_BUFFER_SIZE)):
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or not 0 <= int(value) <= most:
+                raise ConconError(f"The {name.replace('_', ' ')} is {value!r}. Give a whole number from 0 to {most}.")
+            object.__setattr__(self, name, int(value))  # NumPy's numbers are not JSON
+        object.__setattr__(self, "effort", float(self.effort))
         if not (math.isfinite(self.effort) and self.effort > 0):
             raise ConconError(f"The effort is {self.effort}. Give a number above 0; the default is 1.")
 
@@ -65,12 +68,14 @@ class TaskRecord:
     scores: dict[str, Score]  # every task's, after learning this one
     scene_scores: dict[str, float] | None  # perception against scene JSON, if the user asked
     environment: dict[str, str]
+    unconfounded: Score | None = None  # where `fit` ended here and those images had labels
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "TaskRecord":
-        nested = {
+        nested: dict[str, Any] = {
             "quality": saved["quality"] and Quality(**saved["quality"]),
             "training_score": Score(**saved["training_score"]),
+            "unconfounded": Score(**saved["unconfounded"]) if saved.get("unconfounded") else None,
             "scores": {name: Score(**score) for name, score in saved["scores"].items()},
         }
         return cls(**saved | nested)

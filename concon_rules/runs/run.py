@@ -1,5 +1,6 @@
 """The public face of a saved run."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import asdict
 from os import PathLike
@@ -7,17 +8,17 @@ from pathlib import Path
 from typing import Any, Self
 
 from concon_rules.datasets.annotations import scenes_of, with_labels
-from concon_rules.datasets.layout import Dataset, Examples, check_ids, find_dataset, open_images, open_task
-from concon_rules.errors import ConconError
+from concon_rules.datasets.examples import Examples, check_ids, open_images, open_task
+from concon_rules.datasets.layout import Dataset, find_dataset
+from concon_rules.errors import ConconError, warn
 from concon_rules.files import sole_writer
 from concon_rules.induction.learner import RuleLearner
 from concon_rules.induction.parsing import parse_rule
 from concon_rules.induction.rules import Rule
 from concon_rules.percepts import Percept
-from concon_rules.runs.evidence import cases_of, score_of
 from concon_rules.runs.inputs import Checked
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.runs.predictions import Prediction, judge
+from concon_rules.runs.predictions import Prediction, cases_of, judge, score_of
 from concon_rules.runs.scene_scores import compare_scenes
 from concon_rules.runs.store import load_model
 
@@ -40,7 +41,8 @@ class Run:
 
     @property
     def learner(self) -> RuleLearner:
-        return self._pipeline.learner
+        """A copy: teaching it does not change the run."""
+        return copy.copy(self._pipeline.learner)
 
     @property
     def rule(self) -> Rule:
@@ -54,14 +56,17 @@ class Run:
         """Learn one more task, a folder with 0/ and 1/, and save. With `data`, score its test images afterwards."""
         settings = self._pipeline.model.settings
         checked = Checked.for_training(open_task(Path(task)), settings.use_scenes)
-        dataset = find_dataset(Path(data), settings.scenario) if data else Dataset({})
+        dataset = find_dataset(Path(data), settings.scenario, training=False) if data else Dataset({})
         held_out = {name: Checked.of(examples) for name, examples in dataset.held_out.items()}
         with sole_writer(self.path):
             self._pipeline.adopt(load_model(self.path))  # another process may have added a task since it was opened
             for number, earlier in enumerate(self._pipeline.model.tasks):
                 if earlier.fingerprint == checked.fingerprint:
+                    self._pipeline.write_metrics()  # the earlier call may have been stopped just before this
                     raise ConconError(f"{task} was already learned, as task {number} of {self.path}. Give a new task.")
             self._pipeline.learn(checked, held_out, dataset.held_out_split)
+        if data and (name := self._pipeline.model.tasks[-1].name) not in held_out:
+            warn(f"{data} has no test set named {name}, so this task's accuracy and the average are unknown.")
         return self
 
     def perceive(self, images: StrPath) -> list[dict[str, Any]]:
@@ -83,7 +88,10 @@ class Run:
         score_scenes: bool = False,
     ) -> dict[str, Any]:
         """Score the run as it stands, changing nothing. `labels` is a CSV of answers for the unconfounded images."""
-        used, dataset = self._rule_in_force(rule), find_dataset(Path(data), self._pipeline.model.settings.scenario)
+        used, dataset = (
+            self._rule_in_force(rule),
+            find_dataset(Path(data), self._pipeline.model.settings.scenario, training=False),
+        )
         groups = dict(dataset.held_out)
         unconfounded = with_labels(dataset.unconfounded, Path(labels)) if labels else dataset.unconfounded
         if unconfounded and unconfounded.labels:

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from concon_rules.errors import ConconError
-from concon_rules.files import PARTIAL_SUFFIX, read_json, write_file
+from concon_rules.files import PARTIAL_SUFFIX, read_json, write_file, write_json
 from concon_rules.runs.records import Settings, TaskRecord
 from concon_rules.vocabulary import ATTRIBUTES
 
@@ -40,6 +40,21 @@ def manifest_path(run: Path) -> Path:
     return run / "model" / "run.json"
 
 
+def _intent_path(run: Path) -> Path:
+    return run / ".settings.json"
+
+
+def save_intent(run: Path, settings: Settings) -> None:
+    """Until the first task is saved, this is all that a resumed `fit` has to go by."""
+    write_json(_intent_path(run), asdict(settings))
+
+
+def begun_settings(run: Path) -> Settings | None:
+    if manifest_path(run).exists():
+        return load_model(run).settings
+    return Settings(**read_json(_intent_path(run), "Delete it.")) if _intent_path(run).exists() else None
+
+
 def _part_path(run: Path, part: str, tasks: int) -> Path:
     return run / "model" / f"{part}-{tasks}.{_SUFFIXES[part]}"
 
@@ -49,6 +64,7 @@ def save_model(run: Path, model: Model) -> None:
     for path, content in current.items():
         write_file(path, content)
     write_file(manifest_path(run), model.manifest())
+    _intent_path(run).unlink(missing_ok=True)
     for pattern in (f".*{PARTIAL_SUFFIX}", *(f"{part}-*.{suffix}" for part, suffix in _SUFFIXES.items())):
         for stale in set((run / "model").glob(pattern)) - current.keys():
             stale.unlink()
@@ -70,6 +86,8 @@ def _read(run: Path) -> Model:
     try:
         if saved["format_version"] > FORMAT_VERSION:
             raise ConconError(f"{path} is in format {saved['format_version']}. Upgrade concon-rules to open it.")
+        if saved["vocabulary"] != {name: list(values) for name, values in ATTRIBUTES.items()}:
+            raise ConconError(f"{path} has another vocabulary than CLEVR's. {_REMEDY}")
         tasks = tuple(map(TaskRecord.from_dict, saved["tasks"]))
         parts = {}
         for part in ("learner", "weights", "cutouts") if "weights" in saved["sha256"] else ("learner",):

@@ -1,0 +1,39 @@
+"""Sheets of annotated images."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PIL import Image
+
+from concon_rules.datasets.images import read_image
+from concon_rules.datasets.sources import Entry
+from concon_rules.drawing import annotate, contact_sheet, encoded
+from concon_rules.errors import ConconError
+from concon_rules.files import write_file
+from concon_rules.percepts import Percept
+from concon_rules.runs.predictions import Prediction
+
+_ON_A_SHEET, _MOST_DRAWN = 16, 64
+
+
+def write_explanations(
+    path: Path, files: Sequence[Entry], percepts: Sequence[Percept], predictions: Sequence[Prediction]
+) -> None:
+    if len(files) > _MOST_DRAWN:
+        raise ConconError(f"{path} would hold {len(files)} images, and the limit is {_MOST_DRAWN}. Name fewer.")
+    tiles = [
+        annotate(read_image(file), percept, prediction.witnesses, f"{file.name}: {prediction.verdict}")
+        for file, percept, prediction in zip(files, percepts, predictions, strict=True)
+    ]
+    write_file(path, encoded(contact_sheet(tiles)))
+
+
+def write_sheet(path: Path, files: Sequence[Entry], percepts: Sequence[Percept]) -> None:
+    """The least certain images first."""
+    order = sorted(range(len(files)), key=lambda at: percepts[at].certainty)[:_ON_A_SHEET]
+
+    def tile(at: int) -> Image.Image:
+        title = f"{'/'.join(files[at].path.parts[-2:])}  {percepts[at].certainty:.0%} certain"
+        return annotate(read_image(files[at]), percepts[at], title=title)
+
+    write_file(path, encoded(contact_sheet([tile(at) for at in order])))

@@ -260,7 +260,7 @@ def test_bad_zips_are_refused(own_images, tmp_path, monkeypatch):
         "ID,TARGET\na,1\nb,0\n",
         "\ufeffID;TARGET\r\nb;0\r\n;\r\na;1\r\n",
         'sep=,\nMy labels\n\n"id", "target",note\n"a", TRUE,x\nb.png,0.0',
-        "TARGET\tID\r1\ta\r0\tb\r",
+        "TARGET\tID\r1E+00\ta\r0\tb\r",
     ],
 )
 def test_a_label_file_reads_the_same_however_it_was_saved(text, tmp_path):

@@ -53,6 +53,7 @@ def test_the_page_is_one_offline_file_in_which_names_stay_text(report):
         "seed 1",
     ):
         assert part in page
+    assert "no picture of it was kept" not in page
     assert (report / "buffer-size.pdf").read_bytes().startswith(b"%PDF")
     assert "\\<script\\>" in (report / "tables.md").read_text()
 

@@ -116,7 +116,7 @@ class Joint(Naive):
 class EWC(Naive):
     """Elastic weight consolidation: each earlier task anchors the weights by their diagonal Fisher information."""
 
-    _STRENGTH, _FISHER_IMAGES = 0.05, 128
+    _STRENGTH, _FISHER_IMAGES = 1.0, 128
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

@@ -15,7 +15,13 @@ from concon_rules.errors import ConconError, some_of, warn
 from concon_rules.files import parse_json
 from concon_rules.vocabulary import as_object, read_scene
 
-_LABELS = {"0": 0, "1": 1, "false": 0, "true": 1, "0.0": 0, "1.0": 1}
+
+def _as_label(text: str) -> int | None:
+    """Spreadsheets also write 1 as TRUE, 1.0 and 1E+00."""
+    try:
+        return {0.0: 0, 1.0: 1}.get(float(text.replace(",", ".")))
+    except ValueError:
+        return {"false": 0, "true": 1}.get(text.lower())
 
 
 def read_scene_file(file: Entry, placed: bool = False) -> list[dict[str, Any]]:
@@ -61,17 +67,18 @@ def read_labels(path: Path, ids: Sequence[str]) -> list[int]:
     except UnicodeError:
         raise ConconError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     labels: dict[str, int] = {}
+    known = set(ids)
     for line, name, target in _id_and_target(path, text):
-        if target.lower() not in _LABELS:
+        if (label := _as_label(target)) is None:
             raise ConconError(f"{path}, line {line}: the TARGET is {target!r}. Write 0 or 1.")
-        name = name if name in ids else name.removeprefix("'")
-        name = Path(name).stem if name not in ids and name.lower().endswith(SUFFIXES) else name
+        name = name if name in known else name.removeprefix("'")
+        name = Path(name).stem if name not in known and name.lower().endswith(SUFFIXES) else name
         if name in labels:
             raise ConconError(f"{path}, line {line}: the ID {name!r} is there twice. Remove one row.")
-        labels[name] = _LABELS[target.lower()]
+        labels[name] = label
     if lacking := [name for name in ids if name not in labels]:
         raise ConconError(f"{path} has no row for {some_of(lacking)}. Give a label for every image.")
-    if extra := sorted(labels.keys() - set(ids)):
+    if extra := sorted(labels.keys() - known):
         warn(f"{path} has rows for images that are not there: {some_of(extra)}.")
     return [labels[name] for name in ids]
 

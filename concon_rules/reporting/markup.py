@@ -17,7 +17,8 @@ _LATEX = {
     "±": r"$\pm$",
 }
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
-_WRAP_ABOVE = 28  # characters in a text column's longest cell
+_LINE_CHARACTERS = 80  # of small type, in the article class
+_WRAP_ABOVE = 18  # characters in a text column's longest cell
 
 
 def _latex_character(char: str) -> str:
@@ -35,15 +36,17 @@ def latex_text(text: str) -> str:
 
 def as_latex(table: Table) -> str:
     """Needs the booktabs package and nothing else."""
-    longest = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+    # Headers are stacked word by word, so only their longest word takes room.
+    longest = [max(map(len, [*head.split(), *cells])) for head, *cells in zip(table.header, *table.rows, strict=True)]
     wrapped = [at for at in table.text_columns if longest[at] > _WRAP_ABOVE]
-    # A line of small type holds about 95 characters, and a column's padding takes two.
-    room = max(0.2, 1 - sum(2 + size * (at not in wrapped) for at, size in enumerate(longest)) / 95)
+    fixed = sum(2 + size * (at not in wrapped) for at, size in enumerate(longest))  # padding takes two characters
+    room = max(0.2, 1 - fixed / _LINE_CHARACTERS) / max(1, sum(longest[at] ** 0.5 for at in wrapped))
     columns = "".join(
-        f"p{{{room / len(wrapped):.2f}\\linewidth}}" if at in wrapped else "l" if at in table.text_columns else "r"
-        for at in range(len(longest))
+        f"p{{{room * size**0.5:.2f}\\linewidth}}" if at in wrapped else "l" if at in table.text_columns else "r"
+        for at, size in enumerate(longest)
     )
-    head, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in [table.header, *table.rows])
+    stacks = (r"\shortstack[l]{" + r"\\".join(map(latex_text, head.split())) + "}" for head in table.header)
+    head, *body = (" & ".join(row) + r" \\" for row in [stacks, *(map(latex_text, row) for row in table.rows)])
     lines = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"]
     lines += [f"\\caption{{{latex_text(table.caption)}}}", f"\\begin{{tabular}}{{{columns}}}"]
     lines += [r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}"]

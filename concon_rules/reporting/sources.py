@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from concon_rules import parse_rule
 from concon_rules.errors import ConconError, warn
 from concon_rules.files import read_json
 from concon_rules.runs.evidence import evidence_path
@@ -27,6 +28,11 @@ class RunView:
         """Equal for runs that learned the same tasks in the same way, whatever their seed and buffer size."""
         ways = (self.settings[key] for key in ("scenario", "effort", "use_scenes"))
         return *map(str, ways), *(task["fingerprint"] for task in self.metrics["tasks"])
+
+    def counterexample(self, words: str, task: int) -> dict[str, Any] | None:
+        rule = parse_rule(words)
+        kept = (exhibit for exhibit in self.exhibits[task] if exhibit["role"] == "counterexample")
+        return next((e for e in kept if rule.holds(e["objects"]) != (e["label"] == "positive")), None)
 
 
 def read_sources(paths: Sequence[Path]) -> tuple[list[RunView], list[dict[str, Any]]]:

@@ -68,8 +68,8 @@ def write_report(paths: Sequence[Path], out: Path) -> list[str]:
 def _run_section(run: RunView, key: str, parts: _Parts) -> dict[str, Any]:
     history = run.metrics["history"]
     dropped = [
-        record | {"exhibit": next((exhibit for exhibit in exhibits if exhibit["about"] == record["rule"]), None)}
-        for report, exhibits in zip(history, run.exhibits, strict=True)
+        record | {"exhibit": run.counterexample(record["rule"], record["contradicted_by"])}
+        for report in history
         for record in report["dropped"]
     ]
     roles = {"Typical": "typical", "Least certain": "least certain", "Errors": "error"}

@@ -3,13 +3,14 @@
 import base64
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from concon_rules.datasets.images import read_image
 from concon_rules.drawing import annotate, encoded
 from concon_rules.files import write_json
 from concon_rules.induction.records import TaskReport
 from concon_rules.runs.predictions import Case
-from concon_rules.vocabulary import describe
+from concon_rules.vocabulary import ATTRIBUTE_OF, KINDS, as_object
 
 _A_ROLE = 4
 _CLASSES = ("negative", "positive")
@@ -28,24 +29,33 @@ def keep_evidence(run: Path, report: TaskReport, trained: Sequence[Case], held_o
         "least certain": cases[:_A_ROLE],
         "error": [case for case in cases if case.label != case.prediction.label][: 2 * _A_ROLE],
     }
+    roles["counterexample"] = [trained[d.example] for d in report.dropped if d.example is not None] + _spares(trained)
     exhibits = [_exhibit(case, role) for role, members in roles.items() for case in members]
-    exhibits += [
-        _exhibit(trained[d.example], "contradiction", str(d.rule)) for d in report.dropped if d.example is not None
-    ]
     write_json(evidence_path(run, report.task), exhibits)
 
 
-def _exhibit(case: Case, role: str, about: str = "") -> dict[str, str | None]:
+def _spares(cases: Sequence[Case]) -> list[Case]:
+    """Clear scenes that between them contradict every one-word rule, since a later task's shortcut may be one."""
+    unrefuted, chosen = set(ATTRIBUTE_OF), []
+    for case in sorted(cases, key=lambda case: -case.percept.certainty):
+        shown = {word for kind in case.percept.kinds for word in KINDS[kind]}
+        refuted = unrefuted - shown if case.label else unrefuted & shown
+        if refuted and case.label == case.prediction.label:
+            chosen.append(case)
+            unrefuted -= refuted
+    return chosen
+
+
+def _exhibit(case: Case, role: str) -> dict[str, Any]:
     picture = None
     if case.file.path.suffix.lower() != ".json":
         drawn = annotate(read_image(case.file), case.percept, case.prediction.witnesses)
         picture = base64.b64encode(encoded(drawn, "JPEG")).decode()
     return {
         "role": role,
-        "about": about,
         "name": "/".join(case.file.path.parts[-3:]),
         "label": _CLASSES[case.label],
         "predicted": _CLASSES[case.prediction.label],
-        "objects": describe(case.percept.kinds),
+        "objects": list(map(as_object, case.percept.kinds)),
         "jpeg": picture,
     }

@@ -12,7 +12,7 @@ from concon_rules import Run
 from concon_rules.datasets.layout import SAMPLE, SCENARIOS
 from concon_rules.files import write_submission
 
-FIGURES = ("accuracy", "exact_scenes", "recall", "precision", "shape", "color", "size", "material")
+FIGURES = ("accuracy", "by best guesses", "exact_scenes", "recall", "precision", "shape", "color", "size", "material")
 PARTS = ("seeds", "buffer", "transfer", "grain", "sample")
 arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
@@ -31,6 +31,8 @@ def measure(path: Path, images: Path, scenes: Path, labels: Path | None) -> list
         predictions = run.predict(images)
         write_submission(scratch / "labels.csv", [p.id for p in predictions], [p.label for p in predictions])
         figures |= score(options, labels, scratch / "labels.csv")
+        write_submission(scratch / "hard.csv", [p.id for p in predictions], [int(run.rule.holds(s)) for s in seen])
+        figures["by best guesses"] = score(options, labels, scratch / "hard.csv")["accuracy"]
     return [f"{100 * figures[name]:.1f}" if name in figures else "-" for name in FIGURES]
 
 

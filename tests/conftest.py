@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def images(tmp_path_factory):
-    return write_images(tmp_path_factory.mktemp("images"))
+    return write_images(tmp_path_factory.mktemp("images"), train=100)
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +29,7 @@ def scenes(tmp_path_factory):
 def fitted(images, tmp_path_factory):
     """One real fit, from binary labels, through the command line in its own process."""
     path = tmp_path_factory.mktemp("fitted") / "run"
-    result = in_new_process("fit", "--scenario", "strict", "--data", images, "--out", path, "--effort", 0.6)
+    result = in_new_process("fit", "--scenario", "strict", "--data", images, "--out", path, "--effort", 0.5)
     assert result.returncode == 0, result.stderr
     return SimpleNamespace(path=path, output=result.stdout)
 

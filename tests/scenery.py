@@ -38,7 +38,7 @@ def stream(rule, scenario, confounders=CONFOUNDERS, **options):
 
 
 def paint(description, zoom=2):
-    """Metal gets a dark top, as it has in CLEVR."""
+    """Objects darken downwards, and metal has a dark top, as in CLEVR."""
     image = Image.new("RGB", (stage.SIDE * zoom,) * 2, (125, 124, 122))
     for thing in sorted(description["objects"], key=lambda thing: -thing["pixel_coords"][2]):
         corners = outline(thing, np.array(description["camera"])) * zoom
@@ -47,6 +47,11 @@ def paint(description, zoom=2):
         if thing["material"] == "metal":
             top = corners[:, 1].min() + 0.3 * np.ptp(corners[:, 1])
             ImageDraw.Draw(layer).rectangle((0, 0, image.width, top), tuple((0.5 * colour).astype(int)))
+        rows = np.arange(image.height)[:, None, None]
+        shade = np.interp(rows, [corners[:, 1].min(), corners[:, 1].max()], [1.05, 0.8])
+        layer = Image.fromarray((np.asarray(layer)[:, :1] * shade).astype(np.uint8)).resize(
+            image.size, Image.Resampling.NEAREST
+        )
         ImageDraw.Draw(mask).polygon(corners.ravel().tolist(), fill=255)
         image.paste(layer, mask=mask)
     return image.reduce(zoom)

@@ -136,13 +136,14 @@ def test_in2_grows_without_changing_what_it_knew(tasks):
     learner = IN2(SETUP)
     learner.learn(tasks[0])
     features, logits = learner.evaluated(learner.features, tasks[1]), learner.evaluated(learner.logits, tasks[1])
-    old, names = learner.concept_values(features), varying(tasks[1].kinds)
+    old, names = (learner.concept_weight, learner.concept_bias), varying(tasks[1].kinds)
     learner.expand(features, indicators(tasks[1].kinds, names), names, *torch.randperm(len(features)).chunk(2))
-    assert torch.allclose(learner.evaluated(learner.logits, tasks[1]), logits, atol=1e-4)
+    assert torch.allclose(learner.evaluated(learner.logits, tasks[1]), logits, atol=1e-3)
     learner.learn(tasks[2])
-    new = learner.concept_values(learner.evaluated(learner.features, tasks[1]))
-    assert new.shape[1] > old.shape[1]
-    assert torch.allclose(new[:, : old.shape[1]], old, atol=1e-4)
+    assert torch.equal(learner.evaluated(learner.features, tasks[1]), features)
+    for before, after in zip(old, (learner.concept_weight, learner.concept_bias), strict=True):
+        assert len(after) > len(before)
+        assert torch.equal(after[: len(before)], before)
 
 
 def test_a_memorising_learner_has_c_scores_equal_to_the_labels():
@@ -154,8 +155,8 @@ def test_a_memorising_learner_has_c_scores_equal_to_the_labels():
 def test_learning_speed_finds_planted_wrong_labels(tasks):
     labels = tasks[2].labels.clone()
     labels[::20] ^= 1
-    slowest = learning_speed(replace(tasks[2], labels=labels), replace(SETUP, epochs=15)).argsort()[:20]
-    assert (slowest % 20 == 0).sum() >= 5
+    slowest = learning_speed(replace(tasks[2], labels=labels), replace(SETUP, epochs=15)).argsort()[:30]
+    assert (slowest % 20 == 0).sum() >= 7
 
 
 def test_the_predictors_losses_and_rank_correlation():

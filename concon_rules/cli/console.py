@@ -78,7 +78,10 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             say(f"Error: {error}", err=True)
             raise typer.Exit(1) from None
         except KeyboardInterrupt:
-            say("Interrupted. What had finished is saved; see --help for how to go on.", err=True)
+            say(
+                "Interrupted. What had finished is saved. To go on, repeat the command; for fit, add --resume.",
+                err=True,
+            )
             raise typer.Exit(130) from None
         finally:
             progress.show_with(None)

@@ -46,6 +46,8 @@ class _Job:
 def generate(recipe: Recipe, out: Path) -> int:
     """Write `out/concon` and `out/truth`, keeping what an interrupted call finished. Returns the scene count."""
     jobs = list(_plan(recipe, out / "concon"))
+    for sampler in dict.fromkeys(job.sampler for job in jobs):  # find out now if some task's objects do not fit
+        arrange(sampler.draw(np.random.default_rng(0)), np.random.default_rng(0))
     studio = None if recipe.scenes_only else Studio()
     with sole_writer(out):
         claim_folder(out, out / "truth" / "recipe.json", asdict(recipe))

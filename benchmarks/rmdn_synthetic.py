@@ -113,7 +113,7 @@ def run(method: str, shift_main: bool, schedule: Schedule) -> tuple[float, float
 
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("--epochs", type=int, default=4, help="a stage; published: 100")
+    arguments.add_argument("--epochs", type=int, default=3, help="a stage; published: 100")
     arguments.add_argument("--runs", type=int, default=2, help="published: 5")
     arguments.add_argument("--rate", type=float, default=5e-4, help="published: 1e-4")
     options = arguments.parse_args()

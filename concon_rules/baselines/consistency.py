@@ -16,6 +16,7 @@ from concon_rules.baselines.plain import Setup
 from concon_rules.baselines.predictors import PREDICTORS, train_predictor
 from concon_rules.datasets.images import read_image
 from concon_rules.datasets.layout import Dataset
+from concon_rules.datasets.sources import Entry
 from concon_rules.drawing import captioned, contact_sheet, encoded
 from concon_rules.errors import ConconError
 from concon_rules.files import sole_writer, visible_entries, write_csv, write_file, write_json
@@ -58,24 +59,27 @@ def study(dataset: Dataset, task: str | None, setup: Setup, runs: int, seed: int
             correlations[predictor] = [spearman(rank(images[task][check]), scores[task][check])]
             correlations[predictor] += [spearman(rank(images[name]), scores[name]) for name in studied[1:]]
 
-        rows = [
-            (score, speed, name, file)
-            for name in studied
-            for score, speed, file in zip(
-                scores[name].tolist(), speeds[name].tolist(), dataset.train[name].files, strict=True
-            )
-        ]
-        rows.sort(key=lambda row: (2 if math.isnan(row[0]) else row[0], row[1]))
-        table = [
-            (name, "/".join(file.path.parts[-2:]), round(score, 4), round(speed, 4))
-            for score, speed, name, file in rows
-        ]
-        write_csv(out / "cscores.csv", [("task", "image", "c_score", "learning_speed"), *table])
-        tiles = [
-            captioned(read_image(file), [f"{name}/{image}", f"C-score {score:.2f}"])
-            for (*_, file), (name, image, score, _) in zip(rows[:_SHOWN], table, strict=False)
-        ]
-        write_file(out / "least-consistent.png", encoded(contact_sheet(tiles)))
-        result = {"tasks": studied, "runs": runs, "spearman": correlations, "least_consistent": table[:_SHOWN]}
+        files = {name: dataset.train[name].files for name in studied}
+        result: dict[str, Any] = {"tasks": studied, "runs": runs, "spearman": correlations}
+        result["least_consistent"] = _write_ranking(files, scores, speeds, out)
         write_json(out / "consistency.json", result)
     return result
+
+
+def _write_ranking(
+    files: dict[str, list[Entry]], scores: dict[str, Tensor], speeds: dict[str, Tensor], out: Path
+) -> list[tuple[str, str, float, float]]:
+    """Every image, the least consistent first. Returns the rows of those that are drawn."""
+    ranked = [
+        (file, (name, "/".join(file.path.parts[-2:]), round(score, 4), round(speed, 4)))
+        for name in files
+        for file, score, speed in zip(files[name], scores[name].tolist(), speeds[name].tolist(), strict=True)
+    ]
+    ranked.sort(key=lambda item: (math.inf if math.isnan(item[1][2]) else item[1][2], item[1][3]))
+    write_csv(out / "cscores.csv", [("task", "image", "c_score", "learning_speed"), *(row for _, row in ranked)])
+    tiles = [
+        captioned(read_image(file), [f"{name}/{image}", f"C-score {score:.2f}"])
+        for file, (name, image, score, _) in ranked[:_SHOWN]
+    ]
+    write_file(out / "least-consistent.png", encoded(contact_sheet(tiles)))
+    return [row for _, row in ranked[:_SHOWN]]

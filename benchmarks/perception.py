@@ -13,7 +13,7 @@ from concon_rules.datasets.layout import SAMPLE, SCENARIOS
 from concon_rules.files import write_submission
 
 FIGURES = ("accuracy", "by best guesses", "exact_scenes", "recall", "precision", "shape", "color", "size", "material")
-PARTS = ("seeds", "buffer", "transfer", "grain", "sample")
+PARTS = ("seeds", "buffer", "order", "transfer", "grain", "sample")
 arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
 arguments.add_argument("--seeds", type=int, default=3)
@@ -66,6 +66,21 @@ def altered(data: Path, name: str, change: Callable[[Image.Image], Image.Image],
     return folder
 
 
+def reversed_tasks(data: Path) -> Path:
+    """Large objects come last, as in the paper's order, and in a task without metal."""
+    folder = options.work / "reversed"
+    links = {path: path for path in ("truth", "concon/unconf")}
+    for split in ("train", "test"):
+        links |= {
+            f"concon/disjoint/{split}/t{task}": f"concon/disjoint/{split}/images/t{2 - task}" for task in range(3)
+        }
+    for link, target in links.items():
+        if not (folder / link).exists():
+            (folder / link).parent.mkdir(parents=True, exist_ok=True)
+            (folder / link).symlink_to((data / target).resolve())
+    return folder
+
+
 def unpacked_sample() -> Path:
     with zipfile.ZipFile(SAMPLE) as archive:
         archive.extractall(options.work / "sample")
@@ -111,6 +126,8 @@ for scenario in options.scenarios:
         report_fit(f"seed {seed}", scenario, data, "--seed", seed)
     if "buffer" in options.parts and scenario == "disjoint":
         report_fit("buffer 100", scenario, data, "--buffer-size", 100)
+    if "order" in options.parts and scenario == "disjoint":
+        report_fit("tasks reversed", scenario, reversed_tasks(data))
     if "grain" in options.parts:
         noisy = standin(options, grain=2)
         for path in noisy.glob("concon/*/train/images/*/*/*_0002??.png"):

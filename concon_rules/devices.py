@@ -1,5 +1,9 @@
 """Where torch computes."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 import torch
 
 from concon_rules.errors import ConconError
@@ -22,3 +26,20 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     if device.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported(including_emulation=False))
     return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+
+
+@contextmanager
+def two_lanes(device: torch.device) -> Iterator[ThreadPoolExecutor]:
+    """Two workers with half of torch's threads each: small networks train faster side by side than in turn."""
+    threads = torch.get_num_threads()
+    lanes = min(2, threads) if device.type == "cpu" else 1
+
+    def prepare() -> None:
+        torch.set_num_threads(threads // lanes)
+        torch.set_flush_denormal(True)  # they are slow on Intel processors; the setting ends with the thread
+
+    try:
+        with ThreadPoolExecutor(lanes, initializer=prepare) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(threads)

@@ -61,6 +61,12 @@ def test_a_task_that_lacks_a_known_material_leaves_the_networks_alone(disjoint):
     assert perceiver.dump_weights() == before
 
 
+def test_training_gives_back_the_callers_threads(disjoint):
+    threads = torch.get_num_threads()
+    Perceiver(0, CPU).learn(disjoint[0], 0, 0, 0.01, None)
+    assert torch.get_num_threads() == threads
+
+
 def test_a_swapped_sprite_has_the_colour_of_its_new_label(disjoint):
     images = torch.from_numpy(disjoint[0].pixels)
     layers, attributes = Deck(Sprites.cut_from(images, teach(images)), Dice(0, CPU)).draw(300)

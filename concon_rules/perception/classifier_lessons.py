@@ -13,7 +13,7 @@ from concon_rules.perception.labels import COLOR, UNKNOWN
 from concon_rules.perception.networks import CROP_SIDE, Classifier
 from concon_rules.perception.sprites import PIXELS_A_RADIUS
 
-_BATCH = 96
+_BATCH = 64
 _MADE, _OCCLUDED, _BACKED, _CUT = 384, 120, 56, 12
 
 

@@ -1,5 +1,7 @@
 """Make the hard cases from the easy ones: swap colours, rescale, and paste cut-outs over one another."""
 
+import copy
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -56,6 +58,12 @@ class Deck:
         groups = self.sprites.groups() + GROUPS * ~outlined
         sizes = groups.bincount()[groups]
         self._weights = torch.where(outlined, (sizes + 4.0) ** -0.85, 0.25 * (sizes + 30.0) ** -0.7)
+
+    def with_dice(self, dice: Dice) -> "Deck":
+        """The same sprites, drawn independently."""
+        twin = copy.copy(self)
+        twin.dice = dice
+        return twin
 
     def draw(self, count: int, outlined_only: bool = True) -> tuple[Tensor, Tensor]:
         """Sprites as red, green, blue (0 to 255) and alpha, with their attributes after the swap."""

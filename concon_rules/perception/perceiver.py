@@ -9,7 +9,6 @@ from safetensors.torch import load, save
 
 from concon_rules.errors import ConconError
 from concon_rules.perception.annotated import labels_from_scenes
-from concon_rules.perception.collage import Dice
 from concon_rules.perception.inference import detect
 from concon_rules.perception.labels import MATERIAL, Labels
 from concon_rules.perception.networks import Networks
@@ -54,7 +53,7 @@ class Perceiver:
         seed = int(np.random.SeedSequence([self.seed, task]).generate_state(1)[0])
         steps = self._steps_needed(labels, effort)
         if steps:
-            train(self.networks, images, labels, self.cutouts, steps, Dice(seed, self.device), scenes is not None)
+            train(self.networks, images, labels, self.cutouts, steps, seed, scenes is not None)
         candidates = Sprites.cut_from(images, labels) + self.cutouts
         self.cutouts = candidates.evenly(cutouts, torch.Generator().manual_seed(seed))
         return steps

@@ -10,12 +10,14 @@ from concon_rules.datasets.images import load_pictures
 from concon_rules.datasets.layout import SAMPLE, find_dataset
 from concon_rules.generation.placement import arrange
 from concon_rules.perception.collage import Deck, Dice
+from concon_rules.perception.inference import View, look
 from concon_rules.perception.labels import COLOR, MATERIAL, UNKNOWN
 from concon_rules.perception.palette import GRAY, nearest_colour
 from concon_rules.perception.perceiver import Perceiver
 from concon_rules.perception.sprites import Sprites, crop, pixel_grid
 from concon_rules.perception.teacher import teach
 from concon_rules.pictures import Frame
+from concon_rules.runs.pipeline import Pipeline
 from concon_rules.vocabulary import ATTRIBUTES, KINDS
 
 CPU = torch.device("cpu")
@@ -65,6 +67,16 @@ def test_training_gives_back_the_callers_threads(disjoint):
     threads = torch.get_num_threads()
     Perceiver(0, CPU).learn(disjoint[0], 0, 0, 0.01, None)
     assert torch.get_num_threads() == threads
+
+
+@pytest.mark.parametrize("view", [View(True), View(False, (1, 2)), View(True, (2, -1))])
+def test_every_view_finds_an_object_in_the_same_place(view, fitted):
+    networks = Pipeline(fitted.path, "cpu")._perceiver.networks
+    rng = np.random.default_rng(0)
+    images = torch.from_numpy(np.stack([paint(arrange([kind], rng)) for kind in range(0, len(KINDS), 9)]))
+    plain, other = (look(networks, images, [each]) for each in (View(False), view))
+    apart = torch.cdist(plain.circle[:, :2], other.circle[:, :2]) + 99 * (plain.image[:, None] != other.image)
+    assert apart.amin(1).median() < 1.5
 
 
 def test_a_swapped_sprite_has_the_colour_of_its_new_label(disjoint):

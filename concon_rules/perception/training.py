@@ -12,7 +12,7 @@ from concon_rules.devices import two_lanes
 from concon_rules.perception.classifier_lessons import classifier_losses
 from concon_rules.perception.collage import Deck, Dice
 from concon_rules.perception.detector_lessons import Backdrops, detector_losses
-from concon_rules.perception.inference import detect
+from concon_rules.perception.inference import BOTH_WAYS, look
 from concon_rules.perception.labels import MATERIAL, UNKNOWN, Labels, by_image, floor_gap
 from concon_rules.perception.networks import Networks
 from concon_rules.perception.outlines import DIRECTIONS
@@ -72,7 +72,7 @@ def train(
 
 def _own_labels(networks: Networks, images: Tensor, taught: Labels) -> Labels:
     """Confident detections that geometry passed over: the real gray, touching and half-hidden objects."""
-    seen = detect(networks, images)
+    seen = look(networks, images, BOTH_WAYS)
     known = by_image(taught, len(images))[seen.image]
     seen = seen[(seen.presence > _SURE_OF_OBJECT) & (floor_gap(seen.circle[:, None], known) > 0.7).all(1)]
     guesses, confidence = seen.attributes()

@@ -38,19 +38,19 @@ def stream(rule, scenario, confounders=CONFOUNDERS, **options):
 
 
 def paint(description, zoom=2):
-    """Objects darken downwards, and metal has a dark top, as in CLEVR."""
-    image = Image.new("RGB", (stage.SIDE * zoom,) * 2, (125, 124, 122))
+    """As in CLEVR, objects darken downwards, metal has a dark top, and a cube is lit from one side."""
+    image = Image.new("RGB", (stage.SIDE * zoom,) * 2, (137, 136, 134))
     for thing in sorted(description["objects"], key=lambda thing: -thing["pixel_coords"][2]):
         corners = outline(thing, np.array(description["camera"])) * zoom
         colour = 255 * (0.5 * np.array(stage.ALBEDO[thing["color"]]) / 255 + 0.01) ** (1 / 2.2)
-        layer, mask = Image.new("RGB", image.size, tuple(colour.astype(int))), Image.new("L", image.size)
+        width, height = np.ptp(corners, axis=0).astype(int) + 2
+        down = np.linspace(1.05, 0.8, height)
         if thing["material"] == "metal":
-            top = corners[:, 1].min() + 0.3 * np.ptp(corners[:, 1])
-            ImageDraw.Draw(layer).rectangle((0, 0, image.width, top), tuple((0.5 * colour).astype(int)))
-        rows = np.arange(image.height)[:, None, None]
-        shade = np.interp(rows, [corners[:, 1].min(), corners[:, 1].max()], [1.05, 0.8])
-        layer = Image.fromarray((np.asarray(layer)[:, :1] * shade).astype(np.uint8)).resize(
-            image.size, Image.Resampling.NEAREST
+            down[: round(0.3 * height)] /= 2
+        shade = np.outer(down, np.linspace(0.8, 1.1, width) if thing["shape"] == "cube" else np.ones(width))
+        layer, mask = Image.new("RGB", image.size), Image.new("L", image.size)
+        layer.paste(
+            Image.fromarray((shade[..., None] * colour).astype(np.uint8)), corners.min(axis=0).astype(int).tolist()
         )
         ImageDraw.Draw(mask).polygon(corners.ravel().tolist(), fill=255)
         image.paste(layer, mask=mask)

@@ -1,24 +1,20 @@
 """Examples that have been checked, so that no bad file turns up after training has begun."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from concon_rules.datasets.annotations import scenes_of
 from concon_rules.datasets.examples import Examples
-from concon_rules.datasets.images import check_images, in_batches
+from concon_rules.datasets.images import check_images
 from concon_rules.errors import ConconError
-from concon_rules.pictures import Pictures
-
-_MOST_CACHED = 2000  # images a task stay decoded, for scoring after every task
 
 
-@dataclass
+@dataclass(frozen=True)
 class Checked:
     examples: Examples
     fingerprint: str
     scenes: list[list[dict[str, Any]]] | None
-    _decoded: list[Pictures] = field(default_factory=list)
 
     @classmethod
     def of(cls, examples: Examples, with_scenes: bool = False) -> "Checked":
@@ -36,11 +32,3 @@ class Checked:
     @property
     def labels(self) -> list[int]:
         return self.examples.labels or []
-
-    def pictures(self) -> list[Pictures] | None:
-        """The decoded images, unless they are too many to keep."""
-        files = self.examples.files
-        if self.examples.symbolic or len(files) > _MOST_CACHED:
-            return None
-        self._decoded = self._decoded or list(in_batches(files, "decoding"))
-        return self._decoded

@@ -134,9 +134,9 @@ class Pipeline:
         """The measured fields of a task's record. Keeps the pictures for people on the way."""
         rule, symbolic = self.learner.rule_, task.examples.symbolic
         trained = cases_of(rule, task.examples, percepts)
+        # Test images are decoded anew after each task: keeping the real data's would take 680 MB.
         tested = {
-            name: cases_of(rule, group.examples, self.percepts(group.examples, group.pictures()))
-            for name, group in held_out.items()
+            name: cases_of(rule, group.examples, self.percepts(group.examples)) for name, group in held_out.items()
         }
         cases = [case for group in tested.values() for case in group]
         keep_evidence(self.path, self.learner.history_[-1], trained, cases)

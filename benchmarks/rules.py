@@ -80,8 +80,10 @@ def with_others(*key: Any) -> Counter[str]:
 
 
 def with_buffers(*key: Any, first: int | None) -> Counter[str]:
+    """With `first`, the first task repeats that many scenes, so it weighs as much as ever and shows little."""
     truth, tasks, test = problem(*key)
-    tasks[0] = tasks[0][0][:first], tasks[0][1][:first]
+    if first:
+        tasks[0] = [column[:first] * (len(column) // first) for column in tasks[0]]
     return Counter({str(size): ours(truth, tasks, test, buffer_size=size)["solved"] for size in (0, 10, 30, 100)})
 
 
@@ -115,7 +117,7 @@ if "others" in options.parts:
     tally("", with_others, ["ours", "tree", "RIPPER"], options.seeds[0], options.cases)
 if "buffer" in options.parts:
     header("problems", "of", *(f"buffer {size}" for size in (0, 10, 30, 100)))
-    for name, first in (("as drawn, ", None), ("first task cut to 16 scenes, ", 16)):
+    for name, first in (("as drawn, ", None), ("first task repeats 10 scenes, ", 10)):
         tally(name, with_buffers, ["0", "10", "30", "100"], options.seeds[0], options.cases, first=first)
 if "scale" in options.parts:
     scale()

@@ -127,13 +127,12 @@ def test_a_rule_beyond_the_limits_is_not_passed_off_as_found(holds):
     assert max(learner.history_[-1].leaders[0].errors) > 0
 
 
-def test_exemplars_vouch_for_a_rule_that_a_tiny_first_task_never_proposed():
+def test_exemplars_vouch_for_a_rule_that_a_repetitive_first_task_never_proposed():
     rule = "(a cyan cube AND a metal sphere) OR (a green cylinder AND a rubber cube)"
-    tasks = [task(rule, "large", per_class=4), *stream(rule, "strict")[1:]]
-    learner = learn(tasks, buffer_size=30)
-    assert learner.rule_ == parse_rule(rule)
-    assert learner.n_exemplars_ == 30
-    assert learn(tasks, buffer_size=0).n_exemplars_ == 0
+    tasks = [[column * 40 for column in task(rule, "large", per_class=4)], *stream(rule, "strict")[1:]]
+    with_buffer, without = learn(tasks), learn(tasks, buffer_size=0)
+    assert with_buffer.rule_ == parse_rule(rule) != without.rule_
+    assert (with_buffer.n_exemplars_, without.n_exemplars_) == (10, 0)
 
 
 def test_memory_stays_bounded_over_many_tasks():

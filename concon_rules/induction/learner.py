@@ -21,7 +21,7 @@ from concon_rules.induction.task import Task
 from concon_rules.vocabulary import Scene, read_scene
 
 FORMAT_VERSION = 1
-DEFAULT_BUFFER_SIZE = 30
+DEFAULT_BUFFER_SIZE = 10
 
 
 class RuleLearner(ClassifierMixin, BaseEstimator):

@@ -113,9 +113,9 @@ def run(method: str, shift_main: bool, schedule: Schedule) -> tuple[float, float
 
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("--epochs", type=int, default=3, help="a stage; published: 100")
+    arguments.add_argument("--epochs", type=int, default=10, help="a stage; published: 100")
     arguments.add_argument("--runs", type=int, default=2, help="published: 5")
-    arguments.add_argument("--rate", type=float, default=5e-4, help="published: 1e-4")
+    arguments.add_argument("--rate", type=float, default=1e-4, help="as published")
     options = arguments.parse_args()
     schedule = Schedule(options.epochs, batch=128, rate=options.rate, weight_decay=1e-3, decay=0.8**5)
     header("method", "published", "confounder shifts: deviation", "dcor²", "both shift: deviation", "dcor²")

@@ -177,6 +177,15 @@ def test_each_download_keeps_its_own_unconfounded_images(few_images, own_images)
     assert content(own_images / "strict") == content(few_images)
 
 
+def test_a_path_may_lead_into_a_zip(few_images, tmp_path):
+    archive = Path(shutil.make_archive(tmp_path / "concon", "zip", few_images))
+    assert content(archive / "strict") == content(few_images)
+    (image,) = open_images(archive / "unconf/test/t0/image_1.png").files
+    assert image.read() == (few_images / "unconf/test/t0/image_1.png").read_bytes()
+    with pytest.raises(ConconError, match="unconf has no val"):
+        open_images(archive / "unconf/val/t0")
+
+
 def test_a_broken_zip_is_an_error_only_when_nothing_else_is_there(few_images, own_images):
     (own_images.parent / "other.zip").write_bytes(b"PK")
     with pytest.warns(ConconWarning, match=r"other\.zip"):

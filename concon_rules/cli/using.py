@@ -66,7 +66,7 @@ def predict(
 
     \b
     Example:
-      concon-rules predict runs/strict data/unconf --out labels.csv --details why.csv
+      concon-rules predict runs/strict data/concon.zip/unconf --out labels.csv --details why.csv
     """
     from concon_rules.files import write_submission
     from concon_rules.induction.parsing import parse_rule
@@ -111,7 +111,7 @@ def perceive(
 
     \b
     Example:
-      concon-rules perceive runs/strict data/unconf --out scenes.json --sheet least-certain.png
+      concon-rules perceive runs/strict data/concon.zip/unconf --out scenes.json --sheet least-certain.png
     """
     from concon_rules.datasets.examples import check_ids, open_images
     from concon_rules.files import write_json
@@ -136,7 +136,9 @@ def perceive(
 
 def explain(
     run: RunArgument,
-    images: Annotated[list[Path] | None, typer.Argument(metavar="[IMAGE]...", help="None: explain the rule.")] = None,
+    images: Annotated[
+        list[Path] | None, typer.Argument(metavar="IMAGE", help="Images to explain. Leave out to explain the rule.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the objects, marking the rule's.")] = None,
     device: DeviceOption = "auto",
 ) -> None:
@@ -144,7 +146,7 @@ def explain(
 
     \b
     Example:
-      concon-rules explain runs/strict data/unconf/test/t0/image_1.png --out why.png
+      concon-rules explain runs/strict data/concon.zip/unconf/test/t0/image_1.png --out why.png
     """
     from concon_rules.datasets.examples import open_images
     from concon_rules.runs.pipeline import Pipeline

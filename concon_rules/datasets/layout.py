@@ -115,6 +115,8 @@ def _unconfounded(scenario: Entry, folders: Sequence[Entry], given: Path) -> Exa
         # Not `resolve`: the neighbours of a link are those that the user sees beside it.
         above = Path(os.path.normpath(given.absolute())).parent
         folders = [Entry(path, True) for path in sorted(above.glob("[uU]nconf*")) if path.is_dir()]
+    elif scenario.path == given and not given.exists():  # inside a zip
+        folders = list(open_source(given.parent).folders().values())
     found = [f for f in folders if f.name.lower().startswith("unconf") and f.folders().keys() != {f.name.lower()}]
     found = [folder for folder in found if not any(other.path in folder.path.parents for other in found)]
     found = [folder for folder in found if folder.path.parent == scenario.path.parent] or found

@@ -70,9 +70,18 @@ class Entry:
 
 
 def open_source(path: Path) -> Entry:
-    if not path.exists():
-        raise ConconError(f"{path} does not exist. Check the path.")
-    return _open_zip(path) if path.suffix.lower() == ".zip" and path.is_file() else Entry(path, path.is_dir())
+    """A path may lead on into a zip, as in concon.zip/unconf."""
+    archive = next((part for part in (path, *path.parents) if part.suffix.lower() == ".zip" and part.is_file()), None)
+    if not archive:
+        if not path.exists():
+            raise ConconError(f"{path} does not exist. Check the path.")
+        return Entry(path, path.is_dir())
+    entry = _open_zip(archive)
+    for name in path.relative_to(archive).parts:
+        if name not in entry._listing:
+            raise ConconError(f"{path} does not exist: {entry} has no {name}. Check the path.")
+        entry = entry._listing[name]
+    return entry
 
 
 def _open_zip(path: Path) -> Entry:

@@ -6,8 +6,9 @@ import subprocess
 import pytest
 from commands import refuses, succeeds
 
-from concon_rules import fit
+from concon_rules import fit, parse_rule
 from concon_rules.continual_metrics import average_accuracy, forgetting, incremental
+from concon_rules.reporting.sources import read_sources
 from concon_rules.reporting.tables import spread
 
 HOSTILE = "[a]_b & <script>alert(1)<%> $x^2$ #é 数 \\input{x}|"
@@ -94,7 +95,16 @@ def test_in_a_browser_every_picture_loads_and_nothing_overflows(width, report, t
     assert re.search(r"<title>images [1-9][0-9] broken 0 overflow 0</title>", dom), dom
 
 
+def test_each_dropped_shortcut_gets_a_scene_of_its_own_that_contradicts_it(scene_run):
+    (run,), _ = read_sources([scene_run])
+    exhibits = {record["rule"]: record["exhibit"] for record in run.dropped()}
+    assert len({exhibits[f"a {shortcut} object"]["name"] for shortcut in ("large", "metal", "red")}) == 3
+    for words, exhibit in exhibits.items():
+        assert parse_rule(words).holds(exhibit["objects"]) != (exhibit["label"] == "positive")
+
+
 def test_lost_pictures_get_a_warning_and_a_missing_run_an_error(scene_run, tmp_path):
     shutil.rmtree(scene_run / "evidence")
     assert "lacks that task's pictures" in succeeds("report", scene_run, "--out", tmp_path / "out")
     assert "does not exist" in refuses("report", tmp_path / "absent", "--out", tmp_path / "out")
+    assert f"holds some: {scene_run}" in refuses("report", scene_run.parent, "--out", tmp_path / "out")

@@ -19,7 +19,7 @@ def tell_task(run: "Run", number: int = -1) -> None:
         say(f"  perception: {confident} of objects confident; {usual} objects in {share} of images")
     added = f" ({report.added:,} of them new)" if report.added else ""
     say(f"  hypotheses: {report.before:,} before, {report.after:,} after{added}")
-    rows = [["leading rules, with errors on task", *map(str, range(report.task + 1))]]
+    rows = [["leading rules (* best evidence), errors on task", *map(str, range(report.task + 1))]]
     for rank, candidate in enumerate(report.leaders):
         errors = [("~" if at < candidate.measured_from else "") + percent(e) for at, e in enumerate(candidate.errors)]
         rows.append([("  " if rank else "* ") + str(candidate.rule), *errors])

@@ -18,7 +18,7 @@ _CHALLENGE_CONFOUNDERS = ["large", "metal", "red"]
 
 
 def report(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders that fit or compare wrote.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN", help="Folders that fit or compare wrote.")],
     out: OutOption,
 ) -> None:
     """Write report.html, with its tables as LaTeX and Markdown and its figures as PDF.

@@ -29,10 +29,15 @@ class RunView:
         ways = (self.settings[key] for key in ("scenario", "effort", "use_scenes"))
         return *map(str, ways), *(task["fingerprint"] for task in self.metrics["tasks"])
 
-    def counterexample(self, words: str, task: int) -> dict[str, Any] | None:
-        rule = parse_rule(words)
-        kept = (exhibit for exhibit in self.exhibits[task] if exhibit["role"] == "counterexample")
-        return next((e for e in kept if rule.holds(e["objects"]) != (e["label"] == "positive")), None)
+    def dropped(self) -> list[dict[str, Any]]:
+        """Each dropped hypothesis, with an `exhibit` that contradicts it: if possible, one not yet shown."""
+        records: list[dict[str, Any]] = []
+        for record in (record for report in self.metrics["history"] for record in report["dropped"]):
+            rule, shown = parse_rule(record["rule"]), [earlier["exhibit"] for earlier in records]
+            kept = (e for e in self.exhibits[record["contradicted_by"]] if e["role"] == "counterexample")
+            telling = (e for e in kept if rule.holds(e["objects"]) != (e["label"] == "positive"))
+            records.append(record | {"exhibit": min(telling, key=shown.count, default=None)})
+        return records
 
 
 def read_sources(paths: Sequence[Path]) -> tuple[list[RunView], list[dict[str, Any]]]:

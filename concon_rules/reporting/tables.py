@@ -14,6 +14,7 @@ _MEMORY_ITEMS = {
     "learner": "hypotheses, task totals and exemplar scenes",
     "records": "settings and records",
 }
+_WITHOUT_EXEMPLARS = {"cutouts": "which materials are known (no cut-outs)", "learner": "hypotheses and task totals"}
 T = TypeVar("T")
 
 
@@ -53,7 +54,8 @@ def rules_table(run: RunView) -> Table:
         for rank, leader in enumerate(last["leaders"])
     ]
     header = ["Rule", "Status", *(task["name"] for task in run.metrics["tasks"]), "Nats behind"]
-    return Table(f"{run.name}: leading rules and their training errors (~ marks an estimate)", header, rows, (0, 1))
+    notes = "~ marks an estimate. Nats are log odds against a rule, from evidence and length: 6 is about 400 to 1"
+    return Table(f"{run.name}: leading rules and their training errors. {notes}", header, rows, (0, 1))
 
 
 def hypotheses_table(run: RunView) -> Table:
@@ -99,7 +101,8 @@ def classes_table(run: RunView) -> Table:
 
 def memory_table(run: RunView) -> Table:
     memory = run.metrics["memory"]
-    items = {_MEMORY_ITEMS[item]: size for item, size in memory["items"].items()} | {
+    names = _MEMORY_ITEMS | ({} if memory["exemplars"] else _WITHOUT_EXEMPLARS)
+    items = {names[item]: size for item, size in memory["items"].items()} | {
         "total kept between tasks": memory["bytes"],
         "for comparison: a 100-image replay buffer (15 MB)": REPLAY_BYTES,
         "not counted: network weights": memory["weight_bytes"],
@@ -122,17 +125,17 @@ def summary_table(runs: Sequence[RunView]) -> Table:
     rows = [
         [
             ", ".join(run.name for run in group),
+            "; ".join(dict.fromkeys(run.metrics["rule"] for run in group)),
             group[0].settings["scenario"],
             str(group[0].settings["buffer_size"]),
             spread(run.metrics["average_accuracy"] for run in group),
             spread(run.metrics["forgetting"] for run in group),
             byte_size(fmean(run.metrics["memory"]["bytes"] for run in group)),
-            "; ".join(dict.fromkeys(run.metrics["rule"] for run in group)),
         ]
         for group in replicas(runs)
     ]
-    header = ["Runs", "Scenario", "Buffer size", "Average accuracy", "Forgetting", "Memory", "Rule"]
-    return Table("Results (mean ± standard deviation where runs differ only in seed)", header, rows, (0, 1, 6))
+    header = ["Runs", "Rule", "Scenario", "Buffer size", "Average accuracy", "Forgetting", "Memory"]
+    return Table("Results (mean ± standard deviation where runs differ only in seed)", header, rows, (0, 1, 2))
 
 
 def provenance_table(run: RunView) -> Table:
@@ -144,12 +147,10 @@ def provenance_table(run: RunView) -> Table:
     code = "The attribute vocabulary and the form of rules."
     if tasks[0]["quality"]:
         code += " CLEVR's palette, camera, two sizes and three shapes, and how metal and shadows look."
+    data = f'"{settings["data"]}"' if settings["data"] else "the bundled sample, not the challenge's data"
     environments = grouped((task["environment"] for task in tasks), str)
     rows = [
-        [
-            "Data",
-            f"{settings['data'] or 'The bundled sample, not the challenge data'}; {settings['scenario']} scenario.",
-        ],
+        ["Data", f"The {settings['scenario']} scenario of {data}."],
         ["Tasks", f"{sizes}, one at a time. Test and unconfounded images were never trained on."],
         ["Labels", labels + " Scene JSON was read to score perception." * settings["score_scenes"]],
         ["Knowledge as code", f"{code} Neither the rule nor the confounders."],

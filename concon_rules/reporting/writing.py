@@ -66,22 +66,16 @@ def write_report(paths: Sequence[Path], out: Path) -> list[str]:
 
 
 def _run_section(run: RunView, key: str, parts: _Parts) -> dict[str, Any]:
-    history = run.metrics["history"]
-    dropped = [
-        record | {"exhibit": run.counterexample(record["rule"], record["contradicted_by"])}
-        for report in history
-        for record in report["dropped"]
-    ]
     roles = {"Typical": "typical", "Least certain": "least certain", "Errors": "error"}
     return {
         "key": key,
         "name": run.name,
         "metrics": run.metrics,
-        "last": history[-1],
+        "last": run.metrics["history"][-1],
         "rules": parts.table(tables.rules_table(run)),
         "hypotheses": parts.table(tables.hypotheses_table(run)),
         "timeline": parts.figure(f"{key}-hypotheses", figures.hypotheses_figure(run)),
-        "dropped": dropped,
+        "dropped": run.dropped(),
         "accuracy": parts.table(tables.accuracy_table([run])),
         "matrix": parts.figure(f"{key}-accuracy", figures.accuracy_figure(run)),
         "classes": parts.table(tables.classes_table(run)),

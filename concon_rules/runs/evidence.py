@@ -1,6 +1,7 @@
 """Pictures kept for people, outside `model/`. Learning never reads them."""
 
 import base64
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -35,21 +36,23 @@ def keep_evidence(run: Path, report: TaskReport, trained: Sequence[Case], held_o
 
 
 def _spares(cases: Sequence[Case]) -> list[Case]:
-    """Clear scenes that between them contradict every one-word rule, since a later task's shortcut may be one."""
-    unrefuted, chosen = set(ATTRIBUTE_OF), []
+    """Clear scenes that between them contradict every one-word rule twice, since a later task's shortcut may be one."""
+    wanted, chosen = Counter(dict.fromkeys(ATTRIBUTE_OF, 2)), []
     for case in sorted(cases, key=lambda case: -case.percept.certainty):
         shown = {word for kind in case.percept.kinds for word in KINDS[kind]}
-        refuted = unrefuted - shown if case.label else unrefuted & shown
+        refuted = wanted.keys() - shown if case.label else wanted.keys() & shown
         if refuted and case.label == case.prediction.label:
             chosen.append(case)
-            unrefuted -= refuted
+            wanted -= Counter(refuted)
     return chosen
 
 
 def _exhibit(case: Case, role: str) -> dict[str, Any]:
     picture = None
     if case.file.path.suffix.lower() != ".json":
-        drawn = annotate(read_image(case.file), case.percept, case.prediction.witnesses)
+        # A counterexample is shown under another hypothesis, where the chosen rule's marks would mislead.
+        marked = () if role == "counterexample" else case.prediction.witnesses
+        drawn = annotate(read_image(case.file), case.percept, marked)
         picture = base64.b64encode(encoded(drawn, "JPEG")).decode()
     return {
         "role": role,

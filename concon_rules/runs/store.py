@@ -9,7 +9,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from concon_rules.errors import ConconError
+from concon_rules.errors import ConconError, some_of
 from concon_rules.files import PARTIAL_SUFFIX, read_json, write_file, write_json
 from concon_rules.runs.records import Settings, TaskRecord
 from concon_rules.vocabulary import ATTRIBUTES
@@ -72,6 +72,8 @@ def save_model(run: Path, model: Model) -> None:
 
 def load_model(run: Path) -> Model:
     if not manifest_path(run).is_file():
+        if inner := sorted(path.parents[1] for path in run.glob("*/model/run.json")):
+            raise ConconError(f"{run} is not a run, but holds some: {some_of(inner)}. Name the one that you mean.")
         cause = "has no model/run.json, so it holds no finished task" if run.exists() else "does not exist"
         raise ConconError(f"{run} {cause}. Give the folder that `concon-rules fit` wrote, or run fit first.")
     try:

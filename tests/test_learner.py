@@ -127,6 +127,17 @@ def test_a_rule_beyond_the_limits_is_not_passed_off_as_found(holds):
     assert max(learner.history_[-1].leaders[0].errors) > 0
 
 
+@pytest.mark.parametrize("misread", [4, 7, 12])
+def test_one_task_settles_nothing_when_the_rule_with_its_shortcut_fits_better_than_either(misread):
+    scenes, labels = task("a cube", "metal", per_class=300)
+    for at, thing in ((300, "small red rubber cube"), (400, "small red metal sphere")):
+        scenes[at : at + misread] = [objects[1:] + scene(thing) for objects in scenes[at : at + misread]]
+    learner = RuleLearner().fit(scenes, labels)
+    assert learner.outcome_ == "tie"
+    assert {"a cube", "a metal object"} <= {str(learner.rule_), *(str(rival.rule) for rival in learner.rivals_)}
+    assert not learner.history_[0].dropped
+
+
 def test_exemplars_vouch_for_a_rule_that_a_repetitive_first_task_never_proposed():
     rule = "(a cyan cube AND a metal sphere) OR (a green cylinder AND a rubber cube)"
     tasks = [[column * 40 for column in task(rule, "large", per_class=4)], *stream(rule, "strict")[1:]]

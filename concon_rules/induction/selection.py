@@ -63,7 +63,7 @@ class Standing:
             apart = ~related[rules].any(axis=(1, 2))
             rivals |= self.fits & part_of_leader
             rivals[self.order[(self._plausible & apart)[self.order]][:1]] = True
-            rivals |= self.fits & one_pattern & np.isin(rules[:, 0, 0], self._shortcuts)
+            rivals |= self._plausible & one_pattern & np.isin(rules[:, 0, 0], self._shortcuts)
         order = self.order[1:][rivals[self.order[1:]]]
         # Short rivals make the clearest case.
         return order[np.argsort(space.description_length(rules[order]), kind="stable")]

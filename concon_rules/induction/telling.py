@@ -52,7 +52,7 @@ def report(
         after=len(standing_on),
         shortcuts=tuple(rule for rule, _, number in shortcuts if number == len(history)),
         leaders=tuple(_candidate(standing, rule, row) for rule, row in leaders.items()),
-        dropped=_dropped(standing, task, history, shortcuts, carried),
+        dropped=_dropped(standing, task, history, shortcuts, carried) if history else (),
         outcome=outcome,
         rivals=tuple(
             Rival(rival, tuple(map(as_object, settling_scene(chosen, rival) or ()))) for rival in rivals if not misfit

@@ -8,8 +8,9 @@ from commands import refuses, succeeds
 
 from concon_rules import fit, parse_rule
 from concon_rules.continual_metrics import average_accuracy, forgetting, incremental
+from concon_rules.reporting.markup import as_latex
 from concon_rules.reporting.sources import read_sources
-from concon_rules.reporting.tables import spread
+from concon_rules.reporting.tables import Table, spread
 
 HOSTILE = "[a]_b & <script>alert(1)<%> $x^2$ #é 数 \\input{x}|"
 
@@ -57,6 +58,12 @@ def test_the_page_is_one_offline_file_in_which_names_stay_text(report):
     assert "no picture of it was kept" not in page
     assert (report / "buffer-size.pdf").read_bytes().startswith(b"%PDF")
     assert "\\<script\\>" in (report / "tables.md").read_text()
+
+
+def test_a_wide_latex_table_is_split_and_loses_no_cell():
+    cells = [f"value-{number:02}" for number in range(12)]
+    parts = as_latex(Table("Wide", ["Method", *"ABCDEFGHIJKL"], [["naive", *cells]])).split(r"\end{table}")[:-1]
+    assert [re.findall(r"naive|value-..", part) for part in parts] == [["naive", *cells[:6]], ["naive", *cells[6:]]]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

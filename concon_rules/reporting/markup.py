@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from concon_rules.reporting.tables import Table
 
@@ -18,6 +19,7 @@ _LATEX = {
 }
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 _LINE_CHARACTERS = 80  # of small type, in the article class
+_LEAST_ROOM = 0.2  # of the line, for the columns that wrap
 _WRAP_ABOVE = 18  # characters in a text column's longest cell
 
 
@@ -34,13 +36,24 @@ def latex_text(text: str) -> str:
     return "".join(map(_latex_character, unicodedata.normalize("NFC", text)))
 
 
+def _with_columns(table: Table, caption: str, kept: Sequence[int]) -> Table:
+    header, *rows = ([row[at] for at in kept] for row in (table.header, *table.rows))
+    return Table(caption, header, rows, tuple(new for new, old in enumerate(kept) if old in table.text_columns))
+
+
 def as_latex(table: Table) -> str:
-    """Needs the booktabs package and nothing else."""
+    """Needs the booktabs package and nothing else. One too wide for the page is split."""
     # Headers are stacked word by word, so only their longest word takes room.
     longest = [max(map(len, [*head.split(), *cells])) for head, *cells in zip(table.header, *table.rows, strict=True)]
     wrapped = [at for at in table.text_columns if longest[at] > _WRAP_ABOVE]
     fixed = sum(2 + size * (at not in wrapped) for at, size in enumerate(longest))  # padding takes two characters
-    room = max(0.2, 1 - fixed / _LINE_CHARACTERS) / max(1, sum(longest[at] ** 0.5 for at in wrapped))
+    spare = 1 - fixed / _LINE_CHARACTERS
+    if spare < _LEAST_ROOM * bool(wrapped) and len(longest) > 2:
+        middle = len(longest) // 2 + 1
+        first = _with_columns(table, table.caption, range(middle))
+        second = _with_columns(table, f"{table.caption} (continued)", [0, *range(middle, len(longest))])
+        return as_latex(first) + "\n" + as_latex(second)
+    room = max(spare, _LEAST_ROOM) / max(1, sum(longest[at] ** 0.5 for at in wrapped))
     columns = "".join(
         f"p{{{room * size**0.5:.2f}\\linewidth}}" if at in wrapped else "l" if at in table.text_columns else "r"
         for at, size in enumerate(longest)

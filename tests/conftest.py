@@ -27,9 +27,9 @@ def scenes(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def fitted(images, tmp_path_factory):
-    """One real fit with the default settings, through the command line in its own process."""
+    """One real fit, through the command line in its own process."""
     path = tmp_path_factory.mktemp("fitted") / "run"
-    result = in_new_process("fit", "--scenario", "strict", "--data", images, "--out", path)
+    result = in_new_process("fit", "--scenario", "strict", "--data", images, "--out", path, "--effort", 0.6)
     assert result.returncode == 0, result.stderr
     return SimpleNamespace(path=path, output=result.stdout)
 

@@ -116,12 +116,15 @@ def main() -> None:
     arguments.add_argument("--epochs", type=int, default=10, help="a stage; published: 100")
     arguments.add_argument("--runs", type=int, default=2, help="published: 5")
     arguments.add_argument("--rate", type=float, default=1e-4, help="as published")
+    arguments.add_argument("--method", action="append", choices=LAYERS, help="repeatable; default: all")
+    arguments.add_argument("--confounder-only", action="store_true", help="skip the variant in which both shift")
     options = arguments.parse_args()
+    variants = {"confounder shifts": False} | ({} if options.confounder_only else {"both shift": True})
     schedule = Schedule(options.epochs, batch=128, rate=options.rate, weight_decay=1e-3, decay=0.8**5)
-    header("method", "published", "confounder shifts: deviation", "dcor²", "both shift: deviation", "dcor²")
-    for method in LAYERS:
+    header("method", "published", *(cell for name in variants for cell in (f"{name}: deviation", "dcor²")))
+    for method in options.method or LAYERS:
         cells = []
-        for shift_main in (False, True):
+        for shift_main in variants.values():
             results = []
             for seed in range(options.runs):
                 torch.manual_seed(seed)

@@ -16,7 +16,7 @@ from concon_rules.baselines.backbones import make_backbone
 from concon_rules.baselines.concepts import indicators, varying
 from concon_rules.baselines.consistency import spearman
 from concon_rules.baselines.cscores import held_out_scores, learning_speed
-from concon_rules.baselines.data import Images
+from concon_rules.baselines.data import Images, as_input
 from concon_rules.baselines.igcl import IGCL, freezing_masks, subnetwork
 from concon_rules.baselines.in2 import IN2
 from concon_rules.baselines.methods import NAMES
@@ -150,6 +150,15 @@ def test_a_memorising_learner_has_c_scores_equal_to_the_labels():
     labels = torch.arange(30) % 2
     scores = held_out_scores(labels, lambda rows: torch.ones_like(labels).index_put((rows,), labels[rows]), runs=3)
     assert scores.tolist() == labels.tolist()
+
+
+def test_a_short_run_is_evaluated_with_its_own_batch_statistics(tasks):
+    learner, few = Naive(SETUP), tasks[2][torch.randperm(len(tasks[2]))[:60]]
+    learner.fit(few)
+    evaluated = learner.evaluated(learner.features, few)
+    with torch.no_grad():
+        as_trained = learner.backbone.train()(as_input(few.pixels, augment=False))
+    assert (evaluated - as_trained).norm() / as_trained.norm() < 0.1
 
 
 def test_learning_speed_finds_planted_wrong_labels(tasks):

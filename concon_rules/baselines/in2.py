@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from concon_rules.baselines.concepts import indicators, varying
 from concon_rules.baselines.data import Images
-from concon_rules.baselines.loop import Objective, Schedule, train, train_with_early_stopping
+from concon_rules.baselines.loop import Objective, Schedule, settle_norms, train, train_with_early_stopping
 from concon_rules.baselines.plain import Naive, Setup, bytes_of
 from concon_rules.errors import ConconError
 
@@ -70,7 +70,9 @@ class IN2(Naive):
 
         self.network.train()
         objective = Objective([*self.backbone.parameters(), *probe.parameters()], loss)
-        train([objective], len(task), Schedule(3 * self.setup.epochs, rate=5e-3))
+        schedule = Schedule(3 * self.setup.epochs, rate=5e-3)
+        train([objective], len(task), schedule)
+        settle_norms(self.backbone, objective, len(task), schedule)
 
     def expand(self, features: Tensor, targets: Tensor, names: list[str], learn: Tensor, check: Tensor) -> None:
         """Add a unit for each concept that the features can express. New units start with no say in the head."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+_STEPS_TO_SETTLE = 100  # by then a running statistic has forgotten its initial value
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -22,6 +24,11 @@ class Objective:
     loss: Callable[[Tensor], Tensor]  # of the examples at these rows
 
 
+def _batches(examples: int, size: int) -> Sequence[Tensor]:
+    """Of nearly equal size, since batch normalisation cannot take a last batch of one."""
+    return torch.randperm(examples).tensor_split(max(1, round(examples / size)))
+
+
 def train(
     objectives: Sequence[Objective],
     examples: int,
@@ -32,8 +39,7 @@ def train(
     """On each batch, every objective in turn takes one step of its own Adam. `after_epoch` returns True to stop."""
     optimisers = [torch.optim.Adam(o.parameters, schedule.rate, weight_decay=schedule.weight_decay) for o in objectives]
     for epoch in range(schedule.epochs):
-        # Batches of nearly equal size, since batch normalisation cannot take a last batch of one.
-        for rows in torch.randperm(examples).tensor_split(max(1, round(examples / schedule.batch))):
+        for rows in _batches(examples, schedule.batch):
             for objective, optimiser in zip(objectives, optimisers, strict=True):
                 optimiser.param_groups[0]["lr"] = schedule.rate * schedule.decay ** (epoch / schedule.epochs)
                 optimiser.zero_grad()
@@ -43,6 +49,22 @@ def train(
                 after_step()
         if after_epoch and after_epoch():
             return
+
+
+@torch.no_grad()
+def settle_norms(network: nn.Module, objective: Objective, examples: int, schedule: Schedule) -> None:
+    """Measure batch statistics afresh after a short run, whose stale ones would put every image in one class."""
+    norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
+    if norms[0].get_buffer("num_batches_tracked") >= _STEPS_TO_SETTLE:
+        return
+    before = [(norm.momentum, norm.get_buffer("num_batches_tracked").clone()) for norm in norms]
+    for norm in norms:
+        norm.reset_running_stats()
+        norm.momentum = None  # a plain mean
+    for rows in _batches(examples, schedule.batch):
+        objective.loss(rows)
+    for norm, kept in zip(norms, before, strict=True):
+        norm.momentum, norm.num_batches_tracked = kept
 
 
 def train_with_early_stopping(

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from concon_rules.baselines.backbones import make_backbone
 from concon_rules.baselines.data import Images, as_input
-from concon_rules.baselines.loop import Objective, Schedule, train
+from concon_rules.baselines.loop import Objective, Schedule, settle_norms, train
 from concon_rules.devices import mixed_precision
 
 REPLAY_IMAGES = 100
@@ -59,13 +59,17 @@ class Naive:
             self.network.train()
             return self.loss(batch.to(self.setup.device))
 
-        train(
-            [Objective(self.network.parameters(), loss)],
-            len(task),
-            Schedule(self.setup.epochs),
-            self.after_step,
-            after_epoch,
-        )
+        objective, schedule = Objective(self.network.parameters(), loss), Schedule(self.setup.epochs)
+
+        def make_ready() -> None:
+            settle_norms(self.backbone, objective, len(task), schedule)
+            self.after_step()
+            if after_epoch:
+                after_epoch()
+
+        train([objective], len(task), schedule, self.after_step, make_ready if after_epoch else None)
+        if not after_epoch:
+            make_ready()
 
     def features(self, batch: Images) -> Tensor:
         with mixed_precision(self.setup.device):

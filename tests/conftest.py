@@ -1,3 +1,4 @@
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -8,6 +9,17 @@ from scenery import write_images, write_scenes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# The workers share the cores, and torch is many times slower when its threads wait for one.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a slow fixture go to one worker, which builds it once."""
+    for item in items:
+        for fixture in {"fitted", "tasks", "unbroken"}.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(fixture))
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +44,17 @@ def fitted(images, tmp_path_factory):
     result = in_new_process("fit", "--scenario", "strict", "--data", images, "--out", path, "--effort", 0.6)
     assert result.returncode == 0, result.stderr
     return SimpleNamespace(path=path, output=result.stdout)
+
+
+@pytest.fixture
+def two_threads():
+    """With two, the detector and the classifier train side by side, as they do for users."""
+    import torch  # not before OMP_NUM_THREADS is set
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture

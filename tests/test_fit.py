@@ -108,6 +108,7 @@ def test_an_empty_image_gets_its_row_and_a_formula_stays_text(fitted, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
+@pytest.mark.usefixtures("two_threads")
 def test_fit_is_update_in_a_loop_and_never_needs_an_earlier_task(few_images, own_images, tmp_path):
     options = {"effort": 0.05, "buffer_size": 20, "seed": 3}
     whole = fit(few_images, "strict", tmp_path / "whole", **options)

@@ -63,10 +63,10 @@ def test_a_task_that_lacks_a_known_material_leaves_the_networks_alone(disjoint):
     assert perceiver.dump_weights() == before
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_training_gives_back_the_callers_threads(disjoint):
-    threads = torch.get_num_threads()
     Perceiver(0, CPU).learn(disjoint[0], 0, 0, 0.01, None)
-    assert torch.get_num_threads() == threads
+    assert torch.get_num_threads() == 2
 
 
 @pytest.mark.parametrize("view", [View(True), View(False, (1, 2)), View(True, (2, -1))])

@@ -61,15 +61,20 @@ class Naive:
 
         objective, schedule = Objective(self.network.parameters(), loss), Schedule(self.setup.epochs)
 
-        def make_ready() -> None:
+        def settle() -> None:
             settle_norms(self.backbone, objective, len(task), schedule)
-            self.after_step()
-            if after_epoch:
-                after_epoch()
+            self.after_step()  # a method that freezes units puts their statistics back
 
-        train([objective], len(task), schedule, self.after_step, make_ready if after_epoch else None)
-        if not after_epoch:
-            make_ready()
+        if after_epoch is None:
+            train([objective], len(task), schedule, self.after_step)
+            settle()
+            return
+
+        def review() -> None:
+            settle()
+            after_epoch()
+
+        train([objective], len(task), schedule, self.after_step, review)
 
     def features(self, batch: Images) -> Tensor:
         with mixed_precision(self.setup.device):

@@ -1,7 +1,7 @@
 """Where a scene's objects stand, and how its camera and lights are jittered."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -17,6 +17,12 @@ _LEAST_VISIBLE_SHARE = 0.5
 _SCENE_TRIES, _OBJECT_TRIES = 200, 60
 
 
+class _Silhouette(NamedTuple):
+    depth: float
+    polygon: list[float]
+    area: float
+
+
 def arrange(kinds: Sequence[int], rng: np.random.Generator) -> dict[str, Any]:
     """A CLEVR scene. Only places are redrawn, never objects, so visibility does not bias the attributes."""
     for _ in range(_SCENE_TRIES):
@@ -29,6 +35,7 @@ def arrange(kinds: Sequence[int], rng: np.random.Generator) -> dict[str, Any]:
 
 def _place(kinds: Sequence[int], camera: stage.Floats, rng: np.random.Generator) -> list[dict[str, Any]] | None:
     objects: list[dict[str, Any]] = []
+    silhouettes: list[_Silhouette] = []
     for kind in kinds:
         for _ in range(_OBJECT_TRIES):
             thing: dict[str, Any] = as_object(kind)
@@ -36,8 +43,10 @@ def _place(kinds: Sequence[int], camera: stage.Floats, rng: np.random.Generator)
             thing |= {"3d_coords": centre, "rotation": float(rng.uniform(0, 360))}
             if all(_apart(thing, other) for other in objects):
                 thing["pixel_coords"] = stage.project(centre, camera).round(2).tolist()
-                if _all_visible([*objects, thing], camera):
+                silhouette = _silhouette(thing, camera)
+                if _all_visible([*silhouettes, silhouette]):
                     objects.append(thing)
+                    silhouettes.append(silhouette)
                     break
         else:
             return None
@@ -56,12 +65,17 @@ def outline(thing: dict[str, Any], camera: stage.Floats) -> stage.Floats:
     return points[ConvexHull(points).vertices]
 
 
-def _all_visible(objects: list[dict[str, Any]], camera: stage.Floats) -> bool:
+def _silhouette(thing: dict[str, Any], camera: stage.Floats) -> _Silhouette:
+    corners = outline(thing, camera)
+    x, y = corners.T
+    area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
+    return _Silhouette(thing["pixel_coords"][2], corners.ravel().tolist(), area)
+
+
+def _all_visible(silhouettes: list[_Silhouette]) -> bool:
     canvas = Image.new("L", (stage.SIDE, stage.SIDE))
-    areas = []
-    for number, thing in enumerate(sorted(objects, key=lambda thing: -thing["pixel_coords"][2]), start=1):
-        corners = outline(thing, camera)
-        ImageDraw.Draw(canvas).polygon(corners.ravel().tolist(), fill=number)
-        x, y = corners.T
-        areas.append(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
-    return all(seen >= _LEAST_VISIBLE_SHARE * area for seen, area in zip(canvas.histogram()[1:], areas, strict=False))
+    far_to_near = sorted(silhouettes, key=lambda silhouette: -silhouette.depth)
+    for number, silhouette in enumerate(far_to_near, start=1):
+        ImageDraw.Draw(canvas).polygon(silhouette.polygon, fill=number)
+    shown = zip(canvas.histogram()[1:], far_to_near, strict=False)
+    return all(pixels >= _LEAST_VISIBLE_SHARE * silhouette.area for pixels, silhouette in shown)

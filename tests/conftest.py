@@ -18,7 +18,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 def pytest_collection_modifyitems(items):
     """Tests that share a slow fixture go to one worker, which builds it once."""
     for item in items:
-        for fixture in {"fitted", "tasks", "unbroken"}.intersection(item.fixturenames):
+        for fixture in {"images", "unbroken"}.intersection(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(fixture))
 
 

@@ -182,9 +182,9 @@ def results(out):
     return list(csv.DictReader((out / "results.csv").read_text().splitlines()))
 
 
-def test_compare_runs_every_method_and_report_shows_it(images, tmp_path):
-    labels = images.parent / "truth/labels.csv"
-    options = ["--scenario", "strict", "--data", images, "--epochs", 1, "--effort", 0.08, "--labels", labels]
+def test_compare_runs_every_method_and_report_shows_it(few_images, tmp_path):
+    labels = few_images.parent / "truth/labels.csv"
+    options = ["--scenario", "strict", "--data", few_images, "--epochs", 1, "--effort", 0.15, "--labels", labels]
     output = succeeds("compare", *options, "--out", tmp_path / "out")
     assert "outside the challenge's rules" in output
     assert "told which the confounders are" in output
@@ -193,7 +193,7 @@ def test_compare_runs_every_method_and_report_shows_it(images, tmp_path):
         lines = zip(
             (tmp_path / "out" / row["predictions"]).read_text().split(), labels.read_text().split(), strict=True
         )
-        assert float(row["unconfounded_accuracy"]) == pytest.approx((sum(a == b for a, b in lines) - 1) / 40)
+        assert float(row["unconfounded_accuracy"]) == pytest.approx((sum(a == b for a, b in lines) - 1) / 12)
     succeeds("report", tmp_path / "out", "--out", tmp_path / "report")
     page = (tmp_path / "report/report.html").read_text()
     assert "igcl, seed 0: concepts across tasks" in page

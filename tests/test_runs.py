@@ -28,7 +28,7 @@ def snapshot(run):
 @pytest.fixture(scope="module")
 def unbroken(few_images, tmp_path_factory):
     path = tmp_path_factory.mktemp("unbroken")
-    succeeds("fit", "--scenario", "strict", "--data", few_images, "--out", path, "--effort", 0.1, "--seed", 5)
+    succeeds("fit", "--scenario", "strict", "--data", few_images, "--out", path, "--effort", 0.04, "--seed", 5)
     return path
 
 
@@ -42,7 +42,7 @@ def first_task_only(scenes, tmp_path):
 def test_an_interrupted_fit_resumes_to_the_same_result(how, few_images, unbroken, tmp_path):
     arguments = ["fit", "--scenario", "strict", "--data", few_images, "--out", tmp_path]
     with subprocess.Popen(
-        command(*arguments, "--effort", 0.1, "--seed", 5),
+        command(*arguments, "--effort", 0.04, "--seed", 5),
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it

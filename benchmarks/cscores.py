@@ -11,9 +11,9 @@ from concon_rules.baselines.jobs import seeded
 from concon_rules.baselines.plain import Naive, Setup
 from concon_rules.datasets.annotations import with_labels
 from concon_rules.datasets.layout import find_dataset
-from concon_rules.devices import choose_device
 from concon_rules.reporting.tables import spread
 from concon_rules.runs.records import Score
+from concon_rules.support.devices import choose_device
 
 arguments = parser(__doc__)
 arguments.add_argument("--runs", type=int, default=2, help="held-out runs a training ratio")

@@ -10,7 +10,7 @@ from PIL import Image
 
 from concon_rules import Run
 from concon_rules.datasets.layout import SAMPLE, SCENARIOS
-from concon_rules.files import write_submission
+from concon_rules.support.files import write_submission
 
 FIGURES = ("accuracy", "by best guesses", "exact_scenes", "recall", "precision", "shape", "color", "size", "material")
 PARTS = ("seeds", "buffer", "order", "transfer", "grain", "sample")

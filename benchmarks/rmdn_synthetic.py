@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from concon_rules.baselines import RMDN
 from concon_rules.baselines.loop import Objective, Schedule, train
-from concon_rules.devices import mixed_precision
+from concon_rules.support.devices import mixed_precision
 
 SHIFTS = (0, 0.125, 0.25, 0.375, 0.5)
 LAYERS = {"plain CNN": None, "BR-Net": None, "stage-specific MDN": MDN, "P-MDN": PMDN, "R-MDN": RMDN}

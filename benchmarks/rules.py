@@ -17,7 +17,7 @@ from concon_rules import RuleLearner, parse_rule
 from concon_rules.datasets.layout import SCENARIOS
 from concon_rules.induction import space
 from concon_rules.induction.task import SINGLES
-from concon_rules.vocabulary import read_scene
+from concon_rules.scenes.clevr import read_scene
 
 PARTS = ("suite", "others", "buffer", "scale")
 arguments = parser(__doc__)

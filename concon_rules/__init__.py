@@ -3,20 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from concon_rules.errors import ConconError, ConconWarning
-from concon_rules.induction.parsing import parse_rule
-from concon_rules.induction.rules import Rule
+from concon_rules.support.errors import ConconError, ConconWarning
 from concon_rules.version import __version__
 
 if TYPE_CHECKING:
+    from concon_rules.induction.language import Language
     from concon_rules.induction.learner import RuleLearner
+    from concon_rules.logic.parsing import parse_rule
+    from concon_rules.logic.rules import Rule
     from concon_rules.runs.fitting import fit
     from concon_rules.runs.run import Run
 
-__all__ = ["ConconError", "ConconWarning", "Rule", "RuleLearner", "Run", "__version__", "fit", "parse_rule"]
+__all__ = ["ConconError", "ConconWarning", "Language", "Rule", "RuleLearner", "Run", "__version__", "fit", "parse_rule"]
 
-# Loaded on first use, so that `--help` waits for neither scikit-learn nor torch.
+# Loaded on first use, so that `--help` waits for none of NumPy, scikit-learn and torch.
 _LAZY = {
+    "Language": "concon_rules.induction.language",
+    "Rule": "concon_rules.logic.rules",
+    "parse_rule": "concon_rules.logic.parsing",
     "RuleLearner": "concon_rules.induction.learner",
     "Run": "concon_rules.runs.run",
     "fit": "concon_rules.runs.fitting",

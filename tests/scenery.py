@@ -9,7 +9,7 @@ from concon_rules import parse_rule, stage
 from concon_rules.generation.benchmark import Recipe, generate
 from concon_rules.generation.placement import outline
 from concon_rules.generation.sampling import SceneSampler
-from concon_rules.vocabulary import as_object
+from concon_rules.scenes.clevr import as_object
 
 RULE = "a sphere AND a blue object"
 CONFOUNDERS = ["large", "metal", "red"]

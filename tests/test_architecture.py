@@ -34,7 +34,7 @@ def test_imports_point_one_way_and_only_the_command_line_prints(package):
         ("from concon_rules import RuleLearner; RuleLearner().fit([[], []], [0, 1])", ["torch", "PIL"]),
         ("from concon_rules.cli import app; app(['fit', '--help'], standalone_mode=False)", ["torch", "numpy"]),
         (
-            "from concon_rules import fit; import concon_rules.perception.perceiver",
+            "from concon_rules import fit; import concon_rules.perception.cnn",
             ["concon_rules.baselines", "matplotlib"],
         ),
     ],

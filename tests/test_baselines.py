@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 import torch
 from commands import refuses, succeeds
+from concon_rules.induction.space import kinds_present
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,8 +26,7 @@ from concon_rules.baselines.predictors import bin_of, bpr_loss
 from concon_rules.baselines.rmdn import design_matrix
 from concon_rules.datasets.annotations import scenes_of
 from concon_rules.datasets.layout import find_dataset
-from concon_rules.induction.space import kinds_present
-from concon_rules.vocabulary import read_scene
+from concon_rules.scenes.clevr import read_scene
 
 SETUP = Setup("small", 6, torch.device("cpu"))
 

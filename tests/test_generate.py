@@ -15,7 +15,7 @@ from concon_rules.datasets.annotations import scenes_of
 from concon_rules.datasets.images import load_pictures
 from concon_rules.datasets.layout import SAMPLE, SCENARIOS, find_dataset
 from concon_rules.generation.placement import arrange
-from concon_rules.vocabulary import KINDS, read_scene
+from concon_rules.scenes.clevr import KINDS, read_scene
 
 
 def files(folder):
@@ -95,7 +95,7 @@ def test_scenes_are_learned_only_when_asked(scenes, tmp_path):
 @pytest.mark.skipif(not importlib.util.find_spec("bpy"), reason="needs the render extra")
 def test_blender_draws_each_object_where_its_scene_says(tmp_path):
     from concon_rules.perception.palette import nearest_colour
-    from concon_rules.vocabulary import COLORS
+    from concon_rules.scenes.clevr import COLORS
 
     options = ["--rule", "a green rubber object", "--confounder", "large", "--objects", 1, "--scenario", "strict"]
     subprocess.run(

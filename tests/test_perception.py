@@ -9,16 +9,16 @@ from torch.nn import functional as F
 from concon_rules.datasets.images import load_pictures
 from concon_rules.datasets.layout import SAMPLE, find_dataset
 from concon_rules.generation.placement import arrange
+from concon_rules.perception.cnn import Perceiver
 from concon_rules.perception.collage import Deck, Dice
 from concon_rules.perception.inference import View, look
 from concon_rules.perception.labels import COLOR, MATERIAL, UNKNOWN
 from concon_rules.perception.palette import GRAY, nearest_colour
-from concon_rules.perception.perceiver import Perceiver
+from concon_rules.perception.pictures import Frame
 from concon_rules.perception.sprites import Sprites, crop, pixel_grid
 from concon_rules.perception.teacher import teach
-from concon_rules.pictures import Frame
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.vocabulary import ATTRIBUTES, KINDS
+from concon_rules.scenes.clevr import ATTRIBUTES, KINDS
 
 CPU = torch.device("cpu")
 

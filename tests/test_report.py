@@ -7,10 +7,10 @@ import pytest
 from commands import refuses, succeeds
 
 from concon_rules import fit, parse_rule
-from concon_rules.continual_metrics import average_accuracy, forgetting, incremental
 from concon_rules.reporting.markup import as_latex
 from concon_rules.reporting.sources import read_sources
 from concon_rules.reporting.tables import Table, spread
+from concon_rules.runs.continual_metrics import average_accuracy, forgetting, incremental
 
 HOSTILE = "[a]_b & <script>alert(1)<%> $x^2$ #é 数 \\input{x}|"
 

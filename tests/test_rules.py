@@ -3,17 +3,17 @@ import itertools
 
 import numpy as np
 import pytest
+from concon_rules.induction.coincidence import Chance, Mix
 from hypothesis import given
 from hypothesis import strategies as st
 from scenery import scene
 
 from concon_rules import ConconError, Rule, parse_rule
 from concon_rules.induction import space
-from concon_rules.induction.coincidence import Chance, Mix
-from concon_rules.induction.explaining import explain
-from concon_rules.induction.probability import RuleProbability
-from concon_rules.induction.rules import holds_for, settling_scene
-from concon_rules.vocabulary import KINDS, read_scene
+from concon_rules.logic.explaining import explain
+from concon_rules.logic.probability import RuleProbability
+from concon_rules.logic.rules import holds_for, settling_scene
+from concon_rules.scenes.clevr import KINDS, read_scene
 
 broad = [number for number, pattern in enumerate(space.PATTERNS) if len(pattern.words) <= 2]
 numbers = st.sampled_from(broad) | st.integers(0, space.TRUE - 1)

@@ -15,8 +15,8 @@ from commands import command, in_new_process, refuses, succeeds
 from scenery import RULE
 
 from concon_rules import ConconError, RuleLearner, Run, fit
-from concon_rules.files import sole_writer
 from concon_rules.runs import store
+from concon_rules.support.files import sole_writer
 
 SAVED = Path(__file__).parent / "saved_runs"
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from concon_rules.errors import ConconError
-from concon_rules.vocabulary import choices
+from concon_rules.support.errors import ConconError, choices
 
 
 class Link(NamedTuple):

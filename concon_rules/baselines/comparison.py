@@ -10,19 +10,20 @@ from typing import Any
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
 from concon_rules.baselines.backbones import make_backbone
+from concon_rules.baselines.concepts import kinds_of_concept
+from concon_rules.baselines.data import require_binary_images
 from concon_rules.baselines.jobs import Sweep, run_job
 from concon_rules.baselines.methods import BASELINES, NAMES, RULES
-from concon_rules.continual_metrics import average_accuracy, forgetting
-from concon_rules.datasets.annotations import read_labels, with_labels
-from concon_rules.datasets.examples import Examples, check_ids
-from concon_rules.datasets.layout import SAMPLE, Dataset, find_dataset
-from concon_rules.devices import choose_device
-from concon_rules.errors import ConconError
-from concon_rules.files import claim_folder, read_json, sole_writer, write_csv, write_json
-from concon_rules.induction.parsing import parse_rule
-from concon_rules.progress import track
+from concon_rules.datasets.examples import Dataset, Examples, check_ids
+from concon_rules.datasets.label_files import read_labels, with_labels
+from concon_rules.datasets.layout import SAMPLE, find_dataset
+from concon_rules.runs.continual_metrics import average_accuracy, forgetting
 from concon_rules.runs.inputs import Checked
 from concon_rules.runs.records import Score, Settings
+from concon_rules.support.devices import choose_device
+from concon_rules.support.errors import ConconError
+from concon_rules.support.files import claim_folder, read_json, sole_writer, write_csv, write_json
+from concon_rules.support.progress import track
 
 
 def compare(
@@ -55,7 +56,7 @@ def _checked(sweep: Sweep) -> tuple[Dataset, list[str]]:
     choose_device(sweep.device)
     Settings(sweep.scenario, None, effort=sweep.effort)
     for words in sweep.confounders:
-        parse_rule(words)
+        kinds_of_concept(words)
     dataset = find_dataset(sweep.data, sweep.scenario)
     if dataset.held_out.keys() != dataset.train.keys():
         raise ConconError(f"{sweep.data} lacks test or val images for some task. A comparison needs them; add some.")
@@ -63,6 +64,8 @@ def _checked(sweep: Sweep) -> tuple[Dataset, list[str]]:
     if dataset.unconfounded:
         check_ids(dataset.unconfounded)
         groups.append(dataset.unconfounded)
+    for group in groups:
+        require_binary_images(group)
     return dataset, [Checked.for_training(group, use_scenes=False).fingerprint for group in groups]
 
 

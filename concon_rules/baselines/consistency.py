@@ -14,14 +14,13 @@ from concon_rules.baselines.data import Images
 from concon_rules.baselines.jobs import seeded
 from concon_rules.baselines.plain import Setup
 from concon_rules.baselines.predictors import PREDICTORS, train_predictor
+from concon_rules.datasets.examples import Dataset
 from concon_rules.datasets.images import read_image
-from concon_rules.datasets.layout import Dataset
 from concon_rules.datasets.sources import Entry
-from concon_rules.drawing import captioned, contact_sheet, encoded
-from concon_rules.errors import ConconError
-from concon_rules.files import sole_writer, visible_entries, write_csv, write_file, write_json
-from concon_rules.progress import track
-from concon_rules.vocabulary import choices
+from concon_rules.perception.drawing import captioned, contact_sheet, encoded
+from concon_rules.support.errors import ConconError, choices
+from concon_rules.support.files import sole_writer, visible_entries, write_csv, write_file, write_json
+from concon_rules.support.progress import track
 
 _SHOWN, _FEWEST_IMAGES = 16, 20
 

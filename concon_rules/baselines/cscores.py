@@ -7,7 +7,7 @@ from torch import Tensor
 
 from concon_rules.baselines.data import Images
 from concon_rules.baselines.plain import Naive, Setup
-from concon_rules.progress import track
+from concon_rules.support.progress import track
 
 _RATIOS = [tenths / 10 for tenths in range(1, 10)]
 

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.columns import Columns
 from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.images import in_batches
-from concon_rules.errors import ConconError
-from concon_rules.stage import SIDE
-from concon_rules.vocabulary import KINDS
+from concon_rules.perception.stage import SIDE
+from concon_rules.scenes.clevr import KINDS
+from concon_rules.support.columns import Columns
+from concon_rules.support.errors import ConconError
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,20 @@ class Images(Columns):
 
     @classmethod
     def load(cls, examples: Examples, side: int, kinds: Tensor | None = None) -> "Images":
-        if examples.symbolic:
-            raise ConconError(f"{examples.folder} holds only scene JSON, and a CNN needs images. Render some.")
+        require_binary_images(examples)
         batches = (torch.from_numpy(b.pixels).permute(0, 3, 1, 2) for b in in_batches(examples.files, "decoding"))
         pixels = torch.cat([F.avg_pool2d(batch.float(), SIDE // side).round().byte() for batch in batches])
         labels = torch.tensor(examples.labels or [0] * len(pixels))
         return cls(pixels, labels, torch.zeros(len(pixels), len(KINDS), dtype=torch.bool) if kinds is None else kinds)
+
+
+def require_binary_images(examples: Examples) -> None:
+    if examples.symbolic:
+        raise ConconError(f"{examples.folder} holds only objects or scene JSON, and a CNN needs images. Render some.")
+    if not set(examples.labels or ()) <= {0, 1}:
+        raise ConconError(
+            f"{examples.folder} has other classes than 0 and 1, and the baselines know only those. Rename them."
+        )
 
 
 def as_input(pixels: Tensor, augment: bool) -> Tensor:

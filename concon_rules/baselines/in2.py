@@ -11,7 +11,7 @@ from concon_rules.baselines.concepts import indicators, varying
 from concon_rules.baselines.data import Images
 from concon_rules.baselines.loop import Objective, Schedule, settle_norms, train, train_with_early_stopping
 from concon_rules.baselines.plain import Naive, Setup, bytes_of
-from concon_rules.errors import ConconError
+from concon_rules.support.errors import ConconError
 
 _LEAST_SIMILARITY, _HEAD_ANCHOR = 0.45, 0.4
 

@@ -14,14 +14,14 @@ from safetensors.torch import load_file, save
 from concon_rules.baselines.data import Images
 from concon_rules.baselines.methods import BASELINES, RULES
 from concon_rules.baselines.plain import Setup
-from concon_rules.datasets.examples import Examples, check_ids
-from concon_rules.datasets.layout import SAMPLE, Dataset, find_dataset
-from concon_rules.devices import choose_device
-from concon_rules.files import read_json, write_file, write_json, write_submission
-from concon_rules.induction.space import kinds_present
+from concon_rules.datasets.examples import Dataset, Examples, check_ids
+from concon_rules.datasets.layout import SAMPLE, find_dataset
 from concon_rules.runs.fitting import fit, predictions_name
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Score
+from concon_rules.scenes.clevr import KINDS, as_kind
+from concon_rules.support.devices import choose_device
+from concon_rules.support.files import read_json, write_file, write_json, write_submission
 
 _GLOBAL_GENERATOR = threading.RLock()  # the threads of a Dask worker share torch's, so they take turns
 
@@ -97,7 +97,11 @@ def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> dict[str, Any]:
 
 
 def _kinds(pipeline: Pipeline, examples: Examples) -> torch.Tensor:
-    return torch.from_numpy(kinds_present([percept.kinds for percept in pipeline.percepts(examples)]))
+    """A row an image: whether the perceiver saw each kind of object."""
+    present = torch.zeros(len(examples.files), len(KINDS), dtype=torch.bool)
+    for row, percept in zip(present, pipeline.percepts(examples), strict=True):
+        row[[as_kind(thing.words) for thing in percept.scene.things]] = True
+    return present
 
 
 @contextmanager

@@ -8,8 +8,7 @@ from concon_rules.baselines.igcl import IGCL
 from concon_rules.baselines.in2 import IN2
 from concon_rules.baselines.normalised import Normalised
 from concon_rules.baselines.plain import EWC, Joint, Naive, Setup
-from concon_rules.errors import ConconError
-from concon_rules.vocabulary import choices
+from concon_rules.support.errors import ConconError, choices
 
 RULES = "rules"
 

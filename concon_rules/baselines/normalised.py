@@ -9,7 +9,7 @@ from concon_rules.baselines.concepts import indicators
 from concon_rules.baselines.data import Images
 from concon_rules.baselines.plain import Naive, Setup, bytes_of
 from concon_rules.baselines.rmdn import RMDN
-from concon_rules.errors import ConconError
+from concon_rules.support.errors import ConconError
 
 
 class Normalised(Naive):

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from concon_rules.baselines.backbones import make_backbone
 from concon_rules.baselines.data import Images, as_input
 from concon_rules.baselines.loop import Objective, Schedule, settle_norms, train
-from concon_rules.devices import mixed_precision
+from concon_rules.support.devices import mixed_precision
 
 REPLAY_IMAGES = 100
 _REPLAYED_A_BATCH = 16

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from concon_rules.errors import ConconError
+from concon_rules.support.errors import ConconError
 
 
 def design_matrix(confounders: Tensor, labels: Tensor) -> Tensor:

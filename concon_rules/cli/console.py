@@ -10,12 +10,23 @@ from typing import Annotated, Any
 
 import typer
 
-from concon_rules import progress
-from concon_rules.errors import ConconError, ConconWarning
+from concon_rules.support import progress
+from concon_rules.support.errors import ConconError, ConconWarning
 
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that fit wrote.")]
 DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="auto takes a GPU where there is one.")]
-RuleOption = Annotated[str | None, typer.Option(metavar="WORDS", help="Use this rule in place of the learned one.")]
+RuleOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WORDS", help="Use this rule in place of the learned one. Among several classes: 'CLASS: WORDS'."
+    ),
+]
+LabelsOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE.csv", help="Labels (ID,TARGET) for data that has none, or answers for the unconfounded images."
+    ),
+]
 
 
 def say(text: str = "", err: bool = False) -> None:

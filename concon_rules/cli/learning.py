@@ -1,5 +1,6 @@
 """The commands that learn."""
 
+import re
 import shlex
 from contextlib import suppress
 from itertools import count
@@ -8,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from concon_rules.cli.console import DeviceOption, RunArgument, say
+from concon_rules.cli.console import DeviceOption, LabelsOption, RunArgument, say
 from concon_rules.cli.narration import tell_figures, tell_rule, tell_task
-from concon_rules.errors import ConconError
+from concon_rules.support.errors import ConconError
 
 ScenarioOption = Annotated[str, typer.Option(metavar="strict|disjoint", help="Which stream of tasks to learn.")]
 DataOption = Annotated[
@@ -21,7 +22,7 @@ _RUNS = Path("runs")
 
 def default_data() -> Path | None:
     """./data if it holds a folder or a zip, or else None, for the bundled sample."""
-    from concon_rules.files import visible_entries
+    from concon_rules.support.files import visible_entries
 
     if any(entry.is_dir() or entry.suffix.lower() == ".zip" for entry in visible_entries(Path("data"))):
         return Path("data")
@@ -32,8 +33,22 @@ def default_data() -> Path | None:
 
 
 def fit(
-    scenario: ScenarioOption,
-    data: DataOption = None,
+    scenario: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Which stream of tasks, where the data holds several: strict or disjoint."),
+    ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="A folder or zip of images, a CSV of objects, or CLEVR or COCO JSON. Default: ./data, or else the bundled sample.",
+        ),
+    ] = None,
+    labels: LabelsOption = None,
+    language: Annotated[
+        str | None,
+        typer.Option(metavar="LIMITS", help="Narrow or widen the rules searched, as in clauses=2,negation=no."),
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Where to save. Default: new, under runs/.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same run. Default: 0.")] = None,
     buffer_size: Annotated[
@@ -55,12 +70,11 @@ def fit(
     Example:
       concon-rules fit --scenario strict --data data/concon.zip --out runs/strict
     """
-    from concon_rules.datasets.layout import check_scenario
     from concon_rules.runs import fitting
     from concon_rules.runs.store import begun_settings
 
-    check_scenario(scenario)
-    folder = out or (_newest_run(scenario) if resume else _new_run(scenario))
+    name = re.sub(r"\W+", "-", scenario or "")
+    folder = out or (_newest_run(name) if resume else _new_run(name or "run"))
     try:
         if resume and begun_settings(folder):
             say(f"Resuming {folder}.\n")
@@ -72,6 +86,8 @@ def fit(
             data,
             scenario,
             folder,
+            labels=labels,
+            language=language,
             seed=seed,
             buffer_size=buffer_size,
             effort=effort,
@@ -95,6 +111,8 @@ def _tell_files(out: Path, metrics: dict[str, Any]) -> None:
     say(f"Wrote {out}: " + ", ".join(name for name in names if (out / name).exists()))
     if settings["data"] is None:
         say("These predictions are for the bundled sample. They are not a Kaggle submission.")
+    elif not settings["scenario"] or settings["from_objects"]:
+        say("`concon-rules predict` labels new data, and `concon-rules report` draws the run.")
     elif not (out / "labels.csv").exists():
         say("The data has no unconfounded images, so there is no submission. `concon-rules predict` writes one.")
     elif metrics["unconfounded_accuracy"] is None and not settings["use_scenes"]:
@@ -113,16 +131,23 @@ def _new_run(scenario: str) -> Path:
 
 
 def _newest_run(scenario: str) -> Path:
-    runs = list(_RUNS.glob(f"{scenario}-*/"))
+    runs = list(_RUNS.glob(f"{scenario or '*'}-*/"))
     if not runs:
-        raise ConconError(f"There is no {scenario} run under {_RUNS}/ to resume. Name one with --out.")
+        raise ConconError(
+            f"There is no {scenario + ' ' if scenario else ''}run under {_RUNS}/ to resume. Name one with --out."
+        )
     return max(runs, key=lambda path: path.stat().st_mtime)
 
 
 def update(
     run: RunArgument,
-    task: Annotated[Path, typer.Argument(metavar="TASK_DIR", help="A folder with 0/ (negatives) and 1/ (positives).")],
+    task: Annotated[
+        Path, typer.Argument(metavar="TASK", help="A folder with a folder for each class, or a file of objects.")
+    ],
     data: Annotated[Path | None, typer.Option(metavar="DIR_OR_ZIP", help="Score this data's test sets after.")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="The task's labels (ID,TARGET), if it has none.")
+    ] = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Learn one more task. If it is interrupted, run it again.
@@ -133,8 +158,11 @@ def update(
     """
     from concon_rules.runs.run import Run
 
-    updated = Run.open(run, device).update(task, data)
-    tell_task(updated)
+    updated = Run.open(run, device)
+    known = len(updated.learner.history_)
+    updated.update(task, data, labels=labels)
+    for number in range(known, len(updated.learner.history_)):
+        tell_task(updated, number)
     tell_rule(updated)
     tell_figures(updated.metrics())
     say(f"Saved {run}.")

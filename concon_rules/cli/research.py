@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from concon_rules.cli.console import DeviceOption, say, table
+from concon_rules.cli.console import DeviceOption, LabelsOption, say, table
 from concon_rules.cli.learning import DataOption, ScenarioOption, default_data
-from concon_rules.cli.using import LabelsOption
-from concon_rules.errors import ConconError
+from concon_rules.support.errors import ConconError
 
 OutOption = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
 BackboneOption = Annotated[str, typer.Option(metavar="small|resnet18", help="The CNN, trained from scratch.")]
@@ -133,7 +132,7 @@ def consistency(
     from concon_rules.baselines.consistency import study
     from concon_rules.baselines.plain import Setup
     from concon_rules.datasets.layout import SAMPLE, check_scenario, find_dataset
-    from concon_rules.devices import choose_device
+    from concon_rules.support.devices import choose_device
 
     check_scenario(scenario)
     source = data or default_data() or SAMPLE

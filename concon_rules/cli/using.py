@@ -5,22 +5,20 @@ from typing import Annotated
 
 import typer
 
-from concon_rules.cli.console import DeviceOption, RuleOption, RunArgument, check_output, say, table
+from concon_rules.cli.console import DeviceOption, LabelsOption, RuleOption, RunArgument, check_output, say, table
 from concon_rules.cli.narration import tell_figures, tell_perception, tell_rule, tell_task
-from concon_rules.errors import ConconError
-from concon_rules.formatting import counted, percent, scene_in_words
+from concon_rules.support.errors import ConconError
+from concon_rules.support.formatting import counted, percent
 
-ImagesArgument = Annotated[Path, typer.Argument(metavar="IMAGES", help="An image, or a folder or zip of images.")]
-LabelsOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE.csv", help="Answers (ID,TARGET) for the unconfounded images, to score them."),
+ImagesArgument = Annotated[
+    Path, typer.Argument(metavar="IMAGES", help="An image, a folder or zip of images, or a file of objects.")
 ]
 _SOURCES = {"learned": "learned", "user": "given by you, not learned"}
 
 
 def evaluate(
     run: RunArgument,
-    data: Annotated[Path, typer.Option(metavar="DIR_OR_ZIP", help="The data set whose test images to score.")],
+    data: Annotated[Path, typer.Option(metavar="PATH", help="The data set whose test examples to score.")],
     labels: LabelsOption = None,
     rule: RuleOption = None,
     score_scenes: Annotated[bool, typer.Option("--score-scenes", help="Score perception against scene JSON.")] = False,
@@ -33,17 +31,22 @@ def evaluate(
     Example:
       concon-rules evaluate runs/strict --data data
     """
-    from concon_rules.files import write_json
+    from concon_rules.runs.records import right_by_class
     from concon_rules.runs.run import Run
+    from concon_rules.support.files import write_json
 
     if out:
         check_output(out, ".json")
     result = Run.open(run, device).evaluate(data, rule=rule, labels=labels, score_scenes=score_scenes)
     say(f"Rule ({_SOURCES[result['rule_source']]}): {result['rule']}")
-    rows = [[f"{result['split'] or 'test'} set", "accuracy", "negatives right", "positives right"]]
+    by_class = {name: right_by_class(score) for name, score in result["scores"].items()}
+    rows = [
+        [f"{result['split'] or 'test'} set", "accuracy", *(f"{name} right" for name in next(iter(by_class.values())))]
+    ]
     for name, score in result["scores"].items():
-        by_class = [f"{score[f'{side}_right']}/{score[side]}" for side in ("negatives", "positives")]
-        rows.append([name, percent(score["accuracy"]), *by_class])
+        rows.append(
+            [name, percent(score["accuracy"]), *(f"{right}/{total}" for right, total in by_class[name].values())]
+        )
     table(rows)
     if result["perception"]:
         tell_perception(result["perception"])
@@ -68,10 +71,9 @@ def predict(
     Example:
       concon-rules predict runs/strict data/concon.zip/unconf --out labels.csv --details why.csv
     """
-    from concon_rules.files import write_submission
-    from concon_rules.induction.parsing import parse_rule
     from concon_rules.runs.predictions import write_details
-    from concon_rules.runs.run import Run
+    from concon_rules.runs.run import Run, classifier_in_force
+    from concon_rules.support.files import write_submission
 
     check_output(out, ".csv")
     beside = out.with_suffix(".details.csv")
@@ -81,9 +83,11 @@ def predict(
         check_output(details, ".csv")
         if details.resolve() == out.resolve():
             raise ConconError(f"--out and --details are both {out}. Give two files.")
+    if images.resolve() in (out.resolve(), details and details.resolve()):
+        raise ConconError(f"{images} is the input, and would be overwritten. Write to another file.")
     opened = Run.open(run, device)
-    used, source = (opened.rule, "learned") if rule is None else (parse_rule(rule), "user")
-    predictions = opened.predict(images, used)
+    used, source = classifier_in_force(opened, rule), "learned" if rule is None else "user"
+    predictions = opened.predict(images, used.rules)
     if details:
         write_details(details, predictions, used, source)
     write_submission(out, [p.id for p in predictions], [p.label for p in predictions])
@@ -91,7 +95,13 @@ def predict(
         tell_rule(opened)
     else:
         say(f"Rule ({_SOURCES[source]}): {used}")
-    say(f"Wrote {out}: {counted(len(predictions), 'row')}, {sum(p.label for p in predictions):,} positive")
+    counts = {label: sum(prediction.label == label for prediction in predictions) for label in used.classes}
+    shares = (
+        [f"{counts[1]:,} positive"]
+        if list(counts) == [0, 1]
+        else [f"{n:,} of class {label}" for label, n in counts.items()]
+    )
+    say(f"Wrote {out}: {counted(len(predictions), 'row')}, {', '.join(shares)}")
     if details:
         say(f"Wrote {details}")
     if opened.metrics()["settings"]["data"] is None:
@@ -114,11 +124,11 @@ def perceive(
       concon-rules perceive runs/strict data/concon.zip/unconf --out scenes.json --sheet least-certain.png
     """
     from concon_rules.datasets.examples import check_ids, open_images
-    from concon_rules.files import write_json
-    from concon_rules.percepts import Quality
     from concon_rules.runs.pipeline import Pipeline
     from concon_rules.runs.run import as_scenes
     from concon_rules.runs.sheets import write_sheet
+    from concon_rules.scenes.percepts import Quality
+    from concon_rules.support.files import write_json
 
     check_output(out, ".json")
     if sheet:
@@ -149,6 +159,7 @@ def explain(
       concon-rules explain runs/strict data/concon.zip/unconf/test/t0/image_1.png --out why.png
     """
     from concon_rules.datasets.examples import open_images
+    from concon_rules.logic.english import scene_in_words
     from concon_rules.runs.pipeline import Pipeline
     from concon_rules.runs.predictions import judge
     from concon_rules.runs.run import Run
@@ -167,11 +178,15 @@ def explain(
         tell_figures(opened.metrics())
         return
     files = [file for group in groups for file in group.files]
+    if out and any(group.symbolic for group in groups):
+        raise ConconError("--out draws images, and these are lists of objects. Leave it out.")
     percepts = [percept for group in groups for percept in pipeline.percepts(group)]
-    predictions = judge(opened.rule, list(map(str, files)), percepts)
+    names = [name for group in groups for name in (group.names if group.listed else map(str, group.files))]
+    predictions = judge(pipeline.classifier, names, percepts)
     tell_rule(opened)
     for percept, prediction in zip(percepts, predictions, strict=True):
-        say(f"\n{prediction.id}: {prediction.verdict}\n  objects: {scene_in_words(percept.objects())}")
+        objects = scene_in_words(percept.objects(), pipeline.learner.vocabulary_)
+        say(f"\n{prediction.id}: {prediction.verdict}\n  objects: {objects}")
         say(f"  {prediction.reason}")
     if out:
         write_explanations(out, files, percepts, predictions)

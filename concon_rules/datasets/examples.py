@@ -1,59 +1,115 @@
-"""The files of one task, or of one folder to predict."""
+"""The examples of one task, or of one folder or file to predict."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
 from concon_rules.datasets.images import SUFFIXES
-from concon_rules.datasets.sources import Entry, natural_key, open_source
-from concon_rules.errors import ConconError, some_of, warn
+from concon_rules.datasets.object_files import read_listing
+from concon_rules.datasets.sources import Entry, open_source
+from concon_rules.scenes.labels import Label, label_from_text
+from concon_rules.scenes.tables import TableScene
+from concon_rules.support.errors import ConconError, some_of, warn
+from concon_rules.support.formatting import natural_key
 
 EXTRACT_AGAIN = "If the download was only half extracted, extract it again."
 _DEEPEST = 8
+_UNCONFOUNDED = {"unconf", "unconfounded"}
+_TASK_NAME = re.compile(r"t[0-9]+")
 
 
 @dataclass(frozen=True)
 class Examples:
-    """The files of one task and split: images, or scene JSON where there are no images."""
+    """One task and split: images, a JSON file for each scene, or scenes that one file lists."""
 
-    folder: Entry
+    folder: Entry  # or that one file
     files: list[Entry]
-    labels: list[int] | None
+    labels: list[Label] | None
     scene_folder: Entry | None = None  # where the images' scene JSON would be
+    listed: list[TableScene] = field(default_factory=list)
+    name: str = ""  # the task's
 
     @property
     def symbolic(self) -> bool:
-        return self.files[0].path.suffix.lower() == ".json"
+        return bool(self.listed) or self.files[0].path.suffix.lower() == ".json"
+
+    @property
+    def names(self) -> list[str]:
+        """What people know each example by."""
+        return [scene.name for scene in self.listed] or ["/".join(file.path.parts[-3:]) for file in self.files]
 
 
-def open_task(path: Path) -> Examples:
-    """A task given by itself: a folder or zip with 0/ and 1/."""
-    folder = open_source(path)
-    if not folder.is_folder:
-        raise ConconError(f"{path} is not a folder. Give a task's folder, which holds 0/ and 1/.")
-    while len(inner := folder.children()) == 1 and inner[0].is_folder and inner[0].name not in ("0", "1"):
+@dataclass(frozen=True)
+class Dataset:
+    train: dict[str, Examples]  # by task name, in order
+    held_out: dict[str, Examples] = field(default_factory=dict)
+    held_out_split: str | None = None
+    unconfounded: Examples | None = None
+    scenario: str | None = None
+
+
+def open_task(folder: Entry) -> Examples:
+    """A task given by itself: a folder or zip with a folder for each class."""
+    while len(inner := folder.children()) == 1 and inner[0].is_folder and inner[0].folders():
         folder = inner[0]
     above = folder.path.absolute().parent
     scenes = (above.parent if above.name == "images" else above) / "scenes" / folder.name
-    return read_task(folder, Entry(scenes, True) if scenes.is_dir() else None)
+    name = (folder.path.resolve() if folder.name in ("", "..") else folder.path).name.lower()
+    return read_task(folder, name, Entry(scenes, True) if scenes.is_dir() else None)
 
 
-def read_task(folder: Entry, scene_folder: Entry | None = None) -> Examples:
-    classes = folder.folders()
+def task_folders(holder: Entry) -> dict[str, Entry]:
+    return {name: folder for name, folder in holder.folders().items() if _TASK_NAME.fullmatch(name)}
+
+
+def holds_classes(folder: Entry) -> bool:
+    """Whether it has several folders of examples, and no images of its own."""
+
+    def has_files(inner: Entry, suffixes: tuple[str, ...]) -> bool:
+        return any(child.path.suffix.lower() in suffixes and not child.is_folder for child in inner.children())
+
+    inner = {
+        name: child
+        for name, child in folder.folders().items()
+        if name not in ("images", "scenes", "train", "val", "test")
+    }
+    return sum(has_files(child, (*SUFFIXES, ".json")) for child in inner.values()) > 1 and not has_files(
+        folder, SUFFIXES
+    )
+
+
+def read_task(folder: Entry, name: str, scene_folder: Entry | None = None) -> Examples:
+    classes = _class_folders(folder)
     files, labels = [], []
-    for label, meaning in enumerate(("negative", "positive")):
-        if str(label) not in classes:
-            raise ConconError(f"{folder} has no folder {label}/ for its {meaning} images. Add it. {EXTRACT_AGAIN}")
-        members = _examples_in(classes[str(label)])
+    for inner in classes:
+        members = _examples_in(inner)
         files += members
-        labels += [label] * len(members)
-    if strays := [child for child in folder.children() if child.name not in ("0", "1")]:
-        warn(f"Left out {some_of(strays)}: only the folders 0/ and 1/ of a task are read.")
+        labels += [label_from_text(inner.name)] * len(members)
+    if strays := [child for child in folder.children() if child not in classes]:
+        warn(
+            f"Left out {some_of(strays)}: only the folders {some_of([inner.name for inner in classes])} of this task are read."
+        )
     if len({file.path.suffix.lower() == ".json" for file in files}) > 1:
-        raise ConconError(f"{folder} has images in one class and only scene JSON in the other. {EXTRACT_AGAIN}")
-    return Examples(folder, files, labels, scene_folder)
+        raise ConconError(f"{folder} has images in one class and only scene JSON in another. {EXTRACT_AGAIN}")
+    return Examples(folder, files, labels, scene_folder, name=name)
+
+
+def _class_folders(folder: Entry) -> list[Entry]:
+    """Beside 0/ and 1/, only numbered folders are classes."""
+    inner = [child for child in folder.children() if child.is_folder]
+    names = {child.name for child in inner}
+    if names >= {"0", "1"}:
+        return [child for child in inner if isinstance(label_from_text(child.name), int)]
+    if names in ({"0"}, {"1"}):
+        lacking, meaning = ("1", "positive") if names == {"0"} else ("0", "negative")
+        raise ConconError(f"{folder} has no folder {lacking}/ for its {meaning} images. Add it. {EXTRACT_AGAIN}")
+    if not inner:
+        raise ConconError(
+            f"{folder} has no folder for any class. Put each class's images into a folder of its own, or give --labels."
+        )
+    return inner
 
 
 def _examples_in(folder: Entry) -> list[Entry]:
@@ -70,11 +126,13 @@ def _examples_in(folder: Entry) -> list[Entry]:
 
 
 def images_below(folder: Entry) -> Examples:
-    """The images to predict: those in a folder, in the test split below it, or in its 0/ and 1/."""
+    """The images to predict: those in a folder, in the test split below it, or in its classes' folders."""
     for _ in range(_DEEPEST):
         inner = folder.folders()
-        if inner.keys() == {"0", "1"}:
-            task = read_task(folder)
+        if inner.keys() == {"0", "1"} or (
+            holds_classes(folder) and not task_folders(folder) and not inner.keys() & _UNCONFOUNDED
+        ):
+            task = read_task(folder, "")
             order = sorted(range(len(task.files)), key=lambda at: natural_key(task.files[at].name))
             return Examples(folder, [task.files[at] for at in order], [(task.labels or [])[at] for at in order])
         if not inner or any(child.path.suffix.lower() in SUFFIXES for child in folder.children()):
@@ -88,13 +146,18 @@ def images_below(folder: Entry) -> Examples:
 
 
 def open_images(path: Path) -> Examples:
-    """One image, or a folder or zip of them."""
+    """One image, a folder or zip of them, or a file that lists scenes."""
     source = open_source(path)
-    return images_below(source) if source.is_folder else Examples(source, [source], None)
+    if source.is_folder:
+        return images_below(source)
+    listing = read_listing(source)
+    return Examples(source, [], None, listed=listing.scenes) if listing else Examples(source, [source], None)
 
 
 def check_ids(examples: Examples) -> list[str]:
     """Each file's ID, which is its name without the ending. Two files with one ID are an error; gaps a warning."""
+    if examples.listed:
+        return _listed_ids(examples.listed)
     ids = [file.path.stem for file in examples.files]
     if examples.labels and len(set(ids)) < len(ids):
         ids = [f"{label}/{name}" for label, name in zip(examples.labels, ids, strict=True)]  # classes reuse names
@@ -102,10 +165,17 @@ def check_ids(examples: Examples) -> list[str]:
     if twins := [file for file, name in zip(examples.files, ids, strict=True) if counts[name] > 1]:
         raise ConconError(f"These files share an ID: {some_of(twins, most=10)}. Remove or rename one of each pair.")
     parts = [re.fullmatch(r"(.*?)([0-9]{1,9})", name) for name in ids]
-    if all(parts) and len({part[1] for part in parts if part}) == 1:
+    if set(examples.labels or ()) <= {0, 1} and all(parts) and len({part[1] for part in parts if part}) == 1:
         numbers = sorted(int(part[2]) for part in parts if part)
         numbers = [0, *numbers] if len(numbers) > 1 else numbers  # IDs start at 0 or 1
         gaps = [f"{a + 1}" if b == a + 2 else f"{a + 1} to {b - 1}" for a, b in pairwise(numbers) if b > a + 1]
         if gaps:
             warn(f"The IDs in {examples.folder} have gaps: {some_of(gaps)} missing. {EXTRACT_AGAIN}")
     return ids
+
+
+def _listed_ids(scenes: list[TableScene]) -> list[str]:
+    """A table may use a name again in another task or split."""
+    if len({scene.name for scene in scenes}) == len(scenes):
+        return [scene.name for scene in scenes]
+    return ["/".join(filter(None, (scene.split, scene.task, scene.name))) for scene in scenes]

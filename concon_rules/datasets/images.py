@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from concon_rules.datasets.sources import Entry
-from concon_rules.errors import ConconError, some_of
-from concon_rules.pictures import Frame, Pictures
-from concon_rules.progress import track
-from concon_rules.stage import SIDE
+from concon_rules.perception.pictures import Frame, Pictures
+from concon_rules.perception.stage import SIDE
+from concon_rules.support.errors import ConconError, some_of
+from concon_rules.support.progress import track
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 MAX_PIXELS = 4096 * 4096

@@ -1,23 +1,18 @@
 """Folders and zips behind one interface. A zip is read in place, so no entry is ever written anywhere."""
 
 import os
-import re
 import zipfile
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from concon_rules.errors import ConconError
+from concon_rules.support.errors import ConconError
+from concon_rules.support.formatting import natural_key
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_ZIP_BYTES = 64 * 2**30
 MAX_ZIP_ENTRIES = 500_000
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "icon\r"}
-
-
-def natural_key(name: str) -> tuple[list[str | int], str]:
-    """Sorts image_2 before image_10."""
-    return [int(part) if at % 2 else part.lower() for at, part in enumerate(re.split(r"([0-9]+)", name))], name
 
 
 def _is_junk(name: str) -> bool:

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from concon_rules.datasets.layout import check_scenario
-from concon_rules.drawing import encoded
-from concon_rules.errors import ConconError
-from concon_rules.files import claim_folder, sole_writer, write_file, write_json, write_submission
 from concon_rules.generation.blender import Studio
 from concon_rules.generation.placement import MAX_OBJECTS, arrange
 from concon_rules.generation.sampling import SceneSampler
-from concon_rules.induction.parsing import parse_rule
-from concon_rules.progress import track
+from concon_rules.logic.parsing import parse_rule
+from concon_rules.perception.drawing import encoded
+from concon_rules.support.errors import ConconError
+from concon_rules.support.files import claim_folder, sole_writer, write_file, write_json, write_submission
+from concon_rules.support.progress import track
 
 MAX_IMAGES = 1_000_000
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from PIL import Image
 
-from concon_rules import stage
-from concon_rules.errors import ConconError
 from concon_rules.generation.placement import MAX_OBJECTS
-from concon_rules.vocabulary import MATERIALS, SHAPES
+from concon_rules.perception import stage
+from concon_rules.scenes.clevr import MATERIALS, SHAPES
+from concon_rules.support.errors import ConconError
 
 _AREA_LIGHTS = [  # position, side, watts, colour
     ((6.45, -2.91, 4.26), 0.5, 78.5, (1, 0.93, 0.82)),

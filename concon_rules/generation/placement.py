@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy.spatial import ConvexHull
 
-from concon_rules import stage
-from concon_rules.errors import ConconError
-from concon_rules.vocabulary import as_object, describe
+from concon_rules.perception import stage
+from concon_rules.scenes.clevr import as_object, describe
+from concon_rules.support.errors import ConconError
 
 MAX_OBJECTS = 10
 _GAP = 0.25

@@ -1,15 +1,17 @@
 """Which objects a scene holds: uniform among the scenes that meet a task's conditions."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from concon_rules.errors import ConconError
-from concon_rules.induction.probability import PatternStates
-from concon_rules.induction.rules import Rule, patterns_in
-from concon_rules.vocabulary import KINDS
+from concon_rules.logic.conditions import Condition, Count, Pattern, conditions_of, matches, needs_places
+from concon_rules.logic.rules import Rule
+from concon_rules.scenes.clevr import KINDS, as_object
+from concon_rules.scenes.scene import Thing
+from concon_rules.support.errors import ConconError
 
-MAX_PATTERNS = 14
+MAX_PATTERNS = 14  # "at least three cubes" counts as two
 
 
 class SceneSampler:
@@ -20,15 +22,27 @@ class SceneSampler:
     """
 
     def __init__(self, true: Sequence[Rule], false: Sequence[Rule], objects: int) -> None:
-        patterns = patterns_in(clause for rule in (*true, *false) for clause in rule.clauses)
-        if len(patterns) > MAX_PATTERNS:
+        most = _counted_patterns([*true, *false])
+        if math.prod(top + 1 for top in most.values()) > 2**MAX_PATTERNS:
             raise ConconError(f"The rule and confounders have more than {MAX_PATTERNS} patterns. Use fewer.")
-        matching = PatternStates([*true, *false])
-        states, self._matched = matching.states, matching.of_kind
-        accepted = np.all([*map(matching.holds, true), *(~matching.holds(rule) for rule in false)], axis=0)
-        self._completions = [accepted.astype(float)]
+        # A state is how many objects so far match each pattern, as the digits of one number.
+        shape = [top + 1 for top in most.values()]
+        tallies = dict(zip(most, np.indices(shape).reshape(len(shape), -1), strict=True))
+        things = [Thing(as_object(kind)) for kind in range(len(KINDS))]
+        following = [
+            tally[:, None] + [matches(pattern, thing) for thing in things] for pattern, tally in tallies.items()
+        ]
+        self._next = np.ravel_multi_index(following, shape, mode="clip")  # (states, kinds)
+
+        def holds(rule: Rule) -> np.ndarray:
+            by_clause = [
+                [(tallies[c.pattern] >= c.least) != c.negated for c in _counts(clause)] for clause in rule.clauses
+            ]
+            return np.any([np.all(conditions, axis=0) for conditions in by_clause], axis=0)
+
+        self._completions = [np.all([*map(holds, true), *(~holds(rule) for rule in false)], axis=0).astype(float)]
         for _ in range(objects):
-            self._completions.insert(0, self._completions[0][states[:, None] | self._matched].mean(axis=1))
+            self._completions.insert(0, self._completions[0][self._next].mean(axis=1))
 
     @property
     def possible(self) -> bool:
@@ -37,7 +51,26 @@ class SceneSampler:
     def draw(self, rng: np.random.Generator) -> list[int]:
         kinds, state = [], 0
         for completions in self._completions[1:]:
-            weights = completions[state | self._matched]
+            weights = completions[self._next[state]]
             kinds.append(int(rng.choice(len(KINDS), p=weights / weights.sum())))
-            state |= self._matched[kinds[-1]]
+            state = self._next[state, kinds[-1]]
         return kinds
+
+
+def _counts(conditions: Iterable[Condition]) -> list[Count]:
+    return [condition for condition in conditions if isinstance(condition, Count) and not needs_places(condition)]
+
+
+def _counted_patterns(rules: Sequence[Rule]) -> dict[Pattern, int]:
+    """Each pattern, with the number of objects beyond which no rule counts."""
+    most: dict[Pattern, int] = {}
+    for rule in rules:
+        conditions = conditions_of(rule.clauses)
+        if len(_counts(conditions)) < len(conditions):
+            raise ConconError(
+                f"Scenes cannot be generated for '{rule}', which speaks of places or pairs. "
+                "Say only how many objects of some kinds there are."
+            )
+        for count in _counts(conditions):
+            most[count.pattern] = max(count.least, most.get(count.pattern, 0))
+    return most

@@ -1,47 +1,74 @@
 """The buffer: a few earlier scenes, kept to test hypotheses that first appear in a later task."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
-from concon_rules.induction import space
-from concon_rules.induction.task import SINGLES, Task
+from concon_rules.induction.table import Table
+from concon_rules.induction.task import Task
+from concon_rules.logic.bitsets import SceneBits
+from concon_rules.logic.conditions import Count
+from concon_rules.scenes.scene import Scene
+
+_CONSIDERED = 600  # scenes of a class
+_WORTH_KEPT = 0.3  # by a pattern each time that a chosen scene refutes it
+_WEIGHT_OF_A_FAILURE = 0.15  # exemplars were chosen to refute, so they overstate a rule's errors
 
 
 class Exemplar(NamedTuple):
     task: int
-    label: bool
-    kinds: list[int]
+    label: str
+    scene: Scene
 
 
-def refill(buffer: Sequence[Exemplar], size: int, number: int, task: Task, leader: np.ndarray) -> list[Exemplar]:
-    """Share the buffer evenly over tasks and classes. Each group is in order of worth, so its tail goes first."""
-    groups: dict[tuple[int, bool], list[Exemplar]] = {}
+def refill(buffer: Sequence[Exemplar], size: int, number: int, task: Task, trusted: np.ndarray) -> tuple[Exemplar, ...]:
+    """Share the buffer evenly over tasks and classes. Each group is in order of worth, so its tail goes first.
+
+    Only `trusted` scenes are taken, since a wrong label or a misread object would refute the truth.
+    """
+    groups: dict[tuple[int, str], list[Exemplar]] = {}
     for exemplar in buffer:
         groups.setdefault((exemplar.task, exemplar.label), []).append(exemplar)
-    for label in (True, False) if size else ():
-        chosen = _most_refuting(task, label, leader, size)
-        groups[number, label] = [
-            Exemplar(number, label, np.flatnonzero(task.present[index]).tolist()) for index in chosen
-        ]
-    return [exemplar for turn in zip_longest(*groups.values()) for exemplar in turn if exemplar][:size]
+    for label in sorted(task.totals, reverse=True) if size else ():
+        chosen = _most_refuting(task, label, np.flatnonzero(trusted & (task.labels == label))[:_CONSIDERED], size)
+        groups[number, label] = [Exemplar(number, label, task.scenes[at]) for at in chosen]
+    return tuple(exemplar for turn in zip_longest(*groups.values()) for exemplar in turn if exemplar)[:size]
 
 
-def _most_refuting(task: Task, label: bool, leader: np.ndarray, most: int) -> list[int]:
-    """Positives that lack, and negatives that show, the patterns that a wrong rule is most likely to use.
-
-    Only scenes that the leading rule gets right are taken, since a wrong label would refute the truth.
-    """
-    members = task.sample(label)
-    members = members[space.truth(leader[None], task.present[members])[0] == label]
-    refutes = (space.truth(SINGLES[:, None], task.present[members]) != label).T.astype(float)
-    worth = (np.array(task.summary.hits) / task.summary.positives) ** 2
+def _most_refuting(task: Task, label: str, members: np.ndarray, most: int) -> list[int]:
+    """Scenes that lack the patterns common in their own class, and show those common in the others."""
+    own = task.totals[label]
+    others = [totals for name, totals in task.totals.items() if name != label]
+    truth = task.bits.truth([((Count(pattern),),) for pattern in own.patterns])[:, members].T
+    refutes = np.concatenate([~truth, truth], axis=1).astype(float)
+    shares = [[totals.patterns[pattern] / totals.scenes for pattern in own.patterns] for totals in (own, *others)]
+    worth = np.concatenate([shares[0], np.max(shares[1:], axis=0)]) ** 2
     chosen: list[int] = []
     for _ in range(min(most, len(members))):
         gains = refutes @ worth
         gains[chosen] = -1
-        chosen.append(int(gains.argmax()))
-        worth = worth * np.where(refutes[chosen[-1]], 0.3, 1)
+        chosen.append(int(gains.round(9).argmax()))
+        worth = worth * np.where(refutes[chosen[-1]], _WORTH_KEPT, 1)
     return members[chosen].tolist()
+
+
+def tested(table: Table, buffer: Sequence[Exemplar], positive: str, sizes: np.ndarray) -> Table:
+    """Tighten new rows' bounds by the exemplars that they get wrong."""
+    if not buffer:
+        return table
+    truth = SceneBits([exemplar.scene for exemplar in buffer]).truth(table.formulas)
+    low, high = table.low.copy(), table.high.copy()
+    groups = [(exemplar.task, int(exemplar.label == positive)) for exemplar in buffer]
+    for task, side in set(groups):
+        members = np.array([group == (task, side) for group in groups])
+        failures = (truth[:, members] != side).sum(axis=1)
+        errors = np.maximum(failures, _WEIGHT_OF_A_FAILURE * sizes[task, side] * failures / (members.sum() + 1))
+        bounds = low[:, task, side], high[:, task, side]
+        if side:
+            high[:, task, side] = (sizes[task, side] - errors).clip(*bounds)
+        else:
+            low[:, task, side] = errors.clip(*bounds)
+    return replace(table, low=low, high=high)

@@ -1,8 +1,6 @@
 """The rule learner, with scikit-learn's conventions."""
 
-import json
-import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,75 +8,98 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from concon_rules.errors import ConconError, warn
-from concon_rules.induction import space
-from concon_rules.induction.explaining import Explanation, explain
+from concon_rules.induction.deciding import Classifier, positive_probabilities
+from concon_rules.induction.inputs import labelled_scenes, training_tasks, unlabelled_scenes
+from concon_rules.induction.language import Language, as_language
 from concon_rules.induction.records import Outcome, Rival, TaskReport
-from concon_rules.induction.rules import Rule
-from concon_rules.induction.saving import dump_state, load_state
+from concon_rules.induction.saving import Saved, dump_learner, load_learner
 from concon_rules.induction.state import State, advance
-from concon_rules.induction.task import Task
-from concon_rules.vocabulary import Scene, read_scene
+from concon_rules.logic.bitsets import SceneBits
+from concon_rules.logic.explaining import Explanation, explain
+from concon_rules.logic.rules import Rule, check_scenes, require_places
+from concon_rules.scenes.labels import Label, as_array
+from concon_rules.scenes.reading import as_vocabulary, read_for_learning, read_scene, read_scenes
+from concon_rules.scenes.scene import Scene
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.errors import ConconError, choices, warn
 
-FORMAT_VERSION = 1
 DEFAULT_BUFFER_SIZE = 10
 
 
 class RuleLearner(ClassifierMixin, BaseEstimator):
     """Learns the rule that holds in every task of a confounded stream, one task at a time.
 
-    A scene is a list of dicts with `shape`, `color`, `size` and `material`. Rules have up to two clauses of up to
-    three patterns. `buffer_size` caps the scenes kept to test hypotheses that first appear in a later task.
+    A scene is a list of objects, each a dict of attributes. `vocabulary` is "infer" or a dict from each attribute to
+    its values; the default is CLEVR's. `language` limits the rules searched. `buffer_size` caps the scenes kept to
+    test hypotheses that first appear in a later task.
     """
 
     _state: State
 
-    def __init__(self, buffer_size: int = DEFAULT_BUFFER_SIZE) -> None:
+    def __init__(
+        self, buffer_size: int = DEFAULT_BUFFER_SIZE, *, vocabulary: Any = None, language: Language | None = None
+    ) -> None:
         self.buffer_size = buffer_size
+        self.vocabulary = vocabulary
+        self.language = language
 
-    def fit(self, scenes: Iterable[Scene], labels: Iterable[Any]) -> Self:
-        """Forget everything and learn one task."""
-        return self._learn(State(), scenes, labels)
+    def fit(self, scenes: Any, labels: Any = None) -> Self:
+        """Forget everything and learn one task, or each task of a frame."""
+        return self._learn(None, scenes, labels)
 
-    def partial_fit(self, scenes: Iterable[Scene], labels: Iterable[Any], classes: Any = None) -> Self:
-        """Learn one more task. `classes` is accepted for scikit-learn's sake; they are always 0 and 1."""
-        return self._learn(getattr(self, "_state", None) or State(), scenes, labels)
+    def partial_fit(self, scenes: Any, labels: Any = None, classes: Any = None) -> Self:
+        """Learn one more task, or each task of a frame. `classes` is accepted for scikit-learn's sake."""
+        return self._learn(getattr(self, "_state", None), scenes, labels)
 
-    def predict(self, scenes: Iterable[Scene]) -> np.ndarray:
-        """1 where `rule_` holds, else 0."""
-        return _verdicts([self.rule_], scenes)[0].astype(int)
+    def predict(self, scenes: Any) -> np.ndarray:
+        """The class of each scene. Of two classes, the later where `rule_` holds."""
+        return self.classes_[self._by_rules(self._read(scenes)).argmax(axis=1)]
 
-    def predict_proba(self, scenes: Iterable[Scene]) -> np.ndarray:
-        """Columns for 0 and 1: the vote of the leading rules, softened by the noise. `rule_` keeps the majority."""
-        last = self.history_[-1]
-        rivals = {rival.rule for rival in last.rivals}
-        weights = np.array([1.0 if c.rule in rivals else np.exp(-max(c.behind, 0)) for c in last.leaders])
-        weights[0] = max(1, 1.05 * weights[1:].sum())
-        vote = weights @ _verdicts([candidate.rule for candidate in last.leaders], scenes) / weights.sum()
-        seen = sum(report.positives + report.negatives for report in self.history_)
-        noise = min((last.noise * seen + 0.5) / (seen + 1), 0.49)
-        positive = noise + (1 - 2 * noise) * vote
+    def predict_proba(self, scenes: Any) -> np.ndarray:
+        """A column for each of `classes_`. The largest is that of `predict`."""
+        read = self._read(scenes)
+        if len(self.classes_) > 2:
+            return self._by_rules(read)
+        positive = positive_probabilities(self.history_, read)
         return np.column_stack([1 - positive, positive])
 
-    def score(self, scenes: Iterable[Scene], labels: Iterable[Any], sample_weight: Any = None) -> float:
+    def score(self, scenes: Any, labels: Any = None, sample_weight: Any = None) -> float:
         """The accuracy of `predict`."""
-        return float(super().score(scenes, _read_labels(labels).astype(int), sample_weight))
+        given, truth = labelled_scenes(scenes, labels)
+        right = [str(label) == str(guess) for label, guess in zip(truth, self._predicted(given), strict=True)]
+        if not right:
+            raise ConconError("There are no scenes to score. Give some.")
+        return float(np.average(right, weights=sample_weight))
 
-    def explain(self, scene: Scene) -> Explanation:
-        """Which objects make `rule_` true of a scene, or which part is missing."""
-        return explain(self.rule_, read_scene(scene))
+    def explain(self, scene: Any, label: Label | None = None) -> Explanation:
+        """Which objects make a class's rule true of a scene, or which part is missing.
+
+        With more than two classes, the class is `label`, or else the one predicted.
+        """
+        rules, read = {str(name): rule for name, rule in self.rules_.items()}, read_scene(scene, self.vocabulary_)
+        if label is None:
+            label = self._predicted([read])[0] if len(rules) > 1 else next(iter(rules))
+        if str(label) not in rules:
+            raise ConconError(f"There is no rule for the class {label!r}. {choices(str(label), rules)}")
+        require_places(rules[str(label)], [read])
+        return explain(rules[str(label)], read)
 
     @property
     def history_(self) -> tuple[TaskReport, ...]:
         """One report a task."""
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError("This RuleLearner has learned no task. Call fit or partial_fit first.")
-        return self._state.history
+        return self._fitted.history
+
+    @property
+    def rules_(self) -> dict[Label, Rule]:
+        """The rule of each class. Of two classes only the later has one: the other is wherever it fails."""
+        return {part.label: part.rule for part in self.history_[-1].parts}
 
     @property
     def rule_(self) -> Rule:
-        """The chosen rule. `outcome_` says how far to trust it."""
-        return self.history_[-1].leaders[0].rule
+        """The chosen rule, of two classes. `outcome_` says how far to trust it."""
+        if len(self.rules_) > 1:
+            raise _SeveralRules(f"There are {len(self.rules_)} classes, each with its own rule. Read rules_.")
+        return self.history_[-1].rule
 
     @property
     def outcome_(self) -> Outcome:
@@ -90,62 +111,87 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
 
     @property
     def n_exemplars_(self) -> int:
-        return len(self._state.buffer) if self.history_ else 0
+        return len(self._fitted.buffer)
 
     @property
     def classes_(self) -> np.ndarray:
-        return np.arange(2 if self.history_ else 0)
+        return as_array(self._fitted.classes)
+
+    @property
+    def vocabulary_(self) -> Vocabulary:
+        """Each attribute with its values, for `parse_rule`."""
+        return self._fitted.vocabulary
 
     def to_json(self) -> str:
         """The whole learner. `from_json` resumes it exactly."""
-        state = dump_state(self._state) if self.__sklearn_is_fitted__() else None
-        saved = {"format_version": FORMAT_VERSION, "buffer_size": int(self.buffer_size), "state": state}
-        return json.dumps(saved, separators=(",", ":"))
+        vocabulary = None if self.vocabulary is None else as_vocabulary(self.vocabulary)
+        language = None if self.language is None else as_language(self.language)
+        return dump_learner(Saved(self._buffer_size(), vocabulary, language, getattr(self, "_state", None)))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        try:
-            saved = json.loads(text.lstrip("\ufeff") if isinstance(text, str) else text)
-            version = saved["format_version"]
-            if version == FORMAT_VERSION:
-                learner = cls(saved["buffer_size"])
-                if saved["state"]:
-                    learner._state = load_state(saved["state"])
-                return learner
-        except (ValueError, KeyError, TypeError, AttributeError, zlib.error) as error:
-            raise ConconError(f"This is not a saved RuleLearner ({error!r}). Give what to_json returned.") from error
-        raise ConconError(f"This RuleLearner was saved in format {version}. Upgrade concon-rules to open it.")
+        buffer_size, vocabulary, language, state = load_learner(text)
+        is_plain_infer = vocabulary is not None and vocabulary.inferred and not vocabulary
+        learner = cls(buffer_size, vocabulary="infer" if is_plain_infer else vocabulary, language=language)
+        if state:
+            learner._state = state
+        return learner
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")
 
-    def _learn(self, state: State, scenes: Iterable[Scene], labels: Iterable[Any]) -> Self:
+    @property
+    def _fitted(self) -> State:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This RuleLearner has learned no task. Call fit or partial_fit first.")
+        return self._state
+
+    def _buffer_size(self) -> int:
         if not isinstance(self.buffer_size, Integral) or self.buffer_size < 0:
             raise ConconError(f"buffer_size is {self.buffer_size!r}. Give a whole number, 0 or more.")
-        kinds, targets = _read_scenes(scenes), _read_labels(labels)
-        if len(kinds) != len(targets):
-            raise ConconError(f"There are {len(kinds)} scenes and {len(targets)} labels. Give one label a scene.")
-        if targets.all() or not targets.any():
-            lack = "no scenes" if not kinds else "only positives" if targets[0] else "only negatives"
-            warn(f"The task has {lack}, so it cannot tell rules apart. Nothing changed; give it both classes.")
-        else:
-            self._state = advance(state, Task(kinds, targets), int(self.buffer_size))
+        return int(self.buffer_size)
+
+    def _learn(self, state: State | None, scenes: Any, labels: Any) -> Self:
+        buffer_size, language = self._buffer_size(), as_language(self.language)
+        state = state or State(as_vocabulary(self.vocabulary))
+        for given, targets in training_tasks(scenes, labels):
+            read, vocabulary = read_for_learning(given, state.vocabulary)
+            if lack := _lack(targets):
+                warn(
+                    f"The task has {lack}, so it cannot tell rules apart. Nothing changed; give it two classes or more."
+                )
+            else:
+                state = advance(state, read, targets, vocabulary, language, buffer_size)
+        if state.history:
+            self._state = state
         return self
 
+    def _read(self, scenes: Any) -> list[Scene]:
+        read = read_scenes(unlabelled_scenes(scenes), self.vocabulary_)
+        for rule in self.rules_.values():
+            check_scenes(rule, read)
+        return read
 
-def _read_scenes(scenes: Iterable[Scene]) -> list[list[int]]:
-    return [read_scene(scene, f"scene {number}") for number, scene in enumerate(scenes)]
+    def _by_rules(self, scenes: Sequence[Scene]) -> np.ndarray:
+        holding = SceneBits(scenes).truth([rule.clauses for rule in self.rules_.values()]).T.astype(float)
+        return classifier_of(self).probabilities(holding, scenes)
+
+    def _predicted(self, scenes: Any) -> list[Label]:
+        predicted = self.predict(scenes).tolist()
+        return [int(label) if isinstance(label, float) and label.is_integer() else label for label in predicted]
 
 
-def _read_labels(labels: Iterable[Any]) -> np.ndarray:
-    known: dict[Any, bool] = {0: False, 1: True, "0": False, "1": True}
-    values = np.array(list(labels), object).ravel().tolist()
-    for number, value in enumerate(values):
-        if not isinstance(value, int | float | str | np.generic) or value not in known:
-            raise ConconError(f"The label of scene {number} is {value!r}. Choose from: 0, 1, False, True.")
-    return np.array([known[value] for value in values], bool)
+def classifier_of(learner: RuleLearner) -> Classifier:
+    return Classifier.after(learner.history_, learner._fitted.classes)
 
 
-def _verdicts(rules: list[Rule], scenes: Iterable[Scene]) -> np.ndarray:
-    present = space.kinds_present(_read_scenes(scenes))
-    return np.array([space.verdicts(rule, present) for rule in rules])
+class _SeveralRules(ConconError, AttributeError):
+    """An AttributeError too, so that `hasattr` and notebooks' displays pass over `rule_`."""
+
+
+def _lack(labels: Sequence[Label]) -> str | None:
+    classes = {str(label) for label in labels}
+    if len(classes) > 1:
+        return None
+    name = next(iter(classes), None)
+    return {None: "no scenes", "0": "only negatives", "1": "only positives"}.get(name, f"only the class {name!r}")

@@ -1,85 +1,175 @@
-"""The learner's state as JSON values, and back."""
+"""A learner as JSON, and back."""
 
 import base64
+import json
 import zlib
-from dataclasses import asdict, fields, is_dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import NonNegativeInt, TypeAdapter
 
-from concon_rules.induction import space
-from concon_rules.induction.coincidence import Mix
+from concon_rules.induction import format1
+from concon_rules.induction.coincidences import Coincidence
 from concon_rules.induction.exemplars import Exemplar
-from concon_rules.induction.parsing import parse_rule
-from concon_rules.induction.records import Candidate, Dropped, Rival, TaskReport
-from concon_rules.induction.rules import Rule
+from concon_rules.induction.language import Language, description_length
+from concon_rules.induction.records import TaskReport
+from concon_rules.induction.selection import Hypotheses
 from concon_rules.induction.state import State
 from concon_rules.induction.table import Table
-from concon_rules.induction.task import Summary
+from concon_rules.induction.totals import Totals
+from concon_rules.logic.conditions import Formula, Pattern
+from concon_rules.scenes.labels import Label
+from concon_rules.scenes.vocabulary import Vocabulary, Word
+from concon_rules.support.errors import ConconError
 
-_COLUMN_TYPES = {
-    "rules": "<u2",
-    "hits": "<u4",
-    "alarms": "<u4",
-    "chance": "<f4",
-    "invariant": "?",
-    "balanced": "?",
-    "measured_from": "<u2",
-}
-_MOST_COLUMN_BYTES = 50_000_000
+FORMAT_VERSION = 2
+_MOST_UNPACKED_BYTES = 200_000_000
+
+HISTORY = TypeAdapter(tuple[TaskReport, ...])
 
 
-def plain(value: Any) -> Any:
-    """A record as JSON values, with its rules in words."""
-    if isinstance(value, Rule):
-        return str(value)
-    if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
-    return [plain(item) for item in value] if isinstance(value, tuple | list) else value
+class Saved(NamedTuple):
+    buffer_size: int
+    vocabulary: Vocabulary | None
+    language: Language | None
+    state: State | None
 
 
-def read_report(saved: dict[str, Any]) -> TaskReport:
-    def with_rule(record: dict[str, Any]) -> dict[str, Any]:
-        return {k: tuple(v) if isinstance(v, list) else v for k, v in record.items()} | {
-            "rule": parse_rule(record["rule"])
-        }
+@dataclass(frozen=True)
+class _ClassTotals:
+    sizes: dict[int, NonNegativeInt]
+    words: list[tuple[Word, NonNegativeInt]]
+    patterns: list[NonNegativeInt]  # a count for each of the task's
+    ceiling: NonNegativeInt
 
-    nested: dict[str, Any] = {
-        "shortcuts": tuple(map(parse_rule, saved["shortcuts"])),
-        "leaders": tuple(Candidate(**with_rule(record)) for record in saved["leaders"]),
-        "dropped": tuple(Dropped(**with_rule(record)) for record in saved["dropped"]),
-        "rivals": tuple(Rival(**with_rule(record)) for record in saved["rivals"]),
+
+@dataclass(frozen=True)
+class _TaskTotals:
+    patterns: list[Pattern]
+    classes: dict[str, _ClassTotals]
+
+
+@dataclass(frozen=True)
+class _Hypotheses:
+    formulas: tuple[Formula, ...]
+    low: list[int]  # the table's arrays, flattened
+    high: list[int]
+    given_cue: list[float | None]
+    first_measured: list[NonNegativeInt]
+    invariant: list[bool]
+    least_share: list[float]
+    coincidences: tuple[Coincidence, ...]
+
+
+@dataclass(frozen=True)
+class _Counts:
+    """The bulk of a learner, which is compressed."""
+
+    tasks: list[_TaskTotals]
+    hypotheses: dict[str, _Hypotheses]
+
+
+@dataclass(frozen=True)
+class _State:
+    vocabulary: Vocabulary
+    classes: tuple[Label, ...]
+    history: list[Any]  # read once the vocabulary is known
+    buffer: tuple[Exemplar, ...]
+    counts: str
+
+
+@dataclass(frozen=True)
+class _Learner:
+    format_version: int
+    buffer_size: NonNegativeInt
+    vocabulary: Vocabulary | None
+    language: Language | None
+    state: _State | None
+
+
+_LEARNER, _COUNTS = TypeAdapter(_Learner), TypeAdapter(_Counts)
+
+
+def dump_learner(saved: Saved) -> str:
+    state = _dump_state(saved.state) if saved.state else None
+    record = _Learner(FORMAT_VERSION, saved.buffer_size, saved.vocabulary, saved.language, state)
+    return _compact(_LEARNER.dump_python(record))
+
+
+def load_learner(text: str | bytes) -> Saved:
+    try:
+        content = json.loads(text.lstrip("\ufeff") if isinstance(text, str) else text)
+        version = content["format_version"]
+        if version == 1:
+            state = content["state"] and format1.migrate(
+                content["state"], HISTORY.validate_python(content["state"]["history"])
+            )
+            return Saved(content["buffer_size"], None, None, state)
+        if version == FORMAT_VERSION:
+            record = _LEARNER.validate_python(content)
+            return Saved(
+                record.buffer_size, record.vocabulary, record.language, record.state and _load_state(record.state)
+            )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        raise ConconError(f"This is not a saved RuleLearner ({cause}). Give what to_json returned.") from error
+    raise ConconError(f"This RuleLearner was saved in format {version}. Upgrade concon-rules to open it.")
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _dump_state(state: State) -> _State:
+    hypotheses = {name: _dump_hypotheses(known) for name, known in state.hypotheses.items()}
+    counts = _compact(_COUNTS.dump_python(_Counts(list(map(_dump_totals, state.tasks)), hypotheses)))
+    packed = base64.b64encode(zlib.compress(counts.encode(), 9)).decode()
+    return _State(state.vocabulary, state.classes, list(HISTORY.dump_python(state.history)), state.buffer, packed)
+
+
+def _dump_totals(task: Mapping[str, Totals]) -> _TaskTotals:
+    patterns = list(next(iter(task.values())).patterns)
+    classes = {
+        name: _ClassTotals(dict(own.sizes), list(own.words.items()), [own.patterns[p] for p in patterns], own.ceiling)
+        for name, own in task.items()
     }
-    return TaskReport(**saved | nested)
+    return _TaskTotals(patterns, classes)
 
 
-def dump_state(state: State) -> dict[str, Any]:
-    return {
-        "history": plain(state.history),
-        "tasks": [asdict(summary) for summary in state.tasks],
-        "buffer": plain(state.buffer),
-        "hypotheses": {
-            name: base64.b64encode(zlib.compress(column.astype(_COLUMN_TYPES[name]).tobytes())).decode()
-            for name, column in state.table.columns().items()
-        },
-    }
+def _dump_hypotheses(known: Hypotheses) -> _Hypotheses:
+    arrays = {name: array.ravel().tolist() for name, array in known.table.arrays().items()}
+    arrays["given_cue"] = [None if np.isnan(figure) else figure for figure in arrays["given_cue"]]
+    return _Hypotheses(known.table.formulas, coincidences=known.coincidences, **arrays)
 
 
-def load_state(saved: dict[str, Any]) -> State:
-    tasks = tuple(Summary(**summary | {"mix": Mix(**summary["mix"])}) for summary in saved["tasks"])
-    columns = {
-        name: np.frombuffer(
-            zlib.decompressobj().decompress(base64.b64decode(saved["hypotheses"][name]), _MOST_COLUMN_BYTES), dtype
-        )
-        for name, dtype in _COLUMN_TYPES.items()
-    }
-    rows = len(columns["invariant"])
-    shapes = {
-        "rules": (rows, space.MAX_CLAUSES, space.MAX_PATTERNS),
-        **dict.fromkeys(("invariant", "balanced", "measured_from"), (rows,)),
-    }
-    table = Table(**{name: column.reshape(shapes.get(name, (rows, len(tasks)))) for name, column in columns.items()})
-    history = tuple(map(read_report, saved["history"]))
-    if len(history) != len(tasks) or table.rules.max(initial=0) > space.FALSE:
+def _load_state(saved: _State) -> State:
+    unpacked = zlib.decompressobj().decompress(base64.b64decode(saved.counts), _MOST_UNPACKED_BYTES)
+    counts = _COUNTS.validate_python(json.loads(unpacked))
+    history = HISTORY.validate_python(saved.history, context=saved.vocabulary)
+    if not history or len(history) != len(counts.tasks) or len(saved.classes) < 2:
         raise ValueError("its parts do not agree")
-    return State(table, tasks, tuple(Exemplar(*exemplar) for exemplar in saved["buffer"]), history)
+    hypotheses = {
+        name: _load_hypotheses(known, len(history), saved.vocabulary) for name, known in counts.hypotheses.items()
+    }
+    return State(
+        saved.vocabulary, saved.classes, tuple(map(_load_totals, counts.tasks)), hypotheses, saved.buffer, history
+    )
+
+
+def _load_totals(task: _TaskTotals) -> dict[str, Totals]:
+    return {
+        name: Totals(own.sizes, dict(own.words), dict(zip(task.patterns, own.patterns, strict=True)), own.ceiling)
+        for name, own in task.classes.items()
+    }
+
+
+def _load_hypotheses(saved: _Hypotheses, tasks: int, vocabulary: Vocabulary) -> Hypotheses:
+    for formula in saved.formulas:
+        description_length(formula, vocabulary)  # fails on an attribute that the vocabulary lacks
+    empty, rows = Table.empty(tasks).arrays(), len(saved.formulas)
+    arrays = {
+        name: np.array(getattr(saved, name), like.dtype).reshape(rows, *like.shape[1:]) for name, like in empty.items()
+    }
+    return Hypotheses(Table(saved.formulas, **arrays), saved.coincidences)

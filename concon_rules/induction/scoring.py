@@ -1,34 +1,47 @@
-"""Evidence for a hypothesis, in nats, from its counts on a task."""
+"""Evidence, in nats, from counts."""
+
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
-
-def _code_length(some: ArrayLike, total: ArrayLike) -> np.ndarray:
-    """The cost of saying which `some` of `total` things are special."""
-    share = np.asarray(some) / np.maximum(total, 1)
-    return -xlogy(some, share) - xlogy(np.subtract(total, some), 1 - share)
+# Beyond a few thousand scenes, errors of perception recur in patterns, so more scenes are not more evidence.
+_MOST_INDEPENDENT_SCENES = 3000
 
 
-def information(hits: np.ndarray, alarms: np.ndarray, positives: ArrayLike, negatives: ArrayLike) -> np.ndarray:
-    """What a rule's verdicts say about the labels, at the noise level that suits the rule best.
-
-    Negative for a rule that is wrong more often than right.
-    """
-    total, accepted = np.add(positives, negatives), hits + alarms
-    remaining = _code_length(hits, accepted) + _code_length(positives - hits, total - accepted)
-    return np.sign(hits / positives - alarms / negatives) * (_code_length(positives, total) - remaining)
+def x_log_x(count: np.ndarray) -> np.ndarray:
+    return xlogy(count, count.clip(1e-9))
 
 
-def surprise(hits: np.ndarray, positives: ArrayLike, chance: np.ndarray) -> np.ndarray:
-    """How much of a coincidence it would be for so many positives to satisfy the rule."""
-    expected = -hits * np.log(chance) - (positives - hits) * np.log1p(-chance)
-    return np.sign(hits / positives - chance) * (expected - _code_length(hits, positives))
-
-
-def evidence(
-    hits: np.ndarray, alarms: np.ndarray, chance: np.ndarray, positives: ArrayLike, negatives: ArrayLike
+def information(
+    hits: ArrayLike,
+    false_hits: ArrayLike,
+    positives: ArrayLike,
+    negatives: ArrayLike,
+    term: Callable[[np.ndarray], np.ndarray] = x_log_x,
 ) -> np.ndarray:
-    hits, alarms, chance = hits.astype(float), alarms.astype(float), chance.astype(float).clip(1e-9, 1 - 1e-9)
-    return information(hits, alarms, positives, negatives) + surprise(hits, positives, chance)
+    """The mutual information between a rule's verdicts and the labels, times the number of scenes.
+
+    This is the rule's log-likelihood ratio at the noise level that suits it best. It is negative for a rule that
+    accepts negatives more readily than positives. `term` may be a table of `x_log_x`, for whole numbers.
+    """
+    hits, false_hits, positives, negatives = map(np.asarray, (hits, false_hits, positives, negatives))
+    accepted, total = hits + false_hits, positives + negatives
+    joint = term(hits) + term(false_hits) + term(positives - hits) + term(negatives - false_hits)
+    mutual = joint - term(accepted) - term(total - accepted) + (term(total) - term(positives) - term(negatives))
+    return np.copysign(
+        mutual, hits * (negatives / np.maximum(total, 1)) - false_hits * (positives / np.maximum(total, 1))
+    )
+
+
+def evidence_weight(scenes: float) -> float:
+    return min(1.0, _MOST_INDEPENDENT_SCENES / max(scenes, 1))
+
+
+def shortfall(observed: ArrayLike, expected: ArrayLike, trials: ArrayLike) -> np.ndarray:
+    """How surprising it is that so few trials succeeded: the binomial log-likelihood ratio, or 0 if enough did."""
+    observed, trials = np.asarray(observed, float), np.maximum(trials, 1e-9)
+    expected = np.clip(expected, 1e-9 * trials, (1 - 1e-9) * trials)
+    ratio = xlogy(observed, observed / expected) + xlogy(trials - observed, (trials - observed) / (trials - expected))
+    return np.where(observed < expected, ratio, 0.0)

@@ -1,121 +1,152 @@
-"""Propose the clauses and rules that are worth scoring on a task."""
+"""Local search for rules that fit one task: a beam search grows each clause, and a rule changes a clause at a time."""
 
-from collections.abc import Sequence
-from itertools import combinations, product
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 
-from concon_rules.induction import space
-from concon_rules.induction.scoring import evidence
-from concon_rules.induction.space import NARROWER, TRUE
-from concon_rules.induction.task import SINGLES, Task
+from concon_rules.induction.language import Language, clause_cost
+from concon_rules.induction.scoring import information, x_log_x
+from concon_rules.logic.bitsets import pack
 
-_LEAST_SUPPORT = 0.03  # of a task's positives, for a clause to be proposed
-_MOST_TRIPLES = 60_000
-_LEADS, _PARTNERS = 400, 1500
-_VARIANTS_A_CLAUSE = 24
+_BEAM_WIDTH = 4
+_MOST_MOVES = 12
+_FALSE_HIT_WEIGHT = 4
+_LEAST_GAIN = 1e-3  # nats; less is rounding
 
-
-class _Sample:
-    """Some of a task's scenes as pattern matrices, so that counting is a matrix product."""
-
-    def __init__(self, task: Task) -> None:
-        self.positive, self.negative = (
-            np.pad(space.truth(SINGLES[:, None], task.present[task.sample(label)]), ((0, 1), (0, 0)), constant_values=1)
-            for label in (True, False)
-        )
-        self.sizes = self.positive.shape[1], self.negative.shape[1]
-        self.least = max(1, _LEAST_SUPPORT * self.sizes[0])
-        # Constant values would multiply every clause by its variants and crowd out the rest.
-        plain = [set(task.summary.constants).isdisjoint(pattern.words) for pattern in space.PATTERNS]
-        self.common = np.flatnonzero((self.positive[:TRUE].sum(axis=1) >= self.least) & plain)
+Clause = frozenset[int]  # rows of the pool
+Rule = frozenset[Clause]
 
 
-def _rows(matrix: np.ndarray, clauses: np.ndarray) -> np.ndarray:
-    return (matrix[clauses[:, 0]] & matrix[clauses[:, 1]] & matrix[clauses[:, 2]]).astype(np.float32)
+class Objective:
+    """Information about the labels, less description length.
+
+    `strata` divides the scenes. Information is summed within each stratum, so what divides them earns nothing.
+    """
+
+    def __init__(self, truth: np.ndarray, labels: np.ndarray, strata: np.ndarray, costs: np.ndarray) -> None:
+        members = [(strata == stratum) & (labels == label) for stratum in np.unique(strata) for label in (False, True)]
+        # Each group of scenes gets whole integers of its own, and conditions lie along the fast axis.
+        self.bits = np.ascontiguousarray(np.concatenate([pack(truth[:, group]) for group in members], axis=1).T)
+        by_group = [pack(np.ones(group.sum(), bool)) for group in members]
+        self.everywhere = np.concatenate(by_group)
+        ends = np.cumsum([len(integers) for integers in by_group]).tolist()
+        self._groups = [slice(*edges) for edges in zip([0, *ends], ends, strict=False)]
+        self._x_log_x = x_log_x(np.arange(len(labels) + 1.0)).take
+        self.sizes, self.costs = self.counts(self.everywhere[:, None]), costs
+
+    def counts(self, bits: np.ndarray) -> np.ndarray:
+        """(groups, columns), from bits of the shape (integers, columns)."""
+        ones = np.bitwise_count(bits)
+        return np.stack([ones[group].sum(axis=0, dtype=np.uint16) for group in self._groups]).astype(np.intp)
+
+    def information(self, counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        return information(counts[1::2], counts[::2], sizes[1::2], sizes[::2], self._x_log_x).sum(axis=0)
+
+    def of_clause(self, clause: Clause) -> np.ndarray:
+        return np.bitwise_and.reduce(self.bits[:, list(clause)], axis=1) & self.everywhere
+
+    def of_rule(self, rule: Rule) -> np.ndarray:
+        return np.bitwise_or.reduce([0 * self.everywhere, *map(self.of_clause, rule)])
+
+    def cost(self, rule: Rule) -> float:
+        return sum(sorted(clause_cost(self.costs[sorted(clause)].tolist()) for clause in rule))
+
+    def score(self, rule: Rule) -> float:
+        return float(self.information(self.counts(self.of_rule(rule)[:, None]), self.sizes)[0]) - self.cost(rule)
 
 
-def _extend(clauses: np.ndarray, length: int, sample: _Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Every well-supported clause with one more pattern, and its hits and alarms."""
-    common = sample.common
-    hits = _rows(sample.positive, clauses) @ sample.positive[common].T.astype(np.float32)
-    alarms = _rows(sample.negative, clauses) @ sample.negative[common].T.astype(np.float32)
-    wanted = (hits >= sample.least) & (clauses[:, length - 1, None] < common)
-    for patterns in clauses[:, :length].T:
-        wanted &= ~(NARROWER | NARROWER.T)[patterns][:, common]
-    rows, columns = np.nonzero(wanted)
-    longer = clauses[rows]
-    longer[:, length] = common[columns]
-    return longer, hits[wanted], alarms[wanted]
+class Search:
+    def __init__(self, objective: Objective, allowed: np.ndarray, language: Language) -> None:
+        self._objective, self._language = objective, language
+        self._rows = np.flatnonzero(allowed)
+        self._bits, self._costs = np.ascontiguousarray(objective.bits[:, self._rows]), objective.costs[self._rows]
+        self._grown: dict[tuple[Rule, Clause, int], Rule | None] = {}
+
+    def best(self, starts: Sequence[Rule] = ()) -> list[Rule]:
+        """The local optima that are reached from nothing, and from each start."""
+        if not len(self._rows):
+            return []
+        first = self._with_clause(frozenset(), frozenset(), _BEAM_WIDTH)
+        return list(dict.fromkeys(self._improved(rule) for rule in (first, *starts) if rule))
+
+    def _improved(self, rule: Rule) -> Rule:
+        score = self._objective.score(rule)
+        for _ in range(_MOST_MOVES):
+            for moves in (self._small_moves, self._large_moves, self._splits):
+                scored = [(self._objective.score(other), other) for other in moves(rule) if other]
+                best_score, best = max(scored, key=lambda pair: pair[0], default=(score, rule))
+                if best_score > score + _LEAST_GAIN:
+                    score, rule = best_score, best
+                    break
+            else:
+                break
+        return rule
+
+    def _small_moves(self, rule: Rule) -> Iterator[Rule | None]:
+        """Drop a clause or a condition, or put other conditions in the place of one."""
+        for clause in _in_order(rule):
+            rest = rule - {clause}
+            yield rest
+            yield self._with_clause(rest, clause, 1)
+            for condition in sorted(clause):
+                yield rest | {clause - {condition}} if len(clause) > 1 else None
+                yield self._with_clause(rest, clause - {condition}, 1)
+
+    def _large_moves(self, rule: Rule) -> Iterator[Rule | None]:
+        """Grow a clause from nothing: as one more, or in the place of one or two."""
+        for size in range(len(rule) >= self._language.clauses, 3):
+            for replaced in combinations(_in_order(rule), size):
+                yield self._with_clause(rule.difference(replaced), frozenset(), _BEAM_WIDTH)
+
+    def _splits(self, rule: Rule) -> Iterator[Rule | None]:
+        """A clause that blurs two: keep its purest part, and grow another clause for what that loses."""
+        for clause in _in_order(rule) if len(rule) < self._language.clauses else ():
+            rest = rule - {clause}
+            for start in dict.fromkeys([clause, *(clause - {condition} for condition in sorted(clause))]):
+                if narrower := self._purest(rest, start, clause):
+                    yield self._with_clause(rest | {narrower}, frozenset(), 2)
+
+    def _purest(self, rest: Rule, start: Clause, whole: Clause) -> Clause | None:
+        """`start` and the condition that does best when a negative accepted weighs several positives lost."""
+        objective = self._objective
+        uncovered = objective.everywhere & ~objective.of_rule(rest)
+        wrong = objective.counts((objective.of_clause(whole) & uncovered)[:, None])[::2].sum()
+        if len(start) >= self._language.conditions or wrong < 2:
+            return None
+        counts = objective.counts(self._bits & (objective.of_clause(start) & uncovered)[:, None])
+        hits, false_hits = counts[1::2].sum(axis=0), counts[::2].sum(axis=0)
+        purity = np.where(2 * false_hits < wrong, hits - _FALSE_HIT_WEIGHT * false_hits - self._costs, 0)
+        return start | {int(self._rows[purity.argmax()])} if purity.max() > 0 else None
+
+    def _with_clause(self, rest: Rule, start: Clause, width: int) -> Rule | None:
+        """`rest` and the best clause that grows from `start`."""
+        if (rest, start, width) not in self._grown:
+            clause = self._grow(rest, start, width)
+            self._grown[rest, start, width] = rest | {clause} if clause else None
+        return self._grown[rest, start, width]
+
+    def _grow(self, rest: Rule, start: Clause, width: int) -> Clause | None:
+        objective = self._objective
+        covered = objective.of_rule(rest)
+        already, uncovered = objective.counts(covered[:, None]), objective.everywhere & ~covered
+        beam, best, best_score = {start: -np.inf}, None, -np.inf
+        for _ in range(self._language.conditions - len(start)):
+            longer: dict[Clause, float] = {}
+            for clause, promise in beam.items():
+                counts = objective.counts(self._bits & (objective.of_clause(clause) & uncovered)[:, None])
+                costs = self._costs + objective.costs[sorted(clause)].sum()
+                scores = objective.information(counts + already, objective.sizes) - costs
+                if scores.max() > best_score:
+                    best, best_score = clause | {int(self._rows[scores.argmax()])}, scores.max()
+                # An unfinished clause harms the rule, so its promise is judged on the uncovered scenes alone.
+                promises = objective.information(counts, objective.sizes - already) - costs if rest else scores
+                for at in np.argpartition(-promises, min(width, len(promises) - 1))[:width]:
+                    if promises[at] > promise:
+                        longer[clause | {int(self._rows[at])}] = promises[at]
+            beam = dict(sorted(longer.items(), key=lambda item: (-item[1], sorted(item[0])))[:width])
+        return best
 
 
-def _best(merit: np.ndarray, most: int) -> np.ndarray:
-    return np.argsort(-merit.round(6), kind="stable")[:most]
-
-
-def _mine(sample: _Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    singles = SINGLES, sample.positive[:TRUE].sum(axis=1), sample.negative[:TRUE].sum(axis=1)
-    pairs = _extend(SINGLES[sample.common], 1, sample)
-    triples = _extend(pairs[0], 2, sample)
-    clauses, hits, alarms = (np.concatenate(parts) for parts in zip(singles, pairs, triples, strict=True))
-    margin = hits / sample.sizes[0] - 2 * alarms / sample.sizes[1]
-    # Single patterns always stay, so that even a hopeless task has a best attempt.
-    kept = np.union1d(np.arange(TRUE), _best(margin, min(_MOST_TRIPLES, int((margin > 0).sum()))))
-    return clauses[kept], hits[kept], alarms[kept]
-
-
-def propose(task: Task, most_clauses: int, most_pairs: int) -> tuple[np.ndarray, np.ndarray]:
-    """Promising clauses, best first, and promising rules of two clauses."""
-    sample = _Sample(task)
-    clauses, hits, alarms = _mine(sample)
-    chance = task.chance.of_clauses(clauses).clip(1e-9, 1 - 1e-9)
-    length = space.description_length(clauses[:, None])
-    order = _best(evidence(hits, alarms, chance, *sample.sizes) - length, len(clauses))
-
-    # Variants of the strongest clause crowd the ranking, so rank again on the positives that it leaves out.
-    rankings = [order]
-    partial = order[hits[order] < 0.9 * hits[order[:50]].max()]
-    for lead in (*order[:1], *partial[:1]):
-        left_out = _rows(sample.positive, clauses[[lead]])[0] == 0
-        if left_out.sum() >= sample.least:
-            packed = np.packbits(sample.positive[:, left_out], axis=1)
-            found = np.bitwise_count(np.bitwise_and.reduce(packed[clauses], axis=1)).sum(axis=1)
-            merit = evidence(found, alarms, chance, left_out.sum(), sample.sizes[1]) - length
-            rankings.append(_best(merit, len(clauses)))
-    best_rank = np.min([np.argsort(ranking) for ranking in rankings], axis=0)
-    ranked = np.argsort(best_rank, kind="stable")
-    partners = ranked[np.isin(clauses[ranked, 0], sample.common)][:_PARTNERS]
-    return clauses[ranked[:most_clauses]], _pair_up(clauses[partners], chance[partners], sample, most_pairs)
-
-
-def variants(rule: np.ndarray, constants: Sequence[str]) -> np.ndarray:
-    """The rule with constant values written in. This task cannot tell them apart, but others may."""
-    extras = [set(words) for size in range(len(constants) + 1) for words in combinations(constants, size)]
-
-    def narrowed(number: int) -> set[int]:
-        words = space.PATTERNS[number].words if number < TRUE else ()
-        return {space.NUMBER_OF.get(frozenset({*words, *extra}), number) for extra in extras}
-
-    def of_clause(clause: np.ndarray) -> np.ndarray:
-        if clause[0] == space.FALSE:
-            return clause[None]
-        options = np.array(list(product(*(sorted(narrowed(number)) for number in clause.tolist()))), np.uint16)
-        options = np.unique(space.without_words(space.as_rules(options), ())[:, 0], axis=0)
-        return options[_best(-space.description_length(options[:, None]), _VARIANTS_A_CLAUSE)]
-
-    return np.array(list(product(*map(of_clause, rule))))
-
-
-def _pair_up(clauses: np.ndarray, chance: np.ndarray, sample: _Sample, most: int) -> np.ndarray:
-    def unions(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows = _rows(matrix, clauses)
-        alone = rows.sum(axis=1)
-        return alone, alone[:_LEADS, None] + alone - rows[:_LEADS] @ rows.T
-
-    (alone, hits), (_, alarms) = unions(sample.positive), unions(sample.negative)
-    both_needed = hits > np.maximum(alone[:_LEADS, None], alone)
-    first, second = np.nonzero(np.triu(both_needed & (hits >= 0.7 * hits.max(initial=0)), 1))
-    rules = np.stack([clauses[first], clauses[second]], axis=1)
-    roughly = 1 - (1 - chance[first]) * (1 - chance[second])
-    merit = evidence(hits[first, second], alarms[first, second], roughly, *sample.sizes)
-    return rules[_best(merit - space.description_length(rules), most)]
+def _in_order(rule: Rule) -> list[Clause]:
+    return sorted(rule, key=sorted)

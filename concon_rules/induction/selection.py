@@ -1,69 +1,161 @@
-"""Rank hypotheses, choose those to keep, and find the chosen rule's rivals."""
+"""One class's hypotheses through one task: propose, measure, rank, refine by near misses, and prune."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from concon_rules.induction import space
-from concon_rules.induction.scoring import evidence
+from concon_rules.induction.bounds import Past
+from concon_rules.induction.coincidences import Coincidence, find_coincidences
+from concon_rules.induction.exemplars import Exemplar, tested
+from concon_rules.induction.language import Language, allows, description_length
+from concon_rules.induction.measuring import with_task
+from concon_rules.induction.near_misses import with_coincidences, without_refuted
+from concon_rules.induction.neighbours import changed, simplifications
+from concon_rules.induction.proposals import Proposals, propose, relies_on
+from concon_rules.induction.ranking import Ranking, prune, rank
+from concon_rules.induction.shortcuts import separating_patterns
 from concon_rules.induction.table import Table
-from concon_rules.induction.task import Summary
+from concon_rules.induction.task import BinaryTask
+from concon_rules.induction.totals import Sides
+from concon_rules.logic.conditions import Count, Formula, conditions_of, words_of
+from concon_rules.scenes.vocabulary import Word
 
-TIE_MARGIN = 6.0  # nats: odds of 400 to 1
-_WIDE_MARGIN = 0.08
-# Misread objects look like near misses, which a minor clause can mop up. It must earn this much a positive.
-_MINOR_CLAUSE_TOLL = 0.05
-_CLAUSE_SHARE = 0.3  # of the table, kept for clauses that may yet join a disjunction
+_INCUMBENTS = 2  # the search starts from these
+_RULES_VARIED, _MOST_ROUNDS = 3, 4
+_MOST_COINCIDENCES = 60
+_OUT_OF_LANGUAGE = 1e6  # nats
 
 
-class Standing:
-    """Where every hypothesis stands: fit on its worst task, then invariance, then evidence less length."""
+@dataclass(frozen=True)
+class Hypotheses:
+    """What is carried between tasks for one class."""
 
-    def __init__(self, table: Table, tasks: Sequence[Summary]) -> None:
-        self.table, self._shortcuts = table, tasks[-1].shortcuts
-        positives, negatives = np.array([(task.positives, task.negatives) for task in tasks]).T
-        self.sizes = positives + negatives
-        self.missed = positives - table.hits.astype(np.int64)
-        self.errors = self.missed + table.alarms
-        total = evidence(table.hits, table.alarms, table.chance, positives, negatives).sum(axis=1)
-        total -= _MINOR_CLAUSE_TOLL * positives.sum() * (space.used(table.rules)[:, 1] & ~table.balanced)
-        self.score = (total - space.description_length(table.rules)).round(4)
+    table: Table  # the chosen rule first
+    coincidences: tuple[Coincidence, ...] = ()
 
-        # A shortcut can fit perfectly where noise hurts the truth, so the best fit sets only a wide gate.
-        scale = 2 * np.minimum(positives, negatives)
-        worst = (np.maximum(self.errors - 1, 0) / scale).max(axis=1)
-        self._plausible = plausible = table.invariant & (worst <= 2 * worst[table.invariant].min() + _WIDE_MARGIN)
-        self.order = np.lexsort((space.keys(table.rules), -self.score, ~plausible))
-        self.leader = int(self.order[0])
 
-        # The leader's errors are the estimate of each task's noise.
-        noise = self.errors[self.leader]
-        self.tolerance = noise + 2.5 * np.sqrt(noise + 0.1) + 0.01 * scale
-        self.fits = table.invariant & (self.errors <= self.tolerance).all(axis=1)
+@dataclass(frozen=True)
+class Selection:
+    table: Table  # begins with the rows that were carried here
+    tasks: Sequence[Sides]
+    ranking: Ranking
+    chosen: int  # the best row, once near misses and coincidences have had their say
+    proposed: list[int]  # the rows that this task's searches ended on
+    kept: list[int]
+    coincidences: tuple[Coincidence, ...]
 
-    def kept(self, capacity: int) -> np.ndarray:
-        """Rows to carry on, the leader first. Failed hypotheses fill what room is left, in case noise misled."""
-        clauses = self.order[~space.used(self.table.rules)[self.order, 1]]
-        reserved = np.isin(self.order, clauses[: int(_CLAUSE_SHARE * capacity)])
-        others = np.cumsum(~reserved) <= capacity - reserved.sum()
-        return self.order[reserved | others]
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.array([sides.sizes for sides in self.tasks])
 
-    def rivals(self) -> np.ndarray:
-        """Rows that the tasks so far cannot tell from the leader, best first."""
-        rules, own = self.table.rules, self.table.rules[self.leader]
-        close = self.score >= self.score[self.leader] - TIE_MARGIN
-        # Coincidence only chooses between a rule and its wider forms. It cannot say which of two cues is the cause.
-        one_pattern = (rules < space.TRUE).sum(axis=(1, 2)) == 1
-        implied = space.NARROWER[own].any(axis=1)[space.used(own)].all(axis=0)
-        rivals = self.fits & (close | (one_pattern & ~implied[rules[:, 0, 0]]))
-        if len(self.sizes) == 1:
-            # One task cannot tell the rule from its shortcut, even where noise makes one of them fit worse.
-            part_of_leader = np.isin(rules, [*own.ravel(), space.TRUE, space.FALSE]).all(axis=(1, 2))
-            related = (space.NARROWER | space.NARROWER.T)[own.ravel()].any(axis=0)
-            apart = ~related[rules].any(axis=(1, 2))
-            rivals |= self.fits & part_of_leader
-            rivals[self.order[(self._plausible & apart)[self.order]][:1]] = True
-            rivals |= self._plausible & one_pattern & np.isin(rules[:, 0, 0], self._shortcuts)
-        order = self.order[1:][rivals[self.order[1:]]]
-        # Short rivals make the clearest case.
-        return order[np.argsort(space.description_length(rules[order]), kind="stable")]
+    @property
+    def hypotheses(self) -> Hypotheses:
+        return Hypotheses(self.table.take(self.kept), self.coincidences)
+
+
+def select(
+    known: Hypotheses,
+    past: Sequence[Sides],
+    task: BinaryTask,
+    label: str,
+    buffer: Sequence[Exemplar],
+    language: Language,
+) -> Selection:
+    incumbents = known.table.formulas[:_INCUMBENTS]
+    has_both_sides = all(task.sides.sizes)
+    proposals = propose(task, incumbents, language) if has_both_sides else Proposals([], None)
+    rows = _Rows(known.table, past, task, label, buffer, language, proposals)
+    shortcuts: list[Formula] = [((Count(p),),) for sides in rows.tasks for p in separating_patterns(sides)]
+    found = [*proposals.formulas, *shortcuts] or [((Count(()),),)]
+    rows.add(found + [other for formula in proposals.formulas for other in simplifications(formula)])
+    for _ in range(_MOST_ROUNDS):
+        leaders = rows.leaders(_RULES_VARIED)
+        if not rows.add(
+            [other for formula in leaders for other in simplifications(formula)] + _blends(leaders[0], found)
+        ):
+            break
+
+    # Coincidences are sought around every proposal, since a later task may show that the best of today is a shortcut.
+    best = without_refuted(rows.leaders(1)[0], rows.measure, rows.tasks)
+    coincidences = [
+        coincidence
+        for formula in dict.fromkeys([best, *proposals.formulas] if has_both_sides else [])
+        for coincidence in find_coincidences(task, formula, rows.shortcut_words, language)
+    ]
+    coincidences = list(dict.fromkeys([*known.coincidences, *coincidences]))
+    chosen = with_coincidences(best, coincidences, rows.measure, rows.tasks)
+    chosen = chosen if allows(language, chosen) else best
+    rows.add([chosen, *simplifications(chosen)])
+
+    table, ranking = rows.table, rows.ranking()
+    varied = [chosen, best, *(formula for formula in proposals.formulas if ranking.plausible[table.row_of[formula]])]
+    wanted = [chosen, *rows.leaders(_RULES_VARIED), *varied, *(other for f in varied for other in simplifications(f))]
+    kept = prune([table.row_of[f] for f in wanted if f in table.row_of], ranking.order, len(rows.tasks))
+    proposed = [table.row_of[formula] for formula in dict.fromkeys(found) if formula in table.row_of]
+    in_use = {condition for row in kept for condition in conditions_of(table.formulas[row])}
+    in_use |= {coincidence.added for coincidence in coincidences}
+    coincidences = [coincidence for coincidence in coincidences if coincidence.seen in in_use][-_MOST_COINCIDENCES:]
+    return Selection(table, rows.tasks, ranking, table.row_of[chosen], proposed, kept, tuple(coincidences))
+
+
+def _blends(leader: Formula, others: Sequence[Formula]) -> list[Formula]:
+    """The leader with a part of another rule, since each task may show only a part of the truth."""
+    blends = []
+    for clause in leader:
+        for condition in conditions_of(tuple(clause for formula in others for clause in formula)):
+            if condition not in clause and not set(words_of(condition)).isdisjoint(
+                w for c in clause for w in words_of(c)
+            ):
+                blends.append(changed(leader, clause, (*clause, condition)).formula)
+    return blends
+
+
+class _Rows:
+    """The table while a task is in hand, when any formula can still be measured on it."""
+
+    def __init__(
+        self,
+        known: Table,
+        past: Sequence[Sides],
+        task: BinaryTask,
+        label: str,
+        buffer: Sequence[Exemplar],
+        language: Language,
+        proposals: Proposals,
+    ) -> None:
+        self._past, self._task, self._label, self._buffer = Past(past, known), task, label, buffer
+        self._language, self._cue = language, proposals.cue
+        self.tasks = [*past, task.sides]
+        self._sizes = np.array([sides.sizes for sides in self.tasks])
+        self.table = with_task(known, task, self._cue)
+        established = {word for formula in known.formulas[:1] for c in conditions_of(formula) for word in words_of(c)}
+        self.shortcut_words: frozenset[Word] = frozenset(w for p in separating_patterns(task.sides) for w in p)
+        self._suspect_words = self.shortcut_words - established if past else frozenset()
+        self._lengths: list[float] = []
+        self._suspect: list[bool] = []
+
+    def add(self, formulas: Sequence[Formula]) -> int:
+        """Returns how many were new."""
+        new = [formula for formula in dict.fromkeys(formulas) if formula not in self.table.row_of]
+        if new:
+            bounded = tested(self._past.bounded(new), self._buffer, self._label, self._sizes)
+            self.table = self.table.joined(with_task(bounded, self._task, self._cue))
+        return len(new)
+
+    def measure(self, formulas: Sequence[Formula]) -> Table:
+        self.add(formulas)
+        return self.table.take([self.table.row_of[formula] for formula in formulas])
+
+    def ranking(self) -> Ranking:
+        for row in range(len(self._lengths), len(self.table)):
+            formula = self.table.formulas[row]
+            cost = description_length(formula, self._task.vocabulary)
+            self._lengths.append(cost if allows(self._language, formula) else _OUT_OF_LANGUAGE)
+            # A new rule that leans on this task's shortcut gets no benefit of the doubt.
+            leans = any(relies_on(c, word) for c in conditions_of(formula) for word in self._suspect_words)
+            self._suspect.append(leans and self.table.first_measured[row] == len(self.tasks) - 1)
+        return rank(self.table, self._sizes, np.array(self._lengths), np.array(self._suspect, bool))
+
+    def leaders(self, most: int) -> list[Formula]:
+        return [self.table.formulas[row] for row in self.ranking().order[:most]]

@@ -1,59 +1,69 @@
 """Everything the learner carries between tasks, and the step from one task to the next."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from concon_rules.induction import space
-from concon_rules.induction.adequacy import misfit
 from concon_rules.induction.exemplars import Exemplar, refill
-from concon_rules.induction.newcomers import backdate
-from concon_rules.induction.records import TaskReport
-from concon_rules.induction.search import propose, variants
-from concon_rules.induction.selection import Standing
+from concon_rules.induction.language import Language
+from concon_rules.induction.records import TaskReport, with_rules
+from concon_rules.induction.reports import report
+from concon_rules.induction.selection import Hypotheses, select
 from concon_rules.induction.table import Table
-from concon_rules.induction.task import SINGLES, Summary, Task
-from concon_rules.induction.telling import report
+from concon_rules.induction.task import BinaryTask, Task
+from concon_rules.induction.totals import TaskTotals, sides_of
+from concon_rules.logic.rules import reworded
+from concon_rules.scenes.labels import Label, sorted_classes
+from concon_rules.scenes.scene import Scene
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.errors import warn
 
-_BUDGET_BYTES = 380_000
-_BYTES_A_TASK = 6_000  # its summary and its report
-_LEAST_CAPACITY = 50
-_CLAUSES_PROPOSED, _PAIRS_PROPOSED = 4000, 6000
-_RULES_VARIED = 8
+_LEAST_SETTLED_FIRST = ("nothing fits", "tie", "one rule")
 
 
 @dataclass(frozen=True)
 class State:
-    table: Table = field(default_factory=lambda: Table.unscored(space.as_rules(SINGLES[:0])))  # in order of rank
-    tasks: tuple[Summary, ...] = ()
+    """Classes are named by their labels' text."""
+
+    vocabulary: Vocabulary
+    classes: tuple[Label, ...] = ()
+    tasks: tuple[TaskTotals, ...] = ()
+    hypotheses: Mapping[str, Hypotheses] = field(default_factory=dict)
     buffer: tuple[Exemplar, ...] = ()
     history: tuple[TaskReport, ...] = ()
 
 
-def _capacity(tasks: int) -> int:
-    """A row grows with every task, so the table gets shorter."""
-    return max(_LEAST_CAPACITY, (_BUDGET_BYTES - _BYTES_A_TASK * tasks) // (16 + 12 * tasks))
-
-
-def _unseen(rules: np.ndarray, table: Table) -> np.ndarray:
-    rules = rules[np.unique(space.keys(rules), return_index=True)[1]]
-    return rules[table.find(rules) < 0]
-
-
-def advance(state: State, task: Task, buffer_size: int) -> State:
-    """Propose, score, rank and prune."""
-    clauses, pairs = propose(task, _CLAUSES_PROPOSED, _PAIRS_PROPOSED)
-    proposed = np.concatenate([space.as_rules(SINGLES), space.as_rules(clauses[clauses[:, 1] != space.TRUE]), pairs])
-    tasks = (*state.tasks, task.summary)
-    table = state.table.joined(backdate(_unseen(proposed, state.table), state.table, state.tasks, state.buffer))
-    standing = Standing(table.scored_on(task), tasks)
-    best = standing.table.rules[standing.order[:_RULES_VARIED]]
-    varied = _unseen(np.concatenate([variants(rule, task.summary.constants) for rule in best]), table)
-    if len(varied):
-        scored = backdate(varied, state.table, state.tasks, state.buffer).scored_on(task)
-        standing = Standing(standing.table.joined(scored), tasks)
-
-    kept = standing.kept(_capacity(len(tasks)))
-    told = report(standing, tasks, task, state.history, len(state.table), kept, misfit(standing, tasks, task, clauses))
-    buffer = refill(state.buffer, buffer_size, told.task, task, standing.table.rules[standing.leader])
-    return State(standing.table.take(kept), tasks, tuple(buffer), (*state.history, told))
+def advance(
+    state: State,
+    scenes: Sequence[Scene],
+    labels: Sequence[Label],
+    vocabulary: Vocabulary,
+    language: Language,
+    buffer_size: int,
+) -> State:
+    """Learn each class against the rest. Of two classes only the later gets a rule: the other's is its negation."""
+    classes = sorted_classes(state.classes, labels)
+    task = Task(scenes, [str(label) for label in labels], vocabulary, language.words)
+    if task.copies:
+        warn(
+            f"{task.copies:,} scenes of the task are copies of others, with the same objects in the same places. Each counts once."
+        )
+    history = state.history
+    if vocabulary != state.vocabulary:
+        history = with_rules(history, lambda rule: reworded(rule, vocabulary))
+    hypotheses, reports, trusted = {}, [], np.ones(len(task.scenes), bool)
+    for label in classes if len(classes) > 2 else classes[1:]:
+        name, binary = str(label), BinaryTask(task, str(label))
+        known = state.hypotheses.get(name) or Hypotheses(Table.empty(len(state.tasks)))
+        past = [sides_of(totals, name) for totals in state.tasks]
+        selection = select(known, past, binary, name, state.buffer, language)
+        earlier = [part for told in history for part in told.parts if part.label == label]
+        reports.append(report(selection, binary, label, earlier, len(known.table)))
+        hypotheses[name] = selection.hypotheses
+        contenders = [reports[-1].rule, *(rival.rule for rival in reports[-1].rivals)]
+        trusted &= (task.bits.truth([rule.clauses for rule in contenders]) == binary.labels).all(axis=0)
+    told = min(reports, key=lambda part: (_LEAST_SETTLED_FIRST.index(part.outcome), -part.noise))
+    told = replace(told, by_class=tuple(reports)) if len(reports) > 1 else told
+    buffer = refill(state.buffer, buffer_size, len(state.tasks), task, trusted)
+    return State(vocabulary, classes, (*state.tasks, task.totals), hypotheses, buffer, (*history, told))

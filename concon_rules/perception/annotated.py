@@ -1,28 +1,28 @@
 """Labels from scene JSON, for users who ask to train on it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
 
-from concon_rules import stage
-from concon_rules.errors import ConconError
+from concon_rules.perception import stage
 from concon_rules.perception.labels import COLOR, Labels, floor_gap
 from concon_rules.perception.outlines import DIRECTIONS
-from concon_rules.pictures import Pictures
-from concon_rules.vocabulary import ATTRIBUTES
+from concon_rules.perception.pictures import Pictures
+from concon_rules.scenes.clevr import ATTRIBUTES
+from concon_rules.scenes.scene import Scene
+from concon_rules.support.errors import ConconError
 
 
-def labels_from_scenes(scenes: Sequence[list[dict[str, Any]]], pictures: Pictures, taught: Labels) -> Labels:
+def labels_from_scenes(scenes: Sequence[Scene], pictures: Pictures, taught: Labels) -> Labels:
     """Every annotated object. Those that geometry found too keep its outline, so that they can be cut out."""
     image, circles, attributes = [], [], []
-    for number, (objects, frame) in enumerate(zip(scenes, pictures.frames, strict=True)):
-        for thing in objects:
-            centre = frame.to_canvas(np.array(thing["pixel_coords"][:2]))
+    for number, (scene, frame) in enumerate(zip(scenes, pictures.frames, strict=True)):
+        for words, place in scene.things:
+            centre = frame.to_canvas(np.array(place))
             image.append(number)
-            circles.append([*centre, float(stage.apparent_radius(centre, stage.HALF_EXTENT[thing["size"]]))])
-            attributes.append([values.index(thing[name]) for name, values in ATTRIBUTES.items()])
+            circles.append([*centre, float(stage.apparent_radius(centre, stage.HALF_EXTENT[words["size"]]))])
+            attributes.append([values.index(words[name]) for name, values in ATTRIBUTES.items()])
     outlines = torch.zeros(len(image), len(DIRECTIONS))
     labels = Labels(
         torch.tensor(image), torch.tensor(circles).float().view(-1, 3), torch.tensor(attributes).view(-1, 4), outlines

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.devices import mixed_precision
 from concon_rules.perception.collage import Deck, over, warp, weather, with_shadow
 from concon_rules.perception.labels import COLOR, UNKNOWN
 from concon_rules.perception.networks import CROP_SIDE, Classifier
 from concon_rules.perception.sprites import PIXELS_A_RADIUS
+from concon_rules.support.devices import mixed_precision
 
 _BATCH = 64
 _MADE, _OCCLUDED, _BACKED, _CUT = 384, 120, 56, 12

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from concon_rules.perception.labels import COLOR, MATERIAL, SHAPE
 from concon_rules.perception.palette import ALBEDOS, GAMMA, GRAY, TINT
 from concon_rules.perception.sprites import GROUPS, PIXELS_A_RADIUS, SPRITE_SIDE, Sprites, pixel_grid
-from concon_rules.vocabulary import MATERIALS, SHAPES
+from concon_rules.scenes.clevr import MATERIALS, SHAPES
 
 _METAL, _SPHERE = MATERIALS.index("metal"), SHAPES.index("sphere")
 _GRAY_SHARE = 0.2  # of swaps, besides gray's turn as one colour of eight: geometry never labels a gray object

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.devices import mixed_precision
 from concon_rules.perception.collage import Deck, over, sample, warp, weather, with_shadow
 from concon_rules.perception.labels import Labels, by_image, floor_gap, foot
 from concon_rules.perception.networks import CELL, TYPICAL_RADIUS, Detector, cell_centres, halved
 from concon_rules.perception.sprites import pixel_grid
+from concon_rules.support.devices import mixed_precision
 
 _BATCH, _MADE, _WINDOW, _PASTES = 32, 96, 64, 3
 _RADII = (2.7, 11.5)  # half-resolution pixels, from a far small object to a near large one

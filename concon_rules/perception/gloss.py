@@ -12,7 +12,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from concon_rules.perception.labels import COLOR, SHAPE, UNKNOWN
 from concon_rules.perception.palette import ALBEDOS, LINEAR
 from concon_rules.perception.sprites import PIXELS_A_RADIUS, SPRITE_SIDE, Sprites
-from concon_rules.vocabulary import COLORS, MATERIALS, SHAPES
+from concon_rules.scenes.clevr import COLORS, MATERIALS, SHAPES
 
 RUBBER, METAL = MATERIALS.index("rubber"), MATERIALS.index("metal")
 _SURELY_RUBBER, _SURELY_METAL = 0.12, 0.28  # how much darker the top is, in log brightness

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.columns import Columns
-from concon_rules.devices import mixed_precision
 from concon_rules.perception.labels import floor_gap, foot
 from concon_rules.perception.networks import CELL, CROP_SIDE, TYPICAL_RADIUS, Networks, cell_centres, halved
 from concon_rules.perception.outlines import size_logit
 from concon_rules.perception.sprites import crop
+from concon_rules.support.columns import Columns
+from concon_rules.support.devices import mixed_precision
 
 _FAINTEST, _BEYOND_DOUBT = 0.1, 0.97
 _MOST_PEAKS = 32

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from concon_rules.columns import Columns
+from concon_rules.support.columns import Columns
 
 UNKNOWN = -1
 SIZE, COLOR, MATERIAL, SHAPE = range(4)  # columns of `attributes`, in the vocabulary's order

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from concon_rules.vocabulary import COLORS, MATERIALS, SHAPES
+from concon_rules.scenes.clevr import COLORS, MATERIALS, SHAPES
 
 CELL = 2  # half-resolution pixels a cell of the detector's output
 CROP_SIDE = 32

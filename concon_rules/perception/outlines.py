@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from concon_rules import stage
-from concon_rules.vocabulary import SHAPES, SIZES
+from concon_rules.perception import stage
+from concon_rules.scenes.clevr import SHAPES, SIZES
 
 _ANGLES = np.arange(32) * np.pi / 16
 # An outline is a support function: how far the shape reaches in each of these directions.

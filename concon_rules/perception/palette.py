@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from concon_rules.stage import ALBEDO
-from concon_rules.vocabulary import COLORS
+from concon_rules.perception.stage import ALBEDO
+from concon_rules.scenes.clevr import COLORS
 
 GAMMA = 2.2
 ALBEDOS = np.array([ALBEDO[color] for color in COLORS], np.float32) / 255

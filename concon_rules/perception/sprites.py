@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.columns import Columns
 from concon_rules.perception.labels import MATERIAL, SHAPE, SIZE, UNKNOWN, Labels
 from concon_rules.perception.outlines import DIRECTIONS
+from concon_rules.support.columns import Columns
 
 SPRITE_SIDE = 40
 PIXELS_A_RADIUS = 8

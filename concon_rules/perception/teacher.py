@@ -12,7 +12,7 @@ from concon_rules.perception.labels import MATERIAL, UNKNOWN, Labels
 from concon_rules.perception.outlines import DIRECTIONS, Fit, fit_outline, size_logit
 from concon_rules.perception.palette import nearest_colour
 from concon_rules.perception.sprites import Sprites
-from concon_rules.progress import track
+from concon_rules.support.progress import track
 
 _SATURATED, _BLACK, _WHITE = 0.2, 40, 225
 _BLOB_PIXELS = range(50, 4000)

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from concon_rules.devices import two_lanes
 from concon_rules.perception.classifier_lessons import classifier_losses
 from concon_rules.perception.collage import Deck, Dice
 from concon_rules.perception.detector_lessons import Backdrops, detector_losses
@@ -17,7 +16,8 @@ from concon_rules.perception.labels import MATERIAL, UNKNOWN, Labels, by_image, 
 from concon_rules.perception.networks import Networks
 from concon_rules.perception.outlines import DIRECTIONS
 from concon_rules.perception.sprites import Sprites
-from concon_rules.progress import track
+from concon_rules.support.devices import two_lanes
+from concon_rules.support.progress import track
 
 _FIRST_ROUND = 0.55  # of the steps come before the networks label anything themselves
 _RATE = 5e-3

@@ -39,8 +39,7 @@ def rendered(figure: Figure, file_format: str) -> bytes:
 
 def hypotheses_figure(run: RunView) -> Figure:
     """A line a hypothesis, from the task where it appeared to the one that dropped it."""
-    history = run.metrics["history"]
-    chosen, last = run.metrics["rule"], len(history) - 1
+    history, chosen, last = run.history, run.chosen, len(run.history) - 1
     born: dict[str, int] = {}
     for report in history:
         for rule in (*report["shortcuts"], *(leader["rule"] for leader in report["leaders"])):
@@ -48,16 +47,16 @@ def hypotheses_figure(run: RunView) -> Figure:
     shortcuts = {rule for report in history for rule in report["shortcuts"]}
     ends = {d["rule"]: (report["task"], d["contradicted_by"]) for report in history for d in report["dropped"]}
     rivals = [rival["rule"] for rival in history[-1]["rivals"]]
-    rules = list(dict.fromkeys([chosen, *rivals, *(rule for rule in born if rule in shortcuts or rule in ends)]))
+    rules = list(dict.fromkeys([*chosen, *rivals, *(rule for rule in born if rule in shortcuts or rule in ends)]))
 
     figure, axes = _canvas(1.2 + 0.5 * len(rules))
     for row, rule in enumerate(rules):
-        colour = _GOOD if rule == chosen else _SHORTCUT if rule in shortcuts else _QUIET
-        end, by = ends[rule] if rule in ends and rule not in (chosen, *rivals) else (last, None)
+        colour = _GOOD if rule in chosen else _SHORTCUT if rule in shortcuts else _QUIET
+        end, by = ends[rule] if rule in ends and rule not in (*chosen, *rivals) else (last, None)
         axes.plot([born[rule], end], [row, row], color=colour, linewidth=3, marker="o", markersize=9, markevery=[0])
         if by is not None:
             axes.plot(end + 0.08 * (end == born[rule]), row, "X", color=_BAD, markersize=10)
-        verdict = f"contradicted\nby task {by}" if by is not None else "chosen" if rule == chosen else "standing"
+        verdict = f"contradicted\nby task {by}" if by is not None else "chosen" if rule in chosen else "standing"
         axes.annotate(verdict, (end, row), (20, 0), textcoords="offset points", va="center", fontsize=9)
     axes.set_yticks(range(len(rules)), [_literal(rule) for rule in rules])
     axes.set_xticks(range(len(history)), [f"task {r['task']}\n{r['after']:,} left" for r in history])
@@ -89,7 +88,7 @@ def buffer_figure(runs: Sequence[RunView]) -> Figure | None:
     for stream in streams:
         values = [[100 * run.metrics["average_accuracy"] for run in group] for group in stream]
         sizes = [group[0].settings["buffer_size"] for group in stream]
-        label = _literal(stream[0][0].settings["scenario"])
+        label = _literal(stream[0][0].settings["scenario"] or stream[0][0].name)
         axes.errorbar(
             sizes,
             list(map(fmean, values)),

@@ -3,14 +3,18 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from concon_rules import parse_rule
-from concon_rules.errors import ConconError, warn
-from concon_rules.files import read_json
+from concon_rules.logic.conditions import formula_holds
+from concon_rules.logic.parsing import parse_rule
 from concon_rules.runs.evidence import evidence_path
 from concon_rules.runs.run import Run
+from concon_rules.scenes.reading import read_scene
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.errors import ConconError, warn
+from concon_rules.support.files import read_json
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class RunView:
     name: str
     metrics: dict[str, Any]
     exhibits: list[list[dict[str, Any]]]  # for each task
+    vocabulary: Vocabulary
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -26,18 +31,50 @@ class RunView:
     @property
     def stream(self) -> tuple[str, ...]:
         """Equal for runs that learned the same tasks in the same way, whatever their seed and buffer size."""
-        ways = (self.settings[key] for key in ("scenario", "effort", "use_scenes"))
+        ways = (self.settings[key] for key in ("scenario", "effort", "use_scenes", "language"))
         return *map(str, ways), *(task["fingerprint"] for task in self.metrics["tasks"])
+
+    @property
+    def chosen(self) -> list[str]:
+        return [self._named(part, part["leaders"][0]["rule"]) for part in parts_of(self.metrics["history"][-1])]
+
+    @cached_property
+    def history(self) -> list[dict[str, Any]]:
+        """A report a task. With several classes it lists the rules of all, each after its class's name."""
+        merged = []
+        for report in self.metrics["history"]:
+            parts = parts_of(report)
+            lists: dict[str, Any] = {
+                key: [record | {"rule": self._named(part, record["rule"])} for part in parts for record in part[key]]
+                for key in ("leaders", "dropped", "rivals")
+            }
+            lists["shortcuts"] = [self._named(part, rule) for part in parts for rule in part["shortcuts"]]
+            merged.append(report | lists | {key: sum(part[key] for part in parts) for key in ("before", "after")})
+        return merged
 
     def dropped(self) -> list[dict[str, Any]]:
         """Each dropped hypothesis, with an `exhibit` that contradicts it: if possible, one not yet shown."""
         records: list[dict[str, Any]] = []
-        for record in (record for report in self.metrics["history"] for record in report["dropped"]):
-            rule, shown = parse_rule(record["rule"]), [earlier["exhibit"] for earlier in records]
-            kept = (e for e in self.exhibits[record["contradicted_by"]] if e["role"] == "counterexample")
-            telling = (e for e in kept if rule.holds(e["objects"]) != (e["label"] == "positive"))
-            records.append(record | {"exhibit": min(telling, key=shown.count, default=None)})
+        for part in (part for report in self.metrics["history"] for part in parts_of(report)):
+            positive = ("positive" if part["label"] == 1 else "", f"class {part['label']}")
+            for record in part["dropped"]:
+                rule, shown = parse_rule(record["rule"], self.vocabulary), [earlier["exhibit"] for earlier in records]
+                kept = (e for e in self.exhibits[record["contradicted_by"]] if e["role"] == "counterexample")
+                telling = (
+                    e
+                    for e in kept
+                    if formula_holds(rule.clauses, read_scene(e, self.vocabulary)) != (e["label"] in positive)
+                )
+                exhibit = min(telling, key=shown.count, default=None)
+                records.append(record | {"rule": self._named(part, record["rule"]), "exhibit": exhibit})
         return records
+
+    def _named(self, part: dict[str, Any], rule: str) -> str:
+        return f"{part['label']}: {rule}" if len(self.metrics["classes"]) > 2 else rule
+
+
+def parts_of(report: dict[str, Any]) -> list[dict[str, Any]]:
+    return report["by_class"] or [report]
 
 
 def read_sources(paths: Sequence[Path]) -> tuple[list[RunView], list[dict[str, Any]]]:
@@ -62,8 +99,9 @@ def _read_comparison(path: Path) -> dict[str, Any]:
 
 
 def _read_run(path: Path, name: str) -> RunView:
-    metrics = Run.open(path).metrics()
-    return RunView(name, metrics, [_read_exhibits(evidence_path(path, task)) for task in range(len(metrics["tasks"]))])
+    run = Run.open(path)
+    exhibits = [_read_exhibits(evidence_path(path, task)) for task in range(len(run.learner.history_))]
+    return RunView(name, run.metrics(), exhibits, run.learner.vocabulary_)
 
 
 def _read_exhibits(path: Path) -> list[dict[str, Any]]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any, TypeVar
 
-from concon_rules.formatting import byte_size, percent
 from concon_rules.reporting.sources import RunView
+from concon_rules.runs.records import right_by_class
+from concon_rules.support.formatting import byte_size, percent
 
 REPLAY_BYTES = 100 * 224 * 224 * 3
 _MEMORY_ITEMS = {
@@ -42,16 +43,16 @@ def spread(shares: Iterable[float | None]) -> str:
 
 
 def rules_table(run: RunView) -> Table:
-    last = run.metrics["history"][-1]
+    last = run.history[-1]
     rivals = {rival["rule"] for rival in last["rivals"]}
     rows = [
         [
             leader["rule"],
-            "chosen" if not rank else "rival" if leader["rule"] in rivals else "runner-up",
+            "chosen" if leader["rule"] in run.chosen else "rival" if leader["rule"] in rivals else "runner-up",
             *(("~" if task < leader["measured_from"] else "") + percent(e) for task, e in enumerate(leader["errors"])),
             f"{leader['behind']:.0f}",
         ]
-        for rank, leader in enumerate(last["leaders"])
+        for leader in last["leaders"]
     ]
     header = ["Rule", "Status", *(task["name"] for task in run.metrics["tasks"]), "Nats behind"]
     notes = "~ marks an estimate. Nats are log odds against a rule, from evidence and length: 6 is about 400 to 1"
@@ -68,7 +69,7 @@ def hypotheses_table(run: RunView) -> Table:
             "; ".join(dropped["rule"] for dropped in report["dropped"]) or "-",
             report["outcome"],
         ]
-        for task, report in zip(run.metrics["tasks"], run.metrics["history"], strict=True)
+        for task, report in zip(run.metrics["tasks"], run.history, strict=True)
     ]
     header = ["Task", "Before", "After", "Predicts this task alone", "Dropped", "Outcome"]
     return Table(f"{run.name}: hypotheses at each task", header, rows, (0, 3, 4, 5))
@@ -92,11 +93,15 @@ def accuracy_table(runs: Sequence[RunView]) -> Table:
 def classes_table(run: RunView) -> Table:
     last = run.metrics["tasks"][-1]
     scores = last["scores"] or {f"{last['name']} (training)": last["training_score"]}
-    rows = [
-        [name, *(f"{percent(s[f'{side}_right'] / s[side])} of {s[side]:,}" for side in ("negatives", "positives"))]
-        for name, s in scores.items()
-    ]
-    return Table(f"{run.name}: accuracy by class after the last task", ["Task", "Negatives", "Positives"], rows)
+    by_class = {name: right_by_class(score) for name, score in scores.items()}
+    classes = list(dict.fromkeys(name for counts in by_class.values() for name in counts))
+
+    def share(right: int, total: int) -> str:
+        return f"{percent(right / total)} of {total:,}" if total else "-"
+
+    rows = [[task, *(share(*counts.get(name, (0, 0))) for name in classes)] for task, counts in by_class.items()]
+    header = ["Task", *(name[0].upper() + name[1:] for name in classes)]
+    return Table(f"{run.name}: accuracy by class after the last task", header, rows)
 
 
 def memory_table(run: RunView) -> Table:
@@ -126,7 +131,7 @@ def summary_table(runs: Sequence[RunView]) -> Table:
         [
             ", ".join(run.name for run in group),
             "; ".join(dict.fromkeys(run.metrics["rule"] for run in group)),
-            group[0].settings["scenario"],
+            group[0].settings["scenario"] or "-",
             str(group[0].settings["buffer_size"]),
             spread(run.metrics["average_accuracy"] for run in group),
             spread(run.metrics["forgetting"] for run in group),
@@ -142,15 +147,17 @@ def provenance_table(run: RunView) -> Table:
     settings, tasks, history = run.settings, run.metrics["tasks"], run.metrics["history"]
     sizes = ", ".join(f"{t['name']} ({r['positives'] + r['negatives']:,})" for t, r in zip(tasks, history, strict=True))
     labels = "Scene JSON with every object's attributes, which is outside the challenge's rules."
-    if not settings["use_scenes"]:
-        labels = "One binary label an image. No attribute labels, boxes, masks or pretrained weights."
-    code = "The attribute vocabulary and the form of rules."
+    if settings["from_objects"]:
+        labels = "One label a scene, and the objects as the data lists them."
+    elif not settings["use_scenes"]:
+        labels = f"One {'binary' if len(run.metrics['classes']) == 2 else 'class'} label an image. No attribute labels, boxes, masks or pretrained weights."
+    code = "The form of rules." if settings["from_objects"] else "The attribute vocabulary and the form of rules."
     if tasks[0]["quality"]:
         code += " CLEVR's palette, camera, two sizes and three shapes, and how metal and shadows look."
     data = f'"{settings["data"]}"' if settings["data"] else "the bundled sample, not the challenge's data"
     environments = grouped((task["environment"] for task in tasks), str)
     rows = [
-        ["Data", f"The {settings['scenario']} scenario of {data}."],
+        ["Data", f"The {settings['scenario']} scenario of {data}." if settings["scenario"] else f"{data}."],
         ["Tasks", f"{sizes}, one at a time. Test and unconfounded images were never trained on."],
         ["Labels", labels + " Scene JSON was read to score perception." * settings["score_scenes"]],
         ["Knowledge as code", f"{code} Neither the rule nor the confounders."],

@@ -10,12 +10,13 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from concon_rules.files import write_file
-from concon_rules.formatting import byte_size, percent, scene_in_words
+from concon_rules.logic.english import scene_in_words
 from concon_rules.reporting import figures, tables
 from concon_rules.reporting.markup import as_latex, as_markdown
-from concon_rules.reporting.sources import RunView, read_sources
+from concon_rules.reporting.sources import RunView, parts_of, read_sources
 from concon_rules.reporting.tables import Table
+from concon_rules.support.files import write_file
+from concon_rules.support.formatting import byte_size, percent
 
 _FIGURE_FILE = re.compile(r"(run|comparison)[0-9]+-[a-z0-9-]+\.pdf|buffer-size\.pdf")
 
@@ -71,7 +72,8 @@ def _run_section(run: RunView, key: str, parts: _Parts) -> dict[str, Any]:
         "key": key,
         "name": run.name,
         "metrics": run.metrics,
-        "last": run.metrics["history"][-1],
+        "vocabulary": run.vocabulary,
+        "verdicts": parts_of(run.metrics["history"][-1]),
         "rules": parts.table(tables.rules_table(run)),
         "hypotheses": parts.table(tables.hypotheses_table(run)),
         "timeline": parts.figure(f"{key}-hypotheses", figures.hypotheses_figure(run)),

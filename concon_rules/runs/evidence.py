@@ -7,58 +7,70 @@ from pathlib import Path
 from typing import Any
 
 from concon_rules.datasets.images import read_image
-from concon_rules.drawing import annotate, encoded
-from concon_rules.files import write_json
 from concon_rules.induction.records import TaskReport
+from concon_rules.perception.drawing import annotate, encoded
 from concon_rules.runs.predictions import Case
-from concon_rules.vocabulary import ATTRIBUTE_OF, KINDS, as_object
+from concon_rules.scenes.labels import Label, class_name
+from concon_rules.scenes.reading import as_dict
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.files import write_json
 
 _A_ROLE = 4
-_CLASSES = ("negative", "positive")
+_MOST_SPARES = 24
 
 
 def evidence_path(run: Path, task: int) -> Path:
     return run / "evidence" / f"task-{task}.json"
 
 
-def keep_evidence(run: Path, report: TaskReport, trained: Sequence[Case], held_out: Sequence[Case]) -> None:
+def keep_evidence(
+    run: Path,
+    report: TaskReport,
+    trained: Sequence[Case],
+    held_out: Sequence[Case],
+    classes: Sequence[Label],
+    vocabulary: Vocabulary,
+) -> None:
     cases = sorted(held_out or trained, key=lambda case: case.percept.certainty)
-    right = [case for case in cases if case.label == case.prediction.label]
-    by_class = [[case for case in right if case.label == label] for label in (1, 0)]
+    by_class = [[case for case in cases if case.is_right and case.prediction.label == label] for label in classes[::-1]]
+    each = max(1, _A_ROLE // len(classes))
     roles = {
-        "typical": [case for members in by_class for case in members[len(members) // 2 :][: _A_ROLE // 2]],
+        "typical": [case for members in by_class for case in members[len(members) // 2 :][:each]],
         "least certain": cases[:_A_ROLE],
-        "error": [case for case in cases if case.label != case.prediction.label][: 2 * _A_ROLE],
+        "error": [case for case in cases if not case.is_right][: 2 * _A_ROLE],
+        "counterexample": [trained[d.example] for part in report.parts for d in part.dropped if d.example is not None]
+        + _spares(trained, report.label, vocabulary),
     }
-    roles["counterexample"] = [trained[d.example] for d in report.dropped if d.example is not None] + _spares(trained)
-    exhibits = [_exhibit(case, role) for role, members in roles.items() for case in members]
+    exhibits = [_exhibit(case, role, classes) for role, members in roles.items() for case in members]
     write_json(evidence_path(run, report.task), exhibits)
 
 
-def _spares(cases: Sequence[Case]) -> list[Case]:
+def _spares(cases: Sequence[Case], positive: Label, vocabulary: Vocabulary) -> list[Case]:
     """Clear scenes that between them contradict every one-word rule twice, since a later task's shortcut may be one."""
-    wanted, chosen = Counter(dict.fromkeys(ATTRIBUTE_OF, 2)), []
+    wanted: Counter[tuple[str, str]] = Counter(dict.fromkeys(vocabulary.all_words(), 2))
+    chosen: list[Case] = []
     for case in sorted(cases, key=lambda case: -case.percept.certainty):
-        shown = {word for kind in case.percept.kinds for word in KINDS[kind]}
-        refuted = wanted.keys() - shown if case.label else wanted.keys() & shown
-        if refuted and case.label == case.prediction.label:
+        shown = {word for thing in case.percept.scene.things for word in thing.words.items()}
+        refuted = wanted.keys() - shown if case.prediction.label == positive else wanted.keys() & shown
+        if refuted and case.is_right and len(chosen) < _MOST_SPARES:
             chosen.append(case)
             wanted -= Counter(refuted)
     return chosen
 
 
-def _exhibit(case: Case, role: str) -> dict[str, Any]:
-    picture = None
-    if case.file.path.suffix.lower() != ".json":
+def _exhibit(case: Case, role: str, classes: Sequence[Label]) -> dict[str, Any]:
+    exhibit: dict[str, Any] = {
+        "role": role,
+        "name": case.prediction.id,
+        "label": class_name(case.label, classes),
+        "predicted": class_name(case.prediction.label, classes),
+        "objects": list(map(as_dict, case.percept.scene.things)),
+        "jpeg": None,
+    }
+    if case.image:
         # A counterexample is shown under another hypothesis, where the chosen rule's marks would mislead.
         marked = () if role == "counterexample" else case.prediction.witnesses
-        drawn = annotate(read_image(case.file), case.percept, marked)
-        picture = base64.b64encode(encoded(drawn, "JPEG")).decode()
-    return {
-        "role": role,
-        "name": "/".join(case.file.path.parts[-3:]),
-        "label": _CLASSES[case.label],
-        "predicted": _CLASSES[case.prediction.label],
-        "objects": list(map(as_object, case.percept.kinds)),
-        "jpeg": picture,
-    }
+        image = read_image(case.image)
+        picture = base64.b64encode(encoded(annotate(image, case.percept, marked), "JPEG")).decode()
+        exhibit |= {"jpeg": picture, "width": image.width, "height": image.height}
+    return exhibit

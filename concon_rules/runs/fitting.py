@@ -5,25 +5,28 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from concon_rules.datasets.examples import EXTRACT_AGAIN, check_ids
-from concon_rules.datasets.layout import SAMPLE, Dataset, find_dataset
-from concon_rules.errors import ConconError, warn
-from concon_rules.files import sole_writer, visible_entries, write_submission
-from concon_rules.runs.inputs import Checked
+from concon_rules.datasets.examples import EXTRACT_AGAIN, Dataset, check_ids
+from concon_rules.datasets.layout import SAMPLE
+from concon_rules.induction.language import Language, as_language
+from concon_rules.runs.inputs import Checked, as_path, open_dataset
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import judge
 from concon_rules.runs.records import Score, Settings
 from concon_rules.runs.run import Run, StrPath
 from concon_rules.runs.store import Model, begun_settings, load_model, manifest_path, save_intent
+from concon_rules.support.errors import ConconError, warn
+from concon_rules.support.files import sole_writer, visible_entries, write_submission
 
 _LEFT_BY_A_KILL = {"model", "evidence", "perception.png"}
 
 
 def fit(
     data: StrPath | None,
-    scenario: str,
-    out: StrPath,
+    scenario: str | None = None,
+    out: StrPath | None = None,
     *,
+    labels: StrPath | None = None,
+    language: Language | str | None = None,
     seed: int | None = None,
     buffer_size: int | None = None,
     effort: float | None = None,
@@ -33,31 +36,38 @@ def fit(
     resume: bool = False,
     on_task: Callable[[Run], None] | None = None,
 ) -> Run:
-    """Learn every task of a scenario in `data` (None: the bundled sample), saving to `out` after each.
+    """Learn every task in `data` (None: the bundled sample), saving to `out` after each.
 
-    `seed` and `buffer_size` default to 0, and `effort` to 1. `on_task` is called with the run after each task.
-    With `resume`, finished tasks are skipped, and whatever is not given, `data` too, is as the run began.
+    `scenario` is needed where the data holds several. `seed` and `buffer_size` default to 0, and `effort` to 1.
+    `on_task` is called with the run after each task. With `resume`, finished tasks are skipped, and whatever is not
+    given, `data` too, is as the run began.
     """
-    given: dict[str, Any] = {"scenario": scenario, "data": data and str(data), "seed": seed, "buffer_size": buffer_size}
-    given |= {"effort": effort, "use_scenes": bool(use_scenes) or None, "score_scenes": bool(score_scenes) or None}
-    out = Path(out)
+    if out is None:
+        raise ConconError("fit needs a folder to save the run in. Give out=.")
+    given: dict[str, Any] = {"scenario": scenario, "seed": seed, "buffer_size": buffer_size, "effort": effort}
+    given |= {name: str(as_path(path, name)) for name, path in (("data", data), ("labels", labels)) if path is not None}
+    given |= {"use_scenes": bool(use_scenes) or None, "score_scenes": bool(score_scenes) or None}
+    given |= {"language": None if language is None else as_language(language)}
+    out = as_path(out, "out")
     begun = (begun_settings(out) if resume else None) or Settings(scenario, None)
     settings = replace(begun, **{name: value for name, value in given.items() if value is not None})
     source = Path(settings.data) if settings.data else SAMPLE
     _starting_model(out, settings, resume)  # refuse a taken folder before the slow checks
-    dataset = find_dataset(source, scenario)
-    tasks = [Checked.for_training(examples, settings.use_scenes) for examples in dataset.train.values()]
+    dataset = open_dataset(source, settings.scenario, settings.labels)
+    from_objects = any(examples.listed for examples in dataset.train.values())
+    settings = replace(settings, scenario=settings.scenario or dataset.scenario, from_objects=from_objects)
+    tasks = [Checked.for_training(examples, settings.use_scenes or from_objects) for examples in dataset.train.values()]
     held_out = {name: Checked.of(examples, settings.score_scenes) for name, examples in dataset.held_out.items()}
     if dataset.unconfounded:
         check_ids(dataset.unconfounded)
         Checked.of(dataset.unconfounded)
     if len({task.fingerprint for task in tasks}) < len(tasks):
-        warn(f"Two tasks in {source} hold the same images, so the later one can rule nothing out.")
+        warn(f"Two tasks in {source} hold the same examples, so the later one can rule nothing out.")
     others = [*dataset.train.values(), *dataset.held_out.values(), *filter(None, [dataset.unconfounded])]
     if odd := [examples.folder for examples in others if examples.symbolic != others[0].symbolic]:
         raise ConconError(f"{source} mixes images with folders of scene JSON alone, as in {odd[0]}. {EXTRACT_AGAIN}")
     if not others[0].symbolic:
-        from concon_rules.devices import choose_device
+        from concon_rules.support.devices import choose_device
 
         choose_device(device)
 
@@ -91,7 +101,7 @@ def _starting_model(out: Path, settings: Settings, resume: bool) -> Model:
     model = load_model(out)
     for name, begun in asdict(model.settings).items():
         # The data may have moved; its fingerprints tell whether it is the same.
-        if name != "data" and begun != getattr(settings, name):
+        if name not in ("data", "labels") and begun != asdict(settings)[name]:
             raise ConconError(f"{out} was begun with {name} {begun}. Resume it with that, or choose another --out.")
     return model
 
@@ -99,10 +109,10 @@ def _starting_model(out: Path, settings: Settings, resume: bool) -> Model:
 def _finish(pipeline: Pipeline, dataset: Dataset) -> None:
     """Predict the unconfounded images. This is the only use that a run makes of them."""
     if unconfounded := dataset.unconfounded:
-        predictions = judge(pipeline.learner.rule_, check_ids(unconfounded), pipeline.percepts(unconfounded))
+        predictions = judge(pipeline.classifier, check_ids(unconfounded), pipeline.percepts(unconfounded))
         labels = [prediction.label for prediction in predictions]
         name = predictions_name(sample=pipeline.model.settings.data is None)
         write_submission(pipeline.path / name, [prediction.id for prediction in predictions], labels)
         if unconfounded.labels:
-            pipeline.record_unconfounded(Score.of(unconfounded.labels, labels))
+            pipeline.record_unconfounded(Score.of(unconfounded.labels, labels, pipeline.classifier.classes))
     pipeline.write_metrics()

@@ -1,34 +1,98 @@
 """Examples that have been checked, so that no bad file turns up after training has begun."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from concon_rules.datasets.annotations import scenes_of
-from concon_rules.datasets.examples import Examples
+from concon_rules.datasets.examples import Dataset, Examples
 from concon_rules.datasets.images import check_images
-from concon_rules.errors import ConconError
+from concon_rules.datasets.label_files import known_class, with_labels
+from concon_rules.datasets.layout import find_dataset, takes_labels
+from concon_rules.scenes.labels import Label, sorted_classes
+from concon_rules.scenes.reading import read_scenes
+from concon_rules.scenes.scene import Scene
+from concon_rules.scenes.tables import is_frame
+from concon_rules.scenes.vocabulary import INFERRED, Vocabulary
+from concon_rules.support.errors import ConconError, kind_of, some_of
 
 
 @dataclass(frozen=True)
 class Checked:
     examples: Examples
     fingerprint: str
-    scenes: list[list[dict[str, Any]]] | None
+    scenes: list[Any] | None
 
     @classmethod
-    def of(cls, examples: Examples, with_scenes: bool = False) -> "Checked":
+    def of(cls, examples: Examples, with_scenes: bool = False, vocabulary: Vocabulary = INFERRED) -> "Checked":
         scenes = scenes_of(examples) if with_scenes or examples.symbolic else None
-        digests = list(map(str, scenes)) if scenes and examples.symbolic else check_images(examples.files)
-        labelled = sorted(zip(examples.labels or [0] * len(digests), digests, strict=True))
+        if examples.listed:
+            read = read_listed(examples, vocabulary)
+            digests = [str([(sorted(words.items()), place) for words, place in scene.things]) for scene in read]
+        elif scenes and examples.symbolic:
+            digests = [str([{k: v for k, v in thing.items() if k != "pixel_coords"} for thing in s]) for s in scenes]
+        else:
+            digests = check_images(examples.files)
+        labelled = sorted(
+            zip(examples.labels or [0] * len(digests), digests, strict=True), key=lambda pair: (str(pair[0]), pair[1])
+        )
         return cls(examples, hashlib.sha256(str(labelled).encode()).hexdigest(), scenes)
 
     @classmethod
-    def for_training(cls, examples: Examples, use_scenes: bool) -> "Checked":
+    def for_training(cls, examples: Examples, use_scenes: bool, vocabulary: Vocabulary = INFERRED) -> "Checked":
         if examples.symbolic and not use_scenes:
             raise ConconError(f"{examples.folder} holds scene JSON and no images. To learn from it, fit --use-scenes.")
-        return cls.of(examples, use_scenes)
+        if len(classes := sorted_classes((), examples.labels or ())) < 2:
+            raise ConconError(
+                f"{examples.folder}: task {examples.name} has only the class {some_of(classes)}. Give it two or more."
+            )
+        return cls.of(examples, use_scenes, vocabulary)
 
     @property
-    def labels(self) -> list[int]:
+    def labels(self) -> list[Label]:
         return self.examples.labels or []
+
+
+def as_path(given: Any, role: str) -> Path:
+    if not isinstance(given, str | PathLike):
+        remedy = (
+            "Give it to RuleLearner, or save it with to_csv."
+            if is_frame(given)
+            else "Give the path of a file or folder."
+        )
+        raise ConconError(f"The argument {role} is {kind_of(given)}, not a path. {remedy}")
+    return Path(given)
+
+
+def open_dataset(path: Path, scenario: str | None, labels: Any, classes: Sequence[Label] = ()) -> Dataset:
+    """For training, or with the `classes` of a run, for scoring it. The label file is read for whichever it labels."""
+    labels = None if labels is None else as_path(labels, "labels")
+    dataset = find_dataset(path, scenario, not classes, labels)
+    classes = sorted_classes(classes, (label for task in dataset.train.values() for label in task.labels or ()))
+    unconfounded = dataset.unconfounded
+    if labels and not takes_labels(path):
+        unconfounded = with_labels(unconfounded, labels, classes)
+    held_out = {name: _among(examples, classes) for name, examples in dataset.held_out.items()}
+    return replace(dataset, held_out=held_out, unconfounded=unconfounded and _among(unconfounded, classes))
+
+
+def read_listed(examples: Examples, vocabulary: Vocabulary) -> list[Scene]:
+    """The scenes of examples that are no images."""
+    return read_scenes(
+        scenes_of(examples), vocabulary, [f"{examples.folder}, scene {name!r}" for name in examples.names]
+    )
+
+
+def _among(examples: Examples, classes: Sequence[Label]) -> Examples:
+    """Held-out examples, with their labels spelled as the training tasks' are."""
+    known = {label: known_class(label, classes) for label in dict.fromkeys(examples.labels or ())}
+    if strangers := [label for label, match in known.items() if match is None]:
+        raise ConconError(
+            f"{examples.folder} has the class {some_of(strangers)}, but training has only {some_of(classes, most=20)}. "
+            "Rename or remove it."
+        )
+    spelled = {label: match for label, match in known.items() if match is not None}
+    return replace(examples, labels=examples.labels and [spelled[label] for label in examples.labels])

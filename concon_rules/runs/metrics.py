@@ -5,9 +5,9 @@ from typing import Any
 
 from safetensors.numpy import load
 
-from concon_rules.continual_metrics import average_accuracy, forgetting, incremental
-from concon_rules.induction.learner import RuleLearner
-from concon_rules.induction.saving import plain
+from concon_rules.induction.learner import RuleLearner, classifier_of
+from concon_rules.induction.saving import HISTORY
+from concon_rules.runs.continual_metrics import average_accuracy, forgetting, incremental
 from concon_rules.runs.store import Model
 
 
@@ -28,10 +28,12 @@ def summarise(model: Model, learner: RuleLearner) -> dict[str, Any]:
     learned = [task.name for task in model.tasks]
     names = learned + [name for name in dict.fromkeys(n for t in model.tasks for n in t.scores) if name not in learned]
     matrix = [[task.scores[name].accuracy if name in task.scores else None for name in names] for task in model.tasks]
-    unconfounded = model.tasks[-1].unconfounded
+    unconfounded, classifier = model.tasks[-1].unconfounded, classifier_of(learner)
     doubts = [f"{task.name}: {task.quality.doubt}" for task in model.tasks if task.quality and task.quality.doubt]
     return {
-        "rule": str(learner.rule_),
+        "rule": str(classifier),
+        "rules": {str(label): str(rule) for label, rule in classifier.rules.items()},
+        "classes": list(classifier.classes),
         "outcome": learner.outcome_,
         "certain": learner.outcome_ == "one rule" and not doubts,
         "perception_doubts": doubts,
@@ -46,5 +48,5 @@ def summarise(model: Model, learner: RuleLearner) -> dict[str, Any]:
         "seconds": sum(task.seconds for task in model.tasks),
         "settings": asdict(model.settings),
         "tasks": [asdict(task) for task in model.tasks],
-        "history": plain(learner.history_),
+        "history": HISTORY.dump_python(learner.history_, mode="json"),
     }

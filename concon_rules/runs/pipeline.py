@@ -5,32 +5,38 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from concon_rules.datasets.annotations import scenes_of
 from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.images import in_batches, load_pictures
-from concon_rules.errors import ConconError, warn
-from concon_rules.files import write_json
-from concon_rules.induction.learner import DEFAULT_BUFFER_SIZE, RuleLearner
-from concon_rules.percepts import Percept, Quality
-from concon_rules.pictures import Pictures
+from concon_rules.induction.deciding import Classifier
+from concon_rules.induction.learner import DEFAULT_BUFFER_SIZE, RuleLearner, classifier_of
+from concon_rules.perception.pictures import Pictures
+from concon_rules.perception.protocol import Perceiver, Training
 from concon_rules.runs.evidence import keep_evidence
-from concon_rules.runs.inputs import Checked
+from concon_rules.runs.inputs import Checked, read_listed
 from concon_rules.runs.metrics import summarise
 from concon_rules.runs.predictions import cases_of, score_of
 from concon_rules.runs.records import Score, TaskRecord, environment
 from concon_rules.runs.scene_scores import compare_scenes
 from concon_rules.runs.sheets import write_sheet
 from concon_rules.runs.store import Model, load_model, save_model
-from concon_rules.vocabulary import read_scene
-
-if TYPE_CHECKING:
-    from concon_rules.perception.perceiver import Perceiver
+from concon_rules.scenes.percepts import Percept, Quality
+from concon_rules.scenes.reading import read_scenes
+from concon_rules.support.errors import ConconError, warn
+from concon_rules.support.files import write_json
 
 _SCENE_SHARE = 0.3  # of the buffer goes to the rule learner's scenes, the rest to the perceiver's cut-outs
+
+
+def new_perceiver(seed: int, device: str) -> Perceiver:
+    # Imported here, so that reading a run or learning from scenes does not wait for torch.
+    from concon_rules.perception.cnn import CnnPerceiver
+    from concon_rules.support.devices import choose_device
+
+    return CnnPerceiver(seed, choose_device(device))
 
 
 class Pipeline:
@@ -40,12 +46,19 @@ class Pipeline:
         self.adopt(model or load_model(path))
 
     def adopt(self, model: Model) -> None:
-        self.model = model
+        self.model, settings = model, model.settings
         self._loaded_perceiver: Perceiver | None = None
         if model.parts:
             self.learner = RuleLearner.from_json(model.parts["learner"])
+        elif settings.from_objects:
+            self.learner = RuleLearner(settings.buffer_size, vocabulary="infer", language=settings.language)
         else:
-            self.learner = RuleLearner(min(DEFAULT_BUFFER_SIZE, int(_SCENE_SHARE * model.settings.buffer_size)))
+            exemplars = min(DEFAULT_BUFFER_SIZE, int(_SCENE_SHARE * settings.buffer_size))
+            self.learner = RuleLearner(exemplars, language=settings.language)
+
+    @property
+    def classifier(self) -> Classifier:
+        return classifier_of(self.learner)
 
     def metrics(self) -> dict[str, Any]:
         return summarise(self.model, self.learner)
@@ -53,7 +66,7 @@ class Pipeline:
     def percepts(self, examples: Examples, batches: Iterable[Pictures] | None = None) -> list[Percept]:
         """`batches` are the examples' images, where they have been decoded already."""
         if examples.symbolic:
-            return [Percept.certain(read_scene(scene)) for scene in scenes_of(examples)]
+            return list(map(Percept.certain, read_listed(examples, self.learner.vocabulary_)))
         perceiver = self._perceiver
         batches = batches or in_batches(examples.files, "perceiving")
         percepts = [percept for batch in batches for percept in perceiver.perceive(batch)]
@@ -66,21 +79,26 @@ class Pipeline:
         started, parts = time.perf_counter(), dict(self.model.parts)
         try:
             if task.examples.symbolic:
+                self.learner.partial_fit(task.scenes, task.labels)
                 steps, percepts = 0, self.percepts(task.examples)
             else:
                 steps, percepts = self._train_perceiver(task)
-                parts |= {"weights": self._perceiver.dump_weights(), "cutouts": self._perceiver.dump_memory()}
-            self.learner.partial_fit(task.scenes or [percept.objects() for percept in percepts], task.labels)
+                parts |= self._perceiver.dump()
+                scenes = [percept.scene for percept in percepts]
+                if task.scenes:
+                    annotated = read_scenes(task.scenes, self._perceiver.vocabulary)
+                    scenes = [given._replace(bounds=seen.bounds) for given, seen in zip(annotated, scenes, strict=True)]
+                self.learner.partial_fit(scenes, task.labels)
             parts["learner"] = self.learner.to_json().encode()
 
             measured = self._measure(task, percepts, held_out)
             record = TaskRecord(
-                name=self._unused_name(task.examples.folder.path),
+                name=self._unused_name(task.examples.name),
                 fingerprint=task.fingerprint,
                 seconds=round(time.perf_counter() - started, 1),
                 training_steps=steps,
                 split=split,
-                environment=environment("cpu" if task.examples.symbolic else self._perceiver.device.type),
+                environment=environment("cpu" if task.examples.symbolic else self._perceiver.device_name),
                 **measured,
             )
             model = Model(self.model.settings, (*self.model.tasks, record), parts)
@@ -100,30 +118,28 @@ class Pipeline:
         save_model(self.path, self.model)
 
     @property
-    def _perceiver(self) -> "Perceiver":
-        # Imported here, so that reading a run or learning from scenes does not wait for torch.
-        from concon_rules.devices import choose_device
-        from concon_rules.perception.perceiver import Perceiver
-
+    def _perceiver(self) -> Perceiver:
         parts = self.model.parts
         if parts and "weights" not in parts:
-            raise ConconError(f"{self.path} learned from scenes alone and cannot read images. Give it scene JSON.")
+            raise ConconError(
+                f"{self.path} learned from objects alone and cannot read images. Give it a table or scene JSON."
+            )
         if self._loaded_perceiver is None:
-            self._loaded_perceiver = Perceiver(self.model.settings.seed, choose_device(self._device))
+            self._loaded_perceiver = new_perceiver(self.model.settings.seed, self._device)
             if parts:
-                self._loaded_perceiver.restore(parts["weights"], parts["cutouts"])
+                self._loaded_perceiver.restore(parts)
         return self._loaded_perceiver
 
     def _train_perceiver(self, task: Checked) -> tuple[int, list[Percept]]:
         """The steps taken, and the percept of every image. Each image is decoded once."""
         perceiver, settings, files = self._perceiver, self.model.settings, task.examples.files
-        chosen = np.unique(np.linspace(0, len(files) - 1, perceiver.MOST_IMAGES).round().astype(int)).tolist()
+        chosen = np.unique(np.linspace(0, len(files) - 1, perceiver.most_images).round().astype(int)).tolist()
         rest = sorted(set(range(len(files))) - set(chosen))
         pictures = load_pictures([files[at] for at in chosen])
-        scenes = [task.scenes[at] for at in chosen] if task.scenes else None
+        scenes = read_scenes([task.scenes[at] for at in chosen], perceiver.vocabulary) if task.scenes else None
         cutouts = settings.buffer_size - self.learner.buffer_size
         try:
-            steps = perceiver.learn(pictures, len(self.model.tasks), cutouts, settings.effort, scenes)
+            steps = perceiver.partial_fit(pictures, Training(len(self.model.tasks), settings.effort, cutouts, scenes))
         except ConconError as error:
             raise ConconError(f"{task.examples.folder}: {error}") from error
         batches = chain([pictures], in_batches([files[at] for at in rest], "perceiving"))
@@ -132,25 +148,27 @@ class Pipeline:
 
     def _measure(self, task: Checked, percepts: list[Percept], held_out: Mapping[str, Checked]) -> dict[str, Any]:
         """The measured fields of a task's record. Keeps the pictures for people on the way."""
-        rule, symbolic = self.learner.rule_, task.examples.symbolic
-        trained = cases_of(rule, task.examples, percepts)
+        classifier, symbolic = self.classifier, task.examples.symbolic
+        trained = cases_of(classifier, task.examples, percepts)
         # Test images are decoded anew after each task: keeping the real data's would take 680 MB.
         tested = {
-            name: cases_of(rule, group.examples, self.percepts(group.examples)) for name, group in held_out.items()
+            name: cases_of(classifier, group.examples, self.percepts(group.examples))
+            for name, group in held_out.items()
         }
         cases = [case for group in tested.values() for case in group]
-        keep_evidence(self.path, self.learner.history_[-1], trained, cases)
+        keep_evidence(
+            self.path, self.learner.history_[-1], trained, cases, classifier.classes, self.learner.vocabulary_
+        )
         if not symbolic:
             write_sheet(self.path / "perception.png", task.examples.files, percepts)
         scenes = [] if symbolic else [scene for group in held_out.values() for scene in group.scenes or ()]
         return {
             "quality": None if symbolic else Quality.of(percepts),
-            "training_score": score_of(trained),
-            "scores": {name: score_of(group) for name, group in tested.items()},
+            "training_score": score_of(trained, classifier.classes),
+            "scores": {name: score_of(group, classifier.classes) for name, group in tested.items()},
             "scene_scores": compare_scenes(scenes, [case.percept for case in cases]) if scenes else None,
         }
 
-    def _unused_name(self, folder: Path) -> str:
-        name = (folder.resolve() if folder.name in ("", "..") else folder).name.lower()
+    def _unused_name(self, name: str) -> str:
         taken = any(task.name == name for task in self.model.tasks)
         return f"{name} ({len(self.model.tasks)})" if taken else name

@@ -1,61 +1,112 @@
-"""A rule applied to percepts, and the CSV files that record it."""
+"""Rules applied to percepts, and the CSV files that record it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.sources import Entry
-from concon_rules.files import write_csv
-from concon_rules.induction.explaining import explain
-from concon_rules.induction.probability import RuleProbability
-from concon_rules.induction.rules import Rule
-from concon_rules.percepts import Percept
+from concon_rules.induction.deciding import Classifier
+from concon_rules.logic.explaining import explain
+from concon_rules.logic.parsing import parse_rule
+from concon_rules.logic.probability import RuleProbability
+from concon_rules.logic.rules import Rule, check_scenes
 from concon_rules.runs.records import Score
+from concon_rules.scenes.labels import Label, class_name
+from concon_rules.scenes.percepts import Percept
+from concon_rules.scenes.scene import Scene
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.errors import ConconError, choices, some_of
+from concon_rules.support.files import write_csv
 
 
 @dataclass(frozen=True)
 class Prediction:
     id: str
-    label: int
-    probability: float  # that the rule holds
+    label: Label
+    probability: float  # that the rule holds; with more than two classes, of the class predicted
     reason: str
-    witnesses: tuple[int, ...]  # positions of the objects that match the rule's patterns
-
-    @property
-    def verdict(self) -> str:
-        sureness = self.probability if self.label else 1 - self.probability
-        return f"{'positive' if self.label else 'negative'} ({sureness:.0%} sure)"
+    witnesses: tuple[int, ...]  # positions of the objects that decide the rule
+    verdict: str  # the class, and how sure, in words
 
 
-def judge(rule: Rule, ids: Sequence[str], percepts: Sequence[Percept]) -> list[Prediction]:
-    probability_of = RuleProbability(rule)
-    predictions = []
-    for name, percept in zip(ids, percepts, strict=True):
-        probability, why = probability_of(percept.presence, percept.beliefs), explain(rule, percept.kinds)
-        label = probability > 0.5
-        reason = why.reason if label == why.holds else f"other readings together outweigh the best one ({why})"
-        predictions.append(Prediction(name, int(label), probability, reason, why.witnesses))
-    return predictions
+def with_user_rules(classifier: Classifier, given: Any, vocabulary: Vocabulary) -> Classifier:
+    """`given` is a rule. With more than two classes it names each rule's class: as a dict, or "cat: ...; dog: ..."."""
+    labels = {str(label): label for label in classifier.rules}
+    if not isinstance(given, Mapping):
+        given = dict.fromkeys(labels, given) if len(labels) == 1 else _by_class(given, list(labels))
+    rules = dict(classifier.rules)
+    for name, rule in given.items():
+        if str(name) not in labels:
+            raise ConconError(f"This run has no rule for a class {name!r}. {choices(str(name), labels)}")
+        rules[labels[str(name)]] = rule if isinstance(rule, Rule) else parse_rule(rule, vocabulary)
+    return replace(classifier, rules=rules)
 
 
-def write_details(path: Path, predictions: Sequence[Prediction], rule: Rule, source: str) -> None:
-    rows = [(p.id, p.label, round(p.probability, 4), p.reason, str(rule), source) for p in predictions]
+def _by_class(text: Any, names: list[str]) -> dict[str, str]:
+    before, *parts = (
+        re.split(rf"(?:^|;)\s*({'|'.join(map(re.escape, names))})\s*:", text) if isinstance(text, str) else [text]
+    )
+    if before or not parts:
+        raise ConconError(
+            f"This run has a rule for each of the classes {some_of(names)}. "
+            f"Put its class before each rule that you give, as in '{names[0]}: a cube; {names[1]}: a sphere'."
+        )
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def judge(classifier: Classifier, ids: Sequence[str], percepts: Sequence[Percept]) -> list[Prediction]:
+    scenes, rules = [percept.scene for percept in percepts], list(classifier.rules.values())
+    for rule in rules:
+        check_scenes(rule, scenes)
+    holding = np.array([list(map(RuleProbability(rule), percepts)) for rule in rules]).T
+    chances = classifier.probabilities(holding, scenes)
+    return [_prediction(classifier, *parts) for parts in zip(ids, scenes, holding, chances, strict=True)]
+
+
+def _prediction(
+    classifier: Classifier, name: str, scene: Scene, holding: np.ndarray, chances: np.ndarray
+) -> Prediction:
+    label, several = classifier.classes[chances.argmax()], len(classifier.rules) > 1
+    own = chances.argmax() if several else 0
+    why, holds = explain(list(classifier.rules.values())[own], scene), holding > 0.5
+    reason = why.reason if holds[own] == why.holds else f"other readings together outweigh the best one ({why})"
+    if several and not holds.any():
+        reason = f"no class's rule holds, and this one comes nearest: {reason}"
+    elif holds.sum() > 1:
+        holders = [other for other, true in zip(classifier.classes, holds, strict=True) if true]
+        reason = f"the rules of {some_of(holders, separator=' and ')} hold, and this one is the likeliest: {reason}"
+    verdict = f"{class_name(label, classifier.classes)} ({chances.max():.0%} sure)"
+    return Prediction(name, label, float(chances.max() if several else holding[0]), reason, why.witnesses, verdict)
+
+
+def write_details(path: Path, predictions: Sequence[Prediction], classifier: Classifier, source: str) -> None:
+    texts = {label: str(classifier.rules.get(label, classifier)) for label in classifier.classes}
+    rows = [(p.id, p.label, round(p.probability, 4), p.reason, texts[p.label], source) for p in predictions]
     write_csv(path, [("ID", "TARGET", "probability", "reason", "rule", "rule_source"), *rows])
 
 
 @dataclass(frozen=True)
 class Case:
-    file: Entry
-    label: int
+    image: Entry | None
+    label: Label
     percept: Percept
     prediction: Prediction
 
+    @property
+    def is_right(self) -> bool:
+        return str(self.label) == str(self.prediction.label)
 
-def cases_of(rule: Rule, examples: Examples, percepts: Sequence[Percept]) -> list[Case]:
-    predictions = judge(rule, [file.name for file in examples.files], percepts)
-    return [Case(*parts) for parts in zip(examples.files, examples.labels or [], percepts, predictions, strict=True)]
+
+def cases_of(classifier: Classifier, examples: Examples, percepts: Sequence[Percept]) -> list[Case]:
+    predictions = judge(classifier, examples.names, percepts)
+    images: Sequence[Entry | None] = [None] * len(percepts) if examples.symbolic else examples.files
+    return [Case(*parts) for parts in zip(images, examples.labels or [], percepts, predictions, strict=True)]
 
 
-def score_of(cases: Sequence[Case]) -> Score:
-    return Score.of([case.label for case in cases], [case.prediction.label for case in cases])
+def score_of(cases: Sequence[Case], classes: Sequence[Label]) -> Score:
+    return Score.of([case.label for case in cases], [case.prediction.label for case in cases], classes)

@@ -3,16 +3,17 @@
 import math
 import os
 import platform
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from concon_rules.errors import ConconError
-from concon_rules.percepts import Quality
+from concon_rules.induction.language import Language
+from concon_rules.scenes.labels import BINARY, Label
+from concon_rules.scenes.percepts import Quality
+from concon_rules.support.errors import ConconError
 from concon_rules.version import __version__
 
 MAX_BUFFER_SIZE = 1000
@@ -20,13 +21,16 @@ MAX_BUFFER_SIZE = 1000
 
 @dataclass(frozen=True)
 class Settings:
-    scenario: str
+    scenario: str | None
     data: str | None  # None: the bundled sample
     seed: int = 0
     buffer_size: int = 0
     effort: float = 1.0
     use_scenes: bool = False
     score_scenes: bool = False
+    from_objects: bool = False  # the data was one file of objects, in the user's own words
+    labels: str | None = None  # the label file
+    language: Language = field(default_factory=Language)
 
     def __post_init__(self) -> None:
         for name, most in (("seed", 2**32 - 1), ("buffer_size", MAX_BUFFER_SIZE)):
@@ -34,6 +38,8 @@ class Settings:
             if not isinstance(value, Integral) or not 0 <= int(value) <= most:
                 raise ConconError(f"The {name.replace('_', ' ')} is {value!r}. Give a whole number from 0 to {most}.")
             object.__setattr__(self, name, int(value))  # NumPy's numbers are not JSON
+        if isinstance(self.language, dict):
+            object.__setattr__(self, "language", Language(**self.language))
         object.__setattr__(self, "effort", float(self.effort))
         if not (math.isfinite(self.effort) and self.effort > 0):
             raise ConconError(f"The effort is {self.effort}. Give a number above 0; the default is 1.")
@@ -41,19 +47,39 @@ class Settings:
 
 @dataclass(frozen=True)
 class Score:
+    """With more than two classes every example counts as a positive, of its own class."""
+
     negatives: int
     negatives_right: int
     positives: int
     positives_right: int
+    by_class: dict[str, dict[str, int]] = field(default_factory=dict)  # `examples` and `right`; empty for 0 and 1
 
     @classmethod
-    def of(cls, labels: Sequence[int], predictions: Sequence[int]) -> "Score":
-        truth, right = np.array(labels, bool), np.equal(labels, predictions)
-        return cls(*(int(count.sum()) for count in (~truth, right & ~truth, truth, right & truth)))
+    def of(cls, labels: Sequence[Label], predictions: Sequence[Label], classes: Sequence[Label] = BINARY) -> "Score":
+        examples = Counter(map(str, labels))
+        right = Counter(
+            str(label) for label, guess in zip(labels, predictions, strict=True) if str(label) == str(guess)
+        )
+        negative = str(classes[0]) if len(classes) == 2 else ""
+        names = [] if tuple(classes) == BINARY else dict.fromkeys([*map(str, classes), *examples])
+        return cls(
+            examples[negative],
+            right[negative],
+            examples.total() - examples[negative],
+            right.total() - right[negative],
+            {name: {"examples": examples[name], "right": right[name]} for name in names},
+        )
 
     @property
     def accuracy(self) -> float:
         return (self.negatives_right + self.positives_right) / (self.negatives + self.positives)
+
+
+def right_by_class(score: dict[str, Any]) -> dict[str, tuple[int, int]]:
+    """From a `Score` as JSON: the examples that were right, and all of them, under each class's name."""
+    named = {f"class {name}": (own["right"], own["examples"]) for name, own in score["by_class"].items()}
+    return named or {side: (score[f"{side}_right"], score[side]) for side in ("negatives", "positives")}
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,32 @@
 """The public face of a saved run."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from concon_rules.datasets.annotations import scenes_of, with_labels
-from concon_rules.datasets.examples import Examples, check_ids, open_images, open_task
-from concon_rules.datasets.layout import Dataset, find_dataset
-from concon_rules.errors import ConconError, warn
-from concon_rules.files import sole_writer
-from concon_rules.induction.learner import RuleLearner
-from concon_rules.induction.parsing import parse_rule
-from concon_rules.induction.rules import Rule
-from concon_rules.percepts import Percept
-from concon_rules.runs.inputs import Checked
+from concon_rules.datasets.annotations import scenes_of
+from concon_rules.datasets.examples import Dataset, Examples, check_ids, open_images
+from concon_rules.datasets.layout import open_tasks
+from concon_rules.datasets.sources import Entry
+from concon_rules.induction.deciding import Classifier
+from concon_rules.induction.learner import RuleLearner, classifier_of
+from concon_rules.logic.rules import Rule
+from concon_rules.runs.inputs import Checked, as_path, open_dataset
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.runs.predictions import Prediction, cases_of, judge, score_of
+from concon_rules.runs.predictions import Prediction, cases_of, judge, score_of, with_user_rules
 from concon_rules.runs.scene_scores import compare_scenes
 from concon_rules.runs.store import load_model
+from concon_rules.scenes.labels import Label, sorted_classes
+from concon_rules.scenes.percepts import Percept
+from concon_rules.scenes.tables import frame_scenes, is_frame
+from concon_rules.support.errors import ConconError, warn
+from concon_rules.support.files import sole_writer
 
 StrPath = str | PathLike[str]
+GivenRule = Rule | str | Mapping[Label, Rule | str] | None
 
 
 class Run:
@@ -48,60 +52,74 @@ class Run:
     def rule(self) -> Rule:
         return self.learner.rule_
 
+    @property
+    def rules(self) -> dict[Label, Rule]:
+        return self.learner.rules_
+
     def metrics(self) -> dict[str, Any]:
         """What `metrics.json` holds."""
         return self._pipeline.metrics()
 
-    def update(self, task: StrPath, data: StrPath | None = None) -> Self:
-        """Learn one more task, a folder with 0/ and 1/, and save. With `data`, score its test images afterwards."""
-        settings = self._pipeline.model.settings
-        checked = Checked.for_training(open_task(Path(task)), settings.use_scenes)
-        dataset = find_dataset(Path(data), settings.scenario, training=False) if data else Dataset({})
-        held_out = {name: Checked.of(examples) for name, examples in dataset.held_out.items()}
+    def update(self, task: StrPath, data: StrPath | None = None, *, labels: StrPath | None = None) -> Self:
+        """Learn one more task, or each task of a table, and save. With `data`, score its test images afterwards."""
+        settings, learner = self._pipeline.model.settings, self._pipeline.learner
+        opened = open_tasks(as_path(task, "task"), None if labels is None else as_path(labels, "labels"))
+        tasks = [
+            Checked.for_training(one, settings.use_scenes or settings.from_objects, learner.vocabulary_)
+            for one in opened
+        ]
+        classes = sorted_classes(self._pipeline.classifier.classes, (label for one in tasks for label in one.labels))
+        dataset = open_dataset(as_path(data, "data"), settings.scenario, None, classes) if data else Dataset({})
+        held_out = {
+            name: Checked.of(examples, vocabulary=learner.vocabulary_) for name, examples in dataset.held_out.items()
+        }
         with sole_writer(self.path):
             self._pipeline.adopt(load_model(self.path))  # another process may have added a task since it was opened
-            for number, earlier in enumerate(self._pipeline.model.tasks):
-                if earlier.fingerprint == checked.fingerprint:
-                    self._pipeline.write_metrics()  # the earlier call may have been stopped just before this
-                    raise ConconError(f"{task} was already learned, as task {number} of {self.path}. Give a new task.")
-            self._pipeline.learn(checked, held_out, dataset.held_out_split)
+            learned = {earlier.fingerprint: number for number, earlier in enumerate(self._pipeline.model.tasks)}
+            if not (new := [one for one in tasks if one.fingerprint not in learned]):
+                self._pipeline.write_metrics()  # the earlier call may have been stopped just before this
+                number = learned[tasks[-1].fingerprint]
+                raise ConconError(f"{task} was already learned, as task {number} of {self.path}. Give a new task.")
+            if len(new) < len(tasks):
+                warn(f"Left out {len(tasks) - len(new)} of the tasks of {task}, which were already learned.")
+            for one in new:
+                self._pipeline.learn(one, held_out, dataset.held_out_split)
         if data and (name := self._pipeline.model.tasks[-1].name) not in held_out:
             warn(f"{data} has no test set named {name}, so this task's accuracy and the average are unknown.")
         return self
 
     def perceive(self, images: StrPath) -> list[dict[str, Any]]:
         """A CLEVR scene for one image, or for each in a folder or zip."""
-        examples = open_images(Path(images))
+        examples = open_images(as_path(images, "images"))
         return as_scenes(examples, check_ids(examples), self._pipeline.percepts(examples))
 
-    def predict(self, images: StrPath, rule: Rule | str | None = None) -> list[Prediction]:
-        """A prediction for one image, or for each in a folder or zip, by the learned rule or by yours."""
-        rule, examples = self._rule_in_force(rule), open_images(Path(images))
-        return judge(rule, check_ids(examples), self._pipeline.percepts(examples))
+    def predict(self, images: Any, rule: GivenRule = None) -> list[Prediction]:
+        """A prediction for each image or listed scene, by the learned rule or by yours. It also takes a frame."""
+        if is_frame(images):
+            examples = Examples(Entry(Path("The frame"), False), [], None, listed=frame_scenes(images))
+            if not examples.listed:
+                return []
+        else:
+            examples = open_images(as_path(images, "images"))
+        return judge(classifier_in_force(self, rule), check_ids(examples), self._pipeline.percepts(examples))
 
     def evaluate(
-        self,
-        data: StrPath,
-        *,
-        rule: Rule | str | None = None,
-        labels: StrPath | None = None,
-        score_scenes: bool = False,
+        self, data: StrPath, *, rule: GivenRule = None, labels: StrPath | None = None, score_scenes: bool = False
     ) -> dict[str, Any]:
         """Score the run as it stands, changing nothing. `labels` is a CSV of answers for the unconfounded images."""
-        used, dataset = (
-            self._rule_in_force(rule),
-            find_dataset(Path(data), self._pipeline.model.settings.scenario, training=False),
-        )
+        used = classifier_in_force(self, rule)
+        dataset = open_dataset(as_path(data, "data"), self._pipeline.model.settings.scenario, labels, used.classes)
         groups = dict(dataset.held_out)
-        unconfounded = with_labels(dataset.unconfounded, Path(labels)) if labels else dataset.unconfounded
-        if unconfounded and unconfounded.labels:
-            groups["unconfounded"] = unconfounded
+        if dataset.unconfounded and dataset.unconfounded.labels:
+            groups["unconfounded"] = dataset.unconfounded
         if not groups:
-            raise ConconError(f"{data} has no test or val images, nor labelled unconfounded ones. Add some.")
+            raise ConconError(
+                f"{data} has no test or val examples, nor labelled unconfounded ones. Add some, or give --labels."
+            )
         annotated = [name for name, examples in dataset.held_out.items() if score_scenes and not examples.symbolic]
         scenes = [scene for name in annotated for scene in scenes_of(groups[name])]
         percepts = {name: self._pipeline.percepts(examples) for name, examples in groups.items()}
-        scores = {name: score_of(cases_of(used, examples, percepts[name])) for name, examples in groups.items()}
+        scores = {name: score_of(cases_of(used, groups[name], percepts[name]), used.classes) for name in groups}
         return {
             "rule": str(used),
             "rule_source": "learned" if rule is None else "user",
@@ -110,12 +128,18 @@ class Run:
             "perception": compare_scenes(scenes, [p for name in annotated for p in percepts[name]]) if scenes else None,
         }
 
-    def _rule_in_force(self, rule: Rule | str | None) -> Rule:
-        return parse_rule(rule) if isinstance(rule, str) else rule or self.rule
+
+def classifier_in_force(run: Run, rule: GivenRule) -> Classifier:
+    learned = classifier_of(run.learner)
+    return learned if rule is None else with_user_rules(learned, rule, run.learner.vocabulary_)
 
 
 def as_scenes(examples: Examples, ids: Sequence[str], percepts: Sequence[Percept]) -> list[dict[str, Any]]:
+    if examples.listed:
+        raise ConconError(f"{examples.folder} already lists objects. Give images to perceive.")
     return [
         {"image_filename": name + file.path.suffix, "objects": percept.objects()}
-        for name, file, percept in zip(ids, examples.files, percepts, strict=True)
+        | ({} if examples.symbolic else {"width": percept.bounds.right, "height": percept.bounds.bottom})
+        | ({"label": examples.labels[at]} if examples.labels else {})
+        for at, (name, file, percept) in enumerate(zip(ids, examples.files, percepts, strict=True))
     ]

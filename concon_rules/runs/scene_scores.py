@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from concon_rules.percepts import Percept
-from concon_rules.vocabulary import ATTRIBUTES, read_scene
+from concon_rules.scenes.clevr import ATTRIBUTES, as_kind
+from concon_rules.scenes.percepts import Percept
 
 
 def compare_scenes(scenes: Sequence[list[dict[str, Any]]], percepts: Sequence[Percept]) -> dict[str, float]:
@@ -16,14 +16,14 @@ def compare_scenes(scenes: Sequence[list[dict[str, Any]]], percepts: Sequence[Pe
     pairs, exact = [], 0
     for scene, percept in zip(scenes, percepts, strict=True):
         seen = percept.objects()
-        exact += sorted(read_scene(scene)) == sorted(percept.kinds)
+        exact += sorted(map(as_kind, scene)) == sorted(map(as_kind, seen))
         if scene and seen:
-            circles = percept.circles[: len(seen)]
-            gaps = np.minimum(cdist([thing["pixel_coords"] for thing in scene], circles[:, :2]) / circles[:, 2], 1)
+            distances = cdist(*([thing["pixel_coords"][:2] for thing in things] for things in (scene, seen)))
+            gaps = np.minimum(distances / [detection.radius for detection in percept.seen], 1)
             pairs += [(scene[a], seen[b]) for a, b in zip(*linear_sum_assignment(gaps), strict=True) if gaps[a, b] < 1]
     return {
         "recall": len(pairs) / max(1, sum(map(len, scenes))),
-        "precision": len(pairs) / max(1, sum(len(percept.kinds) for percept in percepts)),
+        "precision": len(pairs) / max(1, sum(len(percept.seen) for percept in percepts)),
         **{name: sum(a[name] == b[name] for a, b in pairs) / max(1, len(pairs)) for name in ATTRIBUTES},
         "exact_scenes": exact / len(scenes),
     }

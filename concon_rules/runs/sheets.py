@@ -7,11 +7,11 @@ from PIL import Image
 
 from concon_rules.datasets.images import read_image
 from concon_rules.datasets.sources import Entry
-from concon_rules.drawing import annotate, contact_sheet, encoded
-from concon_rules.errors import ConconError
-from concon_rules.files import write_file
-from concon_rules.percepts import Percept
+from concon_rules.perception.drawing import annotate, contact_sheet, encoded
 from concon_rules.runs.predictions import Prediction
+from concon_rules.scenes.percepts import Percept
+from concon_rules.support.errors import ConconError
+from concon_rules.support.files import write_file
 
 _ON_A_SHEET, _MOST_DRAWN = 16, 64
 

@@ -9,12 +9,12 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from concon_rules.errors import ConconError, some_of
-from concon_rules.files import PARTIAL_SUFFIX, read_json, write_file, write_json
 from concon_rules.runs.records import Settings, TaskRecord
-from concon_rules.vocabulary import ATTRIBUTES
+from concon_rules.scenes.clevr import ATTRIBUTES
+from concon_rules.support.errors import ConconError, some_of
+from concon_rules.support.files import PARTIAL_SUFFIX, read_json, write_file, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks some fields, which have defaults; the learner migrates its own part
 _SUFFIXES = {"learner": "json", "weights": "safetensors", "cutouts": "safetensors"}
 _REMEDY = "Restore the run from a copy, or fit it again."
 
@@ -28,7 +28,7 @@ class Model:
     def manifest(self) -> bytes:
         content = {
             "format_version": FORMAT_VERSION,
-            "vocabulary": ATTRIBUTES,
+            "vocabulary": ATTRIBUTES if "weights" in self.parts else None,
             "settings": asdict(self.settings),
             "tasks": [asdict(task) for task in self.tasks],
             "sha256": {part: hashlib.sha256(content).hexdigest() for part, content in self.parts.items()},
@@ -88,7 +88,9 @@ def _read(run: Path) -> Model:
     try:
         if saved["format_version"] > FORMAT_VERSION:
             raise ConconError(f"{path} is in format {saved['format_version']}. Upgrade concon-rules to open it.")
-        if saved["vocabulary"] != {name: list(values) for name, values in ATTRIBUTES.items()}:
+        if "weights" in saved["sha256"] and saved["vocabulary"] != {
+            name: list(values) for name, values in ATTRIBUTES.items()
+        }:
             raise ConconError(f"{path} has another vocabulary than CLEVR's. {_REMEDY}")
         tasks = tuple(map(TaskRecord.from_dict, saved["tasks"]))
         parts = {}

@@ -1,8 +1,6 @@
-"""Numbers and scenes as people read them."""
+"""Numbers and names as people read them."""
 
-from collections.abc import Iterable, Mapping
-
-from concon_rules.vocabulary import describe, read_scene
+import re
 
 
 def percent(share: float | None) -> str:
@@ -17,5 +15,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def scene_in_words(objects: Iterable[Mapping[str, str]]) -> str:
-    return describe(read_scene(objects))
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts image_2 before image_10."""
+    return [int(part) if at % 2 else part.lower() for at, part in enumerate(re.split(r"([0-9]{1,18})", name))], name

@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from concon_rules.errors import ConconError
+from concon_rules.support.errors import ConconError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -100,5 +100,5 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     write_file(path, text.getvalue())
 
 
-def write_submission(path: Path, ids: Sequence[str], labels: Sequence[int]) -> None:
+def write_submission(path: Path, ids: Sequence[str], labels: Sequence[object]) -> None:
     write_csv(path, [("ID", "TARGET"), *zip(ids, labels, strict=True)])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from concon_rules.stage import SIDE
+from concon_rules.perception.stage import SIDE
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,24 @@
-"""The perceiver: two networks and a few cut-outs, learning one task at a time."""
+"""The perceiver that teaches itself: two networks and a few cut-outs, learning one task at a time."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from safetensors.torch import load, save
 
-from concon_rules.errors import ConconError
 from concon_rules.perception.annotated import labels_from_scenes
 from concon_rules.perception.inference import detect
 from concon_rules.perception.labels import MATERIAL, Labels
 from concon_rules.perception.networks import Networks
+from concon_rules.perception.pictures import Pictures
+from concon_rules.perception.protocol import Training
 from concon_rules.perception.sprites import Sprites
 from concon_rules.perception.teacher import teach
 from concon_rules.perception.training import train
-from concon_rules.percepts import Percept
-from concon_rules.pictures import Pictures
-from concon_rules.vocabulary import KINDS, MATERIALS
+from concon_rules.scenes.clevr import CLEVR, MATERIALS
+from concon_rules.scenes.percepts import Detection, Percept
+from concon_rules.scenes.scene import Bounds, Thing
+from concon_rules.support.errors import ConconError
 
 _FIRST_STEPS, _LATER_STEPS = 900, 500
 _ENOUGH_OBJECTS = 900  # fewer are learned in fewer steps
@@ -25,11 +26,12 @@ _FEWEST_OBJECTS_AN_IMAGE = 0.25
 _FEWEST_OF_A_MATERIAL = 5
 
 
-class Perceiver:
-    MOST_IMAGES = 1000  # of a task are enough to train on
+class CnnPerceiver:
+    vocabulary = CLEVR
+    most_images = 1000
 
     def __init__(self, seed: int, device: torch.device) -> None:
-        self.seed, self.device = seed, device
+        self.seed, self.device_name = seed, device.type
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             self.networks = Networks()
@@ -37,10 +39,8 @@ class Perceiver:
         self.cutouts = Sprites.none()
         self.materials_known = torch.zeros(len(MATERIALS), dtype=torch.bool)
 
-    def learn(
-        self, pictures: Pictures, task: int, cutouts: int, effort: float, scenes: Sequence[list[dict[str, Any]]] | None
-    ) -> int:
-        """Train on one task, from its `scenes` if given, and keep up to `cutouts` objects. Returns the steps taken."""
+    def partial_fit(self, pictures: Pictures, training: Training) -> int:
+        task, effort, cutouts, scenes = training
         images = torch.from_numpy(pictures.pixels)
         labels = teach(images)
         if len(labels) < _FEWEST_OBJECTS_AN_IMAGE * len(images):
@@ -73,24 +73,31 @@ class Perceiver:
 
     def perceive(self, pictures: Pictures) -> list[Percept]:
         seen = detect(self.networks, torch.from_numpy(pictures.pixels))
-        beliefs = torch.einsum("na,nb,nc,nd->nabcd", seen.size, seen.color, seen.material, seen.shape)
-        starts = np.searchsorted(seen.image.numpy(), np.arange(1, len(pictures.pixels)))
-        columns = (np.split(c.numpy(), starts) for c in (seen.circle, seen.presence, beliefs.reshape(-1, len(KINDS))))
-        percepts = []
-        for frame, circles, presence, belief in zip(pictures.frames, *columns, strict=True):
-            inside = frame.shows(circles)
-            percepts.append(Percept(frame.to_image(circles[inside]), presence[inside], belief[inside]))
-        return percepts
+        heads = [head.tolist() for head in (seen.size, seen.color, seen.material, seen.shape)]
+        detections: list[list[Detection]] = [[] for _ in pictures.frames]
+        for image, circle, presence, *rows in zip(
+            seen.image.tolist(), seen.circle.numpy(), seen.presence.tolist(), *heads, strict=True
+        ):
+            frame = pictures.frames[image]
+            if frame.shows(circle[None])[0]:
+                detections[image].append(_detection(frame.to_image(circle).tolist(), presence, rows))
+        bounds = [Bounds(0, 0, frame.width, frame.height) for frame in pictures.frames]
+        return [Percept(tuple(found), edges) for found, edges in zip(detections, bounds, strict=True)]
 
-    def dump_weights(self) -> bytes:
-        return save({name: tensor.cpu().contiguous() for name, tensor in self.networks.state_dict().items()})
-
-    def dump_memory(self) -> bytes:
+    def dump(self) -> dict[str, bytes]:
+        weights = {name: tensor.cpu().contiguous() for name, tensor in self.networks.state_dict().items()}
         columns = {name: column.contiguous() for name, column in self.cutouts.columns().items()}
-        return save({**columns, "materials_known": self.materials_known})
+        return {"weights": save(weights), "cutouts": save({**columns, "materials_known": self.materials_known})}
 
-    def restore(self, weights: bytes, memory: bytes) -> None:
-        self.networks.load_state_dict(load(weights))
-        tensors = load(memory)
+    def restore(self, parts: Mapping[str, bytes]) -> None:
+        self.networks.load_state_dict(load(parts["weights"]))
+        tensors = load(parts["cutouts"])
         self.materials_known = tensors.pop("materials_known")
         self.cutouts = Sprites(**tensors)
+
+
+def _detection(circle: list[float], presence: float, rows: Sequence[list[float]]) -> Detection:
+    x, y, radius = circle
+    beliefs = {name: dict(zip(CLEVR[name], row, strict=True)) for name, row in zip(CLEVR, rows, strict=True)}
+    words = {name: max(belief, key=belief.__getitem__) for name, belief in beliefs.items()}
+    return Detection(Thing(words, (round(x, 1), round(y, 1))), radius, presence, beliefs)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import torch
 
-from concon_rules.errors import ConconError
+from concon_rules.support.errors import ConconError
 
 
 def choose_device(name: str) -> torch.device:

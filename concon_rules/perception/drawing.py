@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 
 from PIL import Image, ImageDraw
 
-from concon_rules.percepts import Percept
-from concon_rules.vocabulary import KINDS
+from concon_rules.scenes.percepts import Percept
 
 _SIDE, _LINE = 448, 17
+_RING = 1.6  # radii: wide enough to hold a cube
 _PLAIN, _MARKED, _PAPER = "#ffffff", "#5dff8f", "#20242a"
 
 
@@ -27,12 +27,14 @@ def captioned(image: Image.Image, lines: Sequence[str], marked: Collection[str] 
 def annotate(image: Image.Image, percept: Percept, marked: Collection[int] = (), title: str = "") -> Image.Image:
     """Number the objects and list them below the image. `marked` ones are green, with a thick ring."""
     lines = [
-        f"{at + 1}  {' '.join(KINDS[kind])}  {percept.confidences[at]:.0%}" + "  * in the rule" * (at in marked)
-        for at, kind in enumerate(percept.kinds)
+        f"{at + 1}  {' '.join(seen.thing.words.values())}  {seen.confidence:.0%}" + "  * in the rule" * (at in marked)
+        for at, seen in enumerate(percept.seen)
     ]
     tile = captioned(image, [title] * bool(title) + (lines or ["no objects"]), [lines[at] for at in marked])
     pen, scale = ImageDraw.Draw(tile), _SIDE / max(image.size)
-    for at, (x, y, radius) in enumerate(percept.circles[: len(lines)] * [scale, scale, 1.6 * scale]):
+    for at, seen in enumerate(percept.seen):
+        x, y = (scale * coordinate for coordinate in seen.thing.place or (0, 0))
+        radius = _RING * scale * seen.radius
         colour = _MARKED if at in marked else _PLAIN
         pen.circle((x, y), radius, outline=colour, width=3 if at in marked else 1)
         pen.text(

@@ -1,0 +1,47 @@
+"""CSV files as spreadsheets save them."""
+
+import csv
+import io
+from collections.abc import Callable
+from typing import NamedTuple
+
+from concon_rules.datasets.sources import Entry
+from concon_rules.support.errors import ConconError
+
+_SAVE_AGAIN = "Save it as 'CSV UTF-8'."
+_LATEST_HEADER = 20  # lines: a title may come before it
+
+
+class Sheet(NamedTuple):
+    header: list[str]
+    rows: list[tuple[int, list[str]]]  # each with its line, and as long as the header
+    delimiter: str
+
+
+def read_sheet(file: Entry, is_header: Callable[[list[str]], bool]) -> Sheet | None:
+    """The rows below the first header, with whichever separator was used. `is_header` gets cells in lower case."""
+    try:
+        text = file.read().decode("utf-8-sig")
+    except UnicodeError:
+        raise ConconError(f"{file} is not UTF-8 text. {_SAVE_AGAIN}") from None
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text, ""), delimiter=delimiter, skipinitialspace=True)
+        try:
+            for header in reader:
+                if is_header([cell.strip().lower() for cell in header]):
+                    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+                    return Sheet([cell.strip() for cell in header], _even(rows, len(header), file), delimiter)
+                if reader.line_num > _LATEST_HEADER:
+                    break
+        except csv.Error as error:
+            raise ConconError(f"{file} is not a CSV file ({error}). {_SAVE_AGAIN}") from error
+    return None
+
+
+def _even(rows: list[tuple[int, list[str]]], width: int, file: Entry) -> list[tuple[int, list[str]]]:
+    for line, row in rows:
+        if any(row[width:]):
+            raise ConconError(
+                f"{file}, line {line} has more cells than the header. Quote cells that hold the separator."
+            )
+    return [(line, (row + [""] * width)[:width]) for line, row in rows if any(row)]

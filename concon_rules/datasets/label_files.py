@@ -1,0 +1,81 @@
+"""Label files: a CSV with the class of each image or scene."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from concon_rules.datasets.csv_files import read_sheet
+from concon_rules.datasets.examples import Examples, check_ids
+from concon_rules.datasets.images import SUFFIXES
+from concon_rules.datasets.sources import open_source
+from concon_rules.scenes.labels import BINARY, Label, label_from_text
+from concon_rules.support.errors import ConconError, some_of, warn
+
+_ID_COLUMNS = ("id", "scene", "file_name", "filename", "image_filename", "image_id", "image")
+_LABEL_COLUMNS = ("target", "label", "class")
+
+
+class Row(NamedTuple):
+    line: int
+    label: str
+    task: str | None
+    split: str | None
+
+
+def with_labels(unconfounded: Examples | None, path: Path, classes: Sequence[Label] = BINARY) -> Examples:
+    if unconfounded is None:
+        raise ConconError(f"The data has no unconfounded images for {path} to label. Add unconf/test/t0.")
+    return replace(unconfounded, labels=read_labels(path, check_ids(unconfounded), classes))
+
+
+def read_labels(path: Path, ids: Sequence[str], classes: Sequence[Label] = BINARY) -> list[Label]:
+    """The label of each ID, which must be one of `classes`."""
+    labels = []
+    for row in read_rows(path, ids, {}):
+        if (label := known_class(label_from_text(row.label), classes)) is None:
+            raise ConconError(
+                f"{path}, line {row.line}: the TARGET is {row.label!r}. Write {some_of(classes, 20, ' or ')}."
+            )
+        labels.append(label)
+    return labels
+
+
+def known_class(label: Label, classes: Sequence[Label]) -> Label | None:
+    """Spreadsheets change the case of TRUE, and also write 1 as TRUE, 1,0 and 1E+00."""
+    text = str(label).lower()
+    try:
+        number: float | None = float(text.replace(",", "."))
+    except ValueError:
+        number = {"false": 0, "true": 1}.get(text)
+    exact = [known for known in classes if str(known) == str(label)]
+    return next(iter(exact + [known for known in classes if str(known).lower() == text or known == number]), None)
+
+
+def read_rows(path: Path, ids: Sequence[str], aliases: Mapping[str, str]) -> list[Row]:
+    """The row of each ID. `aliases` are other names for them."""
+    sheet = read_sheet(open_source(path), lambda cells: all(set(cells) & set(n) for n in (_ID_COLUMNS, _LABEL_COLUMNS)))
+    if sheet is None:
+        raise ConconError(f"{path} has no header with the columns ID and TARGET. Add it, and save as 'CSV UTF-8'.")
+    header, known = [cell.lower() for cell in sheet.header], set(ids)
+    id_column, label_column = (
+        next(name for name in names if name in header) for names in (_ID_COLUMNS, _LABEL_COLUMNS)
+    )
+    rows: dict[str, Row] = {}
+    for line, values in sheet.rows:
+        cells = dict(zip(header, values, strict=True))
+        name = _meant(cells[id_column], known, aliases)
+        if name in rows:
+            raise ConconError(f"{path}, line {line}: the ID {name!r} is there twice. Remove one row.")
+        rows[name] = Row(line, cells[label_column], cells.get("task") or None, cells.get("split") or None)
+    if lacking := [name for name in ids if name not in rows]:
+        raise ConconError(f"{path} has no row for {some_of(lacking)}. Give a label for every image.")
+    if extra := sorted(rows.keys() - known):
+        warn(f"{path} has rows for images that are not there: {some_of(extra)}.")
+    return [rows[name] for name in ids]
+
+
+def _meant(name: str, known: set[str], aliases: Mapping[str, str]) -> str:
+    unescaped = name.removeprefix("'")  # as `predict` writes an ID that looks like a formula
+    stem = Path(unescaped).stem if name.lower().endswith(SUFFIXES) else unescaped
+    return next((way for way in (name, unescaped, aliases.get(name), stem) if way and way in known), stem)

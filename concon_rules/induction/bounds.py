@@ -1,0 +1,146 @@
+"""What can be proved of a new hypothesis on tasks whose scenes are gone.
+
+The totals bound each condition, and Fréchet's inequalities each clause and rule. A rule also accepts no more than a
+known rule that it implies, and no fewer than one that implies it.
+"""
+
+from collections.abc import Collection, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from concon_rules.induction.measuring import explains
+from concon_rules.induction.table import Table
+from concon_rules.induction.totals import Sides, Totals
+from concon_rules.logic.conditions import (
+    Clause,
+    Condition,
+    Count,
+    Formula,
+    Pattern,
+    conditions_of,
+    formula_of,
+    is_existence,
+    negation,
+    patterns_of,
+    with_pattern,
+    words_of,
+)
+from concon_rules.logic.implication import entails
+from concon_rules.scenes.vocabulary import Word
+
+Range = tuple[np.ndarray, np.ndarray]  # low and high, each (tasks, 2)
+
+
+class Past:
+    def __init__(self, tasks: Sequence[Sides], known: Table) -> None:
+        self._totals = [totals for sides in tasks for totals in sides]
+        self._sizes = np.array([sides.sizes for sides in tasks], int).reshape(-1, 2)
+        self._known = known
+        self._known_conditions = conditions_of(tuple(clause for formula in known.formulas for clause in formula))
+        self._conditions: dict[Condition, Range] = {}
+        self._related: dict[Condition, tuple[set[Condition], set[Condition]]] = {}
+        self._ranges: dict[Formula, Range] = {}
+
+    def bounded(self, formulas: Sequence[Formula]) -> Table:
+        """New rows, with a column for each past task."""
+        tasks, rows = len(self._sizes), len(formulas)
+        ranges = np.array([self._range(formula) for formula in formulas], int).reshape(rows, 2, tasks, 2)
+        invariant = np.array([len(f) == 1 or all(map(self._may_explain, f)) for f in formulas], bool)
+        unmeasured, proposed_by = np.full((rows, tasks), np.nan), np.full(rows, tasks)
+        return Table(tuple(formulas), ranges[:, 0], ranges[:, 1], unmeasured, proposed_by, invariant, np.zeros(rows))
+
+    def _may_explain(self, clause: Clause) -> bool:
+        low, high = self._range((clause,))
+        return bool(explains(high[:, 1], low[:, 0], self._sizes.T).all())
+
+    def _range(self, formula: Formula) -> Range:
+        low, high = (bound.copy() for bound in self._proved(formula))
+        words = {word for condition in conditions_of(formula) for word in words_of(condition)}
+        constants = [totals.constants & words for totals in self._totals]
+        for some in set(constants) - {frozenset()}:
+            # Where every object is small, "a small cube" is "a cube".
+            where = np.array([others == some for others in constants]).reshape(-1, 2)
+            plain_low, plain_high = self._proved(_without(formula, some))
+            low, high = (
+                np.where(where, plain_low.clip(low, high), low),
+                np.where(where, plain_high.clip(low, high), high),
+            )
+        return low, high
+
+    def _proved(self, formula: Formula) -> Range:
+        if formula not in self._ranges:
+            lows, highs = zip(*map(self._of_clause, formula), strict=True)
+            low, high = np.max(lows, axis=0), np.minimum(np.sum(highs, axis=0), self._sizes)
+            wider, narrower = self._comparable_rows(formula)
+            high = np.minimum(high, self._known.high[wider].min(axis=0, initial=np.iinfo(int).max))
+            low = np.maximum(low, self._known.low[narrower].max(axis=0, initial=0))
+            self._ranges[formula] = np.minimum(low, high), high
+        return self._ranges[formula]
+
+    def _comparable_rows(self, formula: Formula) -> tuple[list[int], list[int]]:
+        """The known rules that this one plainly implies, and those that plainly imply it."""
+        for condition in conditions_of(formula):
+            if condition not in self._related:
+                following = {other for other in self._known_conditions if entails(condition, other)}
+                self._related[condition] = following, {o for o in self._known_conditions if entails(o, condition)}
+        consequences = [set().union(*(self._related[c][0] for c in clause)) for clause in formula]
+        causes = [[self._related[c][1] for c in clause] for clause in formula]
+        wider, narrower = [], []
+        for row, known in enumerate(self._known.formulas):
+            if all(any(following.issuperset(clause) for clause in known) for following in consequences):
+                wider.append(row)
+            if all(any(not any(c.isdisjoint(clause) for c in own) for own in causes) for clause in known):
+                narrower.append(row)
+        return wider, narrower
+
+    def _of_clause(self, clause: Clause) -> Range:
+        lows, highs = zip(*map(self._of_condition, clause), strict=True)
+        return (np.sum(lows, axis=0) - (len(clause) - 1) * self._sizes).clip(0), np.min(highs, axis=0)
+
+    def _of_condition(self, condition: Condition) -> Range:
+        if condition.negated:
+            low, high = self._of_condition(negation(condition))
+            return self._sizes - high, self._sizes - low
+        if condition not in self._conditions:
+            ranges = np.array([_in_totals(condition, totals) for totals in self._totals], int).reshape(-1, 2, 2)
+            self._conditions[condition] = ranges[..., 0], ranges[..., 1]
+        return self._conditions[condition]
+
+
+def _in_totals(condition: Condition, totals: Totals) -> tuple[int, int]:
+    if isinstance(condition, Count) and is_existence(condition) and condition.pattern in totals.patterns:
+        return totals.patterns[condition.pattern], totals.patterns[condition.pattern]
+    objects = condition.least if isinstance(condition, Count) else 2
+    high = sum(scenes for size, scenes in totals.sizes.items() if size >= objects)
+    if condition == Count((), objects):
+        return high, high
+    high = min(high, *(_most_scenes(pattern, totals) for pattern in patterns_of(condition)))
+    if isinstance(condition, Count):
+        for word in condition.pattern:
+            spare = totals.words.get(word, 0) - totals.patterns.get((word,), 0)  # beyond each scene's first
+            high = min(high, spare // (objects - 1)) if objects > 1 else high
+    return 0, high
+
+
+def _most_scenes(pattern: Pattern, totals: Totals) -> int:
+    if not pattern or pattern in totals.patterns:
+        return totals.patterns.get(pattern, totals.scenes)
+    if any(word not in totals.words for word in pattern):
+        return 0
+    parts = (part for size in range(1, len(pattern)) for part in combinations(pattern, size))
+    return min([totals.ceiling, *(totals.patterns[part] for part in parts if part in totals.patterns)])
+
+
+def _without(formula: Formula, words: Collection[Word]) -> Formula:
+    def shorter(condition: Condition) -> Condition:
+        for word in words:
+            while positions := [at for at, pattern in enumerate(patterns_of(condition)) if word in pattern]:
+                rest = tuple(other for other in patterns_of(condition)[positions[0]] if other != word)
+                condition = with_pattern(condition, positions[0], rest)
+        return condition
+
+    def needed(clause: Clause) -> Clause:
+        return tuple(condition for condition in clause if condition != Count(())) or clause
+
+    return formula_of(needed(tuple(map(shorter, clause))) for clause in formula)

@@ -1,0 +1,74 @@
+"""How often a clause would hold by chance, if a class's objects were dealt into scenes at random.
+
+Attributes are taken to be independent, and so are a clause's conditions given the scene's size. That is rough, so
+those who use it compare it with wide margins.
+"""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtrc
+
+from concon_rules.induction.totals import Sides, Totals
+from concon_rules.logic.conditions import Clause, Condition, Count, Pattern, Relation
+from concon_rules.scenes.vocabulary import Word
+
+_ABSENT = 0.2  # a word this much rarer in the negatives than in the positives is there only by misreading
+
+
+@dataclass(frozen=True)
+class Mix:
+    frequencies: Mapping[Word, float]  # the share of objects that have each word
+    sizes: np.ndarray  # numbers of objects
+    size_shares: np.ndarray
+
+    @classmethod
+    def of(cls, totals: Totals) -> "Mix":
+        frequencies = {word: count / totals.objects for word, count in totals.words.items()}
+        shares = np.array(list(totals.sizes.values())) / max(totals.scenes, 1)
+        return cls(frequencies, np.array(list(totals.sizes), int), shares)
+
+    def of_clause(self, clause: Clause) -> float:
+        by_size = np.ones(len(self.sizes))
+        for condition in clause:
+            by_size *= self._of_condition(condition)
+        return float(by_size @ self.size_shares)
+
+    def _of_condition(self, condition: Condition) -> np.ndarray:
+        if isinstance(condition, Count):
+            share = self._of_pattern(condition.pattern) * (0.5 if condition.half else 1)
+            chance = np.where(
+                self.sizes >= condition.least, bdtrc(condition.least - 1, self.sizes.clip(condition.least), share), 0
+            )
+        else:
+            a_partner = self._of_pattern(condition.second) * self._of_relation(condition.relation)
+            paired = self._of_pattern(condition.first) * (1 - (1 - a_partner) ** (self.sizes - 1).clip(0))
+            chance = 1 - (1 - paired) ** self.sizes
+        return 1 - chance if condition.negated else chance
+
+    def _of_pattern(self, pattern: Pattern) -> float:
+        return math.prod(self.frequencies.get(word, 0.0) for word in pattern)
+
+    def _of_relation(self, relation: Relation) -> float:
+        if relation.name == "same":
+            return sum(share**2 for word, share in self.frequencies.items() if word.attribute == relation.attribute)
+        return min(1.0, math.pi * (relation.percent / 100) ** 2) if relation.name == "near" else 0.5
+
+
+def possible_negatives(sides: Sides, own_words: Collection[Word]) -> Mix:
+    """The mix that the negatives were drawn from, before the rule took scenes away from them.
+
+    A value that they lack was kept out of them, unless it is one of the rule's `own_words`: then the rule is why.
+    """
+    negatives, positives = Mix.of(sides.negatives), Mix.of(sides.positives)
+    frequencies = dict(negatives.frequencies)
+    for word, share in positives.frequencies.items():
+        if frequencies.get(word, 0) < _ABSENT * share:
+            frequencies[word] = share / 2 if word in own_words else 0.0
+    for constant in sides.negatives.constants:
+        others = [word for word in frequencies if word.attribute == constant.attribute and word != constant]
+        frequencies |= {word: 0.0 for word in others if word not in own_words}
+        frequencies[constant] = max(0.0, 1 - sum(frequencies[word] for word in others))
+    return Mix(frequencies, negatives.sizes, negatives.size_shares)

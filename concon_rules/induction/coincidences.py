@@ -1,0 +1,92 @@
+"""What a task's positives have in common beyond a rule that fits them.
+
+Where no negative has a large object, "a cube" and "a small cube" make the same errors. Only the positives can tell
+them apart: if all have a small cube, and chance would leave many without one, "small" belongs to the rule.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from concon_rules.induction.chance import Mix
+from concon_rules.induction.language import Language, allows, description_length
+from concon_rules.induction.neighbours import Change, changed
+from concon_rules.induction.scoring import shortfall
+from concon_rules.induction.task import BinaryTask
+from concon_rules.logic.bitsets import count_in
+from concon_rules.logic.conditions import Clause, Condition, Count, Formula, pattern_of, patterns_of, with_pattern
+from concon_rules.logic.implication import entails
+from concon_rules.scenes.vocabulary import Word
+
+SIGNIFICANT = 6.0  # nats
+_MOST_OF_EXPECTED_LOSS = 0.3
+_LEAST_COVERAGE = 0.1  # of the positives, for a word or pattern to be tried
+_MOST_STEPS = 6
+
+
+class Coincidence(NamedTuple):
+    """The positives that satisfied a clause with `seen` satisfied `added` too."""
+
+    seen: Condition
+    added: Condition
+
+
+def find_coincidences(
+    task: BinaryTask, formula: Formula, cue_words: frozenset[Word], language: Language
+) -> list[Coincidence]:
+    """Narrow a rule step by step while it loses far fewer positives than chance would have it lose."""
+    mix, found = Mix.of(task.sides.positives), []
+    for _ in range(_MOST_STEPS):
+        options = [
+            option for clause in formula for option in _significant(task, mix, formula, clause, cue_words, language)
+        ]
+        if not options:
+            break
+        _, coincidence, change = max(options, key=lambda option: option[0])
+        found.append(coincidence)
+        formula = change.formula
+    return found
+
+
+def applied(coincidence: Coincidence, formula: Formula) -> Iterator[Change]:
+    for clause in formula:
+        if coincidence.seen in clause and not any(entails(condition, coincidence.added) for condition in clause):
+            yield changed(formula, clause, (*clause, coincidence.added))
+
+
+def _significant(
+    task: BinaryTask, mix: Mix, formula: Formula, clause: Clause, cue_words: frozenset[Word], language: Language
+) -> Iterator[tuple[tuple[bool, float], Coincidence, Change]]:
+    """Each narrowing of one clause that the positives support, with its merit."""
+    others = task.bits.of_formulas([tuple(other for other in formula if other != clause)])[0]
+    own = task.bits.of_clause(clause) & ~others & task.groups[1]
+    explained, chance = int(np.bitwise_count(own).sum()), mix.of_clause(clause)
+    candidates = list(_candidates(task, clause, cue_words))
+    if not candidates or not explained or not chance:
+        return
+    lost = explained - count_in(task.bits.of_formulas([((c.added,),) for c in candidates]), own[None])[:, 0]
+    for at in np.flatnonzero(lost <= _MOST_OF_EXPECTED_LOSS * explained):
+        for change in applied(candidates[at], (clause,)):
+            expected = explained * (1 - mix.of_clause(change.after) / chance)
+            change = changed(formula, clause, change.after)
+            cost = description_length(change.formula, task.vocabulary) - description_length(formula, task.vocabulary)
+            surprise = float(shortfall(lost[at], expected, explained))
+            is_few = lost[at] <= _MOST_OF_EXPECTED_LOSS * expected
+            if is_few and surprise > SIGNIFICANT + cost and allows(language, change.formula):
+                # A further word says more than a further condition, whose chance is also the rougher.
+                yield (len(change.after) <= len(clause), surprise - cost), candidates[at], change
+
+
+def _candidates(task: BinaryTask, clause: Clause, cue_words: frozenset[Word]) -> Iterator[Coincidence]:
+    positives = task.sides.positives
+    common = [
+        pattern
+        for pattern, scenes in positives.patterns.items()
+        if scenes >= _LEAST_COVERAGE * positives.scenes and (cue_words | positives.constants).isdisjoint(pattern)
+    ]
+    for condition in (condition for condition in clause if not condition.negated):
+        for position, pattern in enumerate(patterns_of(condition)):
+            for (word,) in (other for other in common if len(other) == 1 and other[0].attribute not in dict(pattern)):
+                yield Coincidence(condition, with_pattern(condition, position, pattern_of((*pattern, word))))
+    yield from (Coincidence(clause[0], Count(pattern)) for pattern in common)

@@ -1,0 +1,95 @@
+"""Which rules may be searched, and what each costs to describe."""
+
+import math
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from concon_rules.logic.conditions import NEAR_PERCENT, Condition, Count, Formula, needs_places, patterns_of, words_of
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.errors import ConconError, choices
+
+_WIDEST = {"clauses": 6, "conditions": 6, "words": 6, "count": 20}
+_SWITCHES = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
+
+# The prior, in nats. A word costs the choice of one among its attribute's values, and of using the attribute at all.
+_CLAUSE_COST, _CONDITION_COST = 3.0, 2.0
+_NEGATION_COST, _COUNT_COST, _HALF_COST, _PAIR_COST, _DISTANCE_COST = 2.0, 1.5, 4.0, 4.0, 2.0
+
+
+@dataclass(frozen=True)
+class Language:
+    """The limits of the rules that a learner searches."""
+
+    clauses: int = 4  # joined by OR
+    conditions: int = 4  # in a clause, joined by AND
+    words: int = 4  # that describe one object
+    count: int = 5  # the largest k in "at least k"
+    negation: bool = True  # "no cube", "fewer than two cubes"
+    halves: bool = True  # "a cube on the left"
+    positions: bool = True  # "a cube left of a sphere", "above", "near"
+    shared: bool = True  # "a cube with the same color as a sphere"
+
+    def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self)):
+            value, widest = getattr(self, name), _WIDEST.get(name)
+            if widest and (isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= widest):
+                raise ConconError(f"The language's {name} is {value!r}. Give a whole number from 1 to {widest}.")
+            if not widest and not isinstance(value, bool | np.bool_):
+                raise ConconError(f"The language's {name} is {value!r}. Give True or False, or in text yes or no.")
+            object.__setattr__(self, name, int(value) if widest else bool(value))
+
+    def __str__(self) -> str:
+        return f"rules of up to {self.clauses} clause{'s' * (self.clauses > 1)} of {self.conditions} condition{'s' * (self.conditions > 1)}"
+
+
+def as_language(given: Any) -> Language:
+    """What `language=` means: a `Language`, None for the default, or text such as "clauses=2,negation=no"."""
+    if given is None or isinstance(given, Language):
+        return given or Language()
+    if not isinstance(given, str):
+        raise ConconError(f"The language is {given!r}. Give one such as Language(clauses=2).")
+    names = [field.name for field in fields(Language)]
+    limits: dict[str, Any] = {}
+    for part in given.lower().split(","):
+        name, _, value = (text.strip() for text in part.partition("="))
+        if name not in names:
+            raise ConconError(f"A language has no {name!r}. Write it as clauses=2,negation=no. {choices(name, names)}")
+        limits[name] = int(value) if value.isdecimal() and len(value) < 9 else _SWITCHES.get(value, value)
+    return Language(**limits)
+
+
+def allows(language: Language, formula: Formula) -> bool:
+    return len(formula) <= language.clauses and all(
+        len(clause) <= language.conditions and all(_allows_condition(language, condition) for condition in clause)
+        for clause in formula
+    )
+
+
+def _allows_condition(language: Language, condition: Condition) -> bool:
+    if max(map(len, patterns_of(condition))) > language.words or (condition.negated and not language.negation):
+        return False
+    if isinstance(condition, Count):
+        return condition.least <= language.count and (language.halves or not condition.half)
+    return language.positions if needs_places(condition) else language.shared
+
+
+def description_length(formula: Formula, vocabulary: Vocabulary) -> float:
+    """In nats: minus the logarithm of the rule's prior weight."""
+    return sum(clause_cost([condition_cost(condition, vocabulary) for condition in clause]) for clause in formula)
+
+
+def clause_cost(condition_costs: list[float]) -> float:
+    return _CLAUSE_COST + sum(condition_costs)
+
+
+def condition_cost(condition: Condition, vocabulary: Vocabulary) -> float:
+    cost = _CONDITION_COST + _NEGATION_COST * condition.negated
+    cost += sum(math.log(2 * len(vocabulary[word.attribute])) for word in words_of(condition))
+    if isinstance(condition, Count):
+        return (
+            cost + _HALF_COST * bool(condition.half) + (_COUNT_COST + math.log(condition.least)) * (condition.least > 1)
+        )
+    return cost + _PAIR_COST + _DISTANCE_COST * (condition.relation.percent not in (0, NEAR_PERCENT))

@@ -1,0 +1,84 @@
+"""Test a rule's words by their near misses: scenes that would satisfy it but for one word or condition.
+
+A word is refuted when the negatives' own mix says that near misses should have occurred among them, and they did
+not. It is untested when they could not have occurred. Only an untested word may be added for a coincidence.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from concon_rules.induction.chance import possible_negatives
+from concon_rules.induction.coincidences import Coincidence, applied
+from concon_rules.induction.neighbours import widenings
+from concon_rules.induction.table import Table
+from concon_rules.induction.totals import Sides
+from concon_rules.logic.conditions import Clause, Formula, words_of
+
+_MOST_OF_EXPECTED = 0.2  # near misses, for a word to be refuted
+_ENOUGH_TO_DROP, _ENOUGH_TO_DOUBT = 8.0, 4.0  # expected near misses
+_MOST_MISREAD = 0.06  # of a task's positives, that a true word may lose
+_MOST_EXTRA_ERRORS = 0.05  # of the negatives, that dropping a refuted word may cost
+_MOST_STEPS = 8
+
+Measure = Callable[[Sequence[Formula]], Table]  # the rows of some formulas, new or known
+
+
+class NearMisses(NamedTuple):
+    observed: float
+    expected: float
+
+    def refute(self, enough: float) -> bool:
+        return self.expected >= enough and self.observed < _MOST_OF_EXPECTED * self.expected
+
+
+def near_misses(narrow: Clause, wide: Clause, rows: Table, tasks: Sequence[Sides]) -> NearMisses:
+    """`rows` holds the narrower rule and the wider. Near misses are observed where both were measured."""
+    own_words = {word for condition in wide for word in words_of(condition)}
+    expected = np.zeros(len(tasks))
+    for at, sides in enumerate(tasks):
+        mix = possible_negatives(sides, own_words)
+        narrow_chance, wide_chance = mix.of_clause(narrow), mix.of_clause(wide)
+        expected[at] = sides.negatives.scenes * max(0, wide_chance - narrow_chance) / max(1 - narrow_chance, 1e-9)
+    measured = rows.exact.all(axis=0)
+    if not expected[measured].sum():
+        return NearMisses(0.0, float(expected.sum()))
+    observed = (rows.low[1, measured, 0] - rows.low[0, measured, 0]).sum()
+    return NearMisses(observed * expected.sum() / expected[measured].sum(), float(expected.sum()))
+
+
+def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> Formula:
+    """Drop the words that ride on the rule, as "gray" does where every positive's cube happens to be gray."""
+    negatives = np.array([sides.negatives.scenes for sides in tasks])
+    for _ in range(_MOST_STEPS):
+        refuted = {}
+        for change in widenings(formula):
+            rows = measure([formula, change.formula])
+            extra = (rows.low[1, :, 0] - rows.high[0, :, 0]).clip(0)
+            if extra.sum() <= _MOST_EXTRA_ERRORS * negatives.sum():
+                test = near_misses(change.before, change.after, rows, tasks)
+                if test.refute(_ENOUGH_TO_DROP):
+                    refuted[change.formula] = test.observed / test.expected, -test.expected
+        if not refuted:
+            break
+        formula = min(refuted, key=refuted.__getitem__)
+    return formula
+
+
+def with_coincidences(
+    formula: Formula, coincidences: Sequence[Coincidence], measure: Measure, tasks: Sequence[Sides]
+) -> Formula:
+    """Add what the positives have in common, unless some task's positives lack it or the negatives refute it."""
+    positives = np.array([sides.positives.scenes for sides in tasks])
+    for _ in range(_MOST_STEPS):
+        for change in (change for coincidence in coincidences for change in applied(coincidence, formula)):
+            rows = measure([change.formula, formula])
+            lost = rows.low[1, :, 1] - rows.high[0, :, 1]
+            if (lost <= _MOST_MISREAD * positives).all() and rows.invariant[0] >= rows.invariant[1]:
+                if not near_misses(change.after, change.before, rows, tasks).refute(_ENOUGH_TO_DOUBT):
+                    formula = change.formula
+                    break
+        else:
+            break
+    return formula

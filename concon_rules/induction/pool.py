@@ -1,0 +1,134 @@
+"""The conditions that the search builds rules from, chosen for one task."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from concon_rules.induction.language import Language
+from concon_rules.induction.patterns import grow_patterns
+from concon_rules.induction.scoring import information
+from concon_rules.logic.bitsets import SceneBits, count_in, nonempty, object_counts, pack
+from concon_rules.logic.conditions import (
+    ABOVE,
+    HALVES,
+    LEFT_OF,
+    NEAR_PERCENT,
+    Condition,
+    Count,
+    Pattern,
+    Relation,
+    negation,
+    pair_of,
+)
+from concon_rules.scenes.vocabulary import Word
+
+_PATTERNS_A_LENGTH = 110  # by each of two rankings
+_MOST_SINGLE_WORDS = 400
+_WORDS_IN_PAIRS, _PATTERNS_IN_PAIRS = 28, 16
+_MOST_PAIRS, _MOST_HALVES = 400, 200
+_NEAR_PERCENTS = (10, NEAR_PERCENT, 35)  # the search's best rule is tuned afterwards
+
+Pool = dict[Condition, np.ndarray]  # each condition's bits
+
+
+def build_pool(scenes: SceneBits, labels: np.ndarray, words: Sequence[Word], language: Language, placed: bool) -> Pool:
+    groups = pack(np.stack([~labels, labels]))
+    grown = grow_patterns(scenes, words, groups, _by_coverage_and_gain, language.words, _PATTERNS_A_LENGTH)
+    rankings = _by_coverage_and_gain(grown.counts, count_in(scenes.everywhere, groups))
+    is_single = np.array([len(pattern) == 1 for pattern in grown.patterns], bool)
+
+    def best(among: np.ndarray, most: int) -> list[Pattern]:
+        """Taking turns between the rankings."""
+        turns = np.flatnonzero(among)[np.argsort(-rankings[:, among], axis=1, kind="stable").T.ravel()]
+        return [grown.patterns[at] for at in dict.fromkeys(turns.tolist())][:most]
+
+    patterns = [(), *best(is_single, _MOST_SINGLE_WORDS), *best(~is_single, len(is_single))]
+    pool = _counts(scenes, patterns, "", language.count)
+    # Halves and pairs multiply the patterns, so only the likeliest get them.
+    likeliest = [(), *best(is_single, _WORDS_IN_PAIRS)]
+    coverage = np.where(is_single, -1, rankings[0])
+    likeliest += [
+        grown.patterns[at] for at in np.argsort(-coverage, kind="stable")[:_PATTERNS_IN_PAIRS] if coverage[at] > 0
+    ]
+    likeliest = list(dict.fromkeys(likeliest + _most_distinctive(grown.patterns, grown.counts)))
+    if placed and language.halves:
+        pool |= _halves(scenes, likeliest, groups, pool, language.count)
+    pool |= _pairs(scenes, likeliest, groups, list(_relations(words, language, placed)))
+    pool = {c: bits for c, bits in pool.items() if bits.any() and (bits != scenes.everywhere).any()}
+    return pool | {negation(c): bits ^ scenes.everywhere for c, bits in pool.items() if language.negation}
+
+
+def _gain(counts: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """What a condition says about the label among the scenes where a wider one holds."""
+    return np.abs(information(counts[..., 1], counts[..., 0], within[..., 1], within[..., 0]))
+
+
+def _by_coverage_and_gain(counts: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    return np.stack([counts[:, 1], _gain(counts, parents)])
+
+
+def _most_distinctive(patterns: list[Pattern], counts: np.ndarray) -> list[Pattern]:
+    """Longer patterns that say more than any of their parts."""
+    known = dict(zip(patterns, counts, strict=True))
+    longer = [pattern for pattern in patterns if len(pattern) > 1]
+    parts = [
+        (at, part) for at, p in enumerate(longer) for cut in range(len(p)) if (part := p[:cut] + p[cut + 1 :]) in known
+    ]
+    gains = np.full(len(longer), np.inf)
+    if parts:
+        rows = [at for at, _ in parts]
+        np.minimum.at(
+            gains, rows, _gain(np.array([known[longer[at]] for at in rows]), np.array([known[p] for _, p in parts]))
+        )
+    return [longer[at] for at in np.argsort(-gains, kind="stable")[:_PATTERNS_IN_PAIRS]]
+
+
+def _counts(scenes: SceneBits, patterns: list[Pattern], half: str, most: int) -> Pool:
+    masks = np.stack([scenes.matching(pattern) for pattern in patterns])
+    objects = object_counts(masks & scenes.in_half(half) if half else masks)
+    pool: Pool = {}
+    for least in range(1, most + 1):
+        bits = pack(objects >= least)
+        pool |= {Count(patterns[at], least, half): bits[at] for at in np.flatnonzero(bits.any(axis=1))}
+    return pool
+
+
+def _halves(scenes: SceneBits, patterns: list[Pattern], groups: np.ndarray, whole: Pool, most: int) -> Pool:
+    pool: Pool = {}
+    for half in HALVES:
+        pool |= _counts(scenes, patterns, half, most)
+    if not pool:
+        return pool
+    wider = np.stack([whole[condition._replace(half="")] for condition in pool if isinstance(condition, Count)])
+    gains = _gain(count_in(np.stack(list(pool.values())), groups), count_in(wider, groups))
+    conditions = list(pool)
+    return {conditions[at]: pool[conditions[at]] for at in np.argsort(-gains, kind="stable")[:_MOST_HALVES]}
+
+
+def _relations(words: Sequence[Word], language: Language, placed: bool) -> Iterator[Relation]:
+    if placed and language.positions:
+        yield from (LEFT_OF, ABOVE, *(Relation("near", percent=percent) for percent in _NEAR_PERCENTS))
+    if language.shared:
+        yield from (Relation("same", attribute) for attribute in dict.fromkeys(word.attribute for word in words))
+
+
+def _pairs(scenes: SceneBits, patterns: list[Pattern], groups: np.ndarray, relations: list[Relation]) -> Pool:
+    """The pairs that say most beyond the presence of their two objects."""
+    if not relations:
+        return {}
+    masks = np.stack([scenes.matching(pattern) for pattern in patterns])
+    present = nonempty(masks)
+    both_present = count_in(present[:, None] & present, groups)
+    bits = np.stack([[nonempty(row & masks) for row in scenes.reached(masks, relation)] for relation in relations])
+    gains = _gain(count_in(bits, groups), both_present)
+    for at, relation in enumerate(relations):
+        if relation.symmetric:
+            gains[at][np.tril_indices(len(patterns), -1)] = -1
+        # Two objects that share a named value are a count, or two plain conditions.
+        naming = [row for row, pattern in enumerate(patterns) if relation.attribute in dict(pattern)]
+        gains[at, naming, :] = gains[at, :, naming] = -1
+    chosen = [at for at in np.argsort(-gains, axis=None, kind="stable")[:_MOST_PAIRS] if gains.flat[at] >= 0]
+    return {
+        pair_of(patterns[first], patterns[second], relations[relation]): bits[relation, first, second]
+        for relation, first, second in zip(*np.unravel_index(np.array(chosen, int), gains.shape), strict=True)
+    }

@@ -1,0 +1,118 @@
+"""Rank the hypotheses of a table by all the tasks so far."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from concon_rules.induction.scoring import evidence_weight, information
+from concon_rules.induction.table import Table
+
+_WIDE_MARGIN = 0.08  # of a task's scenes
+_DOUBT = 1.0  # errors charged to a rule for all the tasks that never measured it
+_FAIR_SHARE = 0.1  # of the positives: a clause that alone explains so many is no accident
+_DRIFT_P_VALUE, _STEADY_P_VALUE, _LEAST_DRIFT = 1e-4, 1e-3, 0.04
+_DECISIVE = 25.0  # nats
+_FEWEST_ROWS, _MOST_ROWS, _CELLS = 60, 200, 1500
+
+
+@dataclass(frozen=True)
+class Ranking:
+    errors: np.ndarray  # (rows, tasks, 2): negatives accepted and positives missed, estimated where not known
+    scores: np.ndarray  # nats
+    admissible: np.ndarray  # every clause earns its place
+    plausible: np.ndarray  # admissible, and not far worse than the best on any task
+    order: np.ndarray  # the best first
+    drifting: bool  # the best fit was a shortcut whose strength drifts, so scores are given each task's cue
+
+
+def rank(table: Table, sizes: np.ndarray, lengths: np.ndarray, suspect: np.ndarray) -> Ranking:
+    """`sizes` is (tasks, 2). `suspect` rows get the worst that their bounds allow."""
+    errors = _estimated_errors(table, sizes, lengths, suspect)
+    scores = _evidence(errors, sizes) - lengths
+    admissible = _admissible(table, errors, sizes)
+    # A shortcut can fit perfectly where noise hurts the truth, so the best fit sets only a wide gate.
+    scale = np.where(sizes.min(axis=1) > 0, 2 * sizes.min(axis=1), sizes.sum(axis=1))
+    worst = ((errors.sum(axis=2) - 1).clip(0) / scale).max(axis=1)
+    plausible = admissible & (worst <= 2 * worst[admissible].min(initial=np.inf) + _WIDE_MARGIN)
+    order = _best_first(scores, plausible, admissible)
+    if _drifts(errors[order[0]], sizes, _DRIFT_P_VALUE):
+        given_cue = _evidence_given_cue(table) - lengths
+        steady = _best_first(given_cue, admissible, admissible)
+        best = steady[0]
+        beats_cue = given_cue[best] > max(given_cue[order[0]], 0) + _DECISIVE and not (table.given_cue[best] < 0).any()
+        if beats_cue and not _drifts(errors[best], sizes, _STEADY_P_VALUE):
+            return Ranking(errors, given_cue, admissible, admissible, steady, drifting=True)
+    return Ranking(errors, scores, admissible, plausible, order, drifting=False)
+
+
+def _best_first(scores: np.ndarray, *gates: np.ndarray) -> np.ndarray:
+    return np.lexsort((-scores.round(6), *(~gate for gate in gates[::-1])))
+
+
+def _evidence(errors: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Tasks are pooled, since the true rule is equally noisy in all of them."""
+    (false_hits, missed), (negatives, positives) = errors.sum(axis=1).T, sizes.sum(axis=0)
+    return information(positives - missed, false_hits, positives, negatives) * evidence_weight(sizes.sum())
+
+
+def _estimated_errors(table: Table, sizes: np.ndarray, lengths: np.ndarray, suspect: np.ndarray) -> np.ndarray:
+    """Where a rule was not measured, it is taken to have done as the best older rule did, within its bounds.
+
+    So a new rule wins by the tasks that measured it. Only if the older rule is far worse there does it get more.
+    """
+    least = np.stack([table.low[..., 0], sizes[:, 1] - table.high[..., 1]], axis=2)
+    most = np.stack([table.high[..., 0], sizes[:, 1] - table.low[..., 1]], axis=2)
+    errors, exact = most.astype(float), table.exact
+    for first in np.unique(table.first_measured[table.first_measured > 0]):
+        rows = np.flatnonzero((table.first_measured == first) & ~suspect)
+        own_rate = (most[rows, first:].sum(axis=1) + 1) / (sizes[first:].sum(axis=0) + 1)
+        guess = 2 * own_rate[:, None] * sizes[:first]
+        older = np.flatnonzero((table.first_measured < first) | exact.all(axis=1))
+        if len(older):
+            best = older[_best_first(_evidence(errors[older], sizes) - lengths[older], table.invariant[older])[0]]
+            guess = np.minimum(guess, errors[best, :first])
+        errors[rows, :first] = (guess + _DOUBT / (2 * first)).clip(least[rows, :first], most[rows, :first])
+    return errors
+
+
+def _admissible(table: Table, errors: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Misread objects look like near misses, which a minor clause could mop up: it must explain more than noise does."""
+    noise = errors.sum(axis=(1, 2)) / sizes.sum()
+    one_clause = np.array([len(formula) == 1 for formula in table.formulas], bool)
+    return one_clause | (
+        table.invariant & (table.least_share > 0) & (table.least_share >= np.minimum(_FAIR_SHARE, 6 * noise))
+    )
+
+
+def _drifts(errors: np.ndarray, sizes: np.ndarray, p_value: float) -> bool:
+    """Whether one rule's error rate differs between tasks, by a chi-squared test and by enough to matter."""
+    wrong, scenes = errors.sum(axis=1), sizes.sum(axis=1)
+    rate = wrong.sum() / scenes.sum()
+    if np.ptp(wrong / scenes) < _LEAST_DRIFT:
+        return False
+    return bool(chdtrc(len(scenes) - 1, ((wrong - rate * scenes) ** 2 / (scenes * rate * (1 - rate))).sum()) < p_value)
+
+
+def _evidence_given_cue(table: Table) -> np.ndarray:
+    """Where a rule was not measured, it gets the best older rule's figure, or less if it has done worse since."""
+    figures = table.given_cue.copy()
+    for first in np.unique(table.first_measured[table.first_measured > 0]):
+        rows, older = np.flatnonzero(table.first_measured == first), np.flatnonzero(table.first_measured < first)
+        best = figures[older[figures[older].sum(axis=1).argmax()]] if len(older) else np.zeros(figures.shape[1])
+        share = (figures[rows, first:].sum(axis=1) / max(best[first:].sum(), 1e-9)).clip(0, 1)
+        figures[rows, :first] = share[:, None] * best[:first].clip(0)
+    return figures.sum(axis=1)
+
+
+def tolerance(errors: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The most errors in each task that are no worse than these, the chosen rule's, beyond chance."""
+    noise = errors.sum(axis=1)
+    return noise + 2.5 * np.sqrt(noise + 0.1) + 0.02 * sizes.min(axis=1)
+
+
+def prune(wanted: Sequence[int], order: np.ndarray, tasks: int) -> list[int]:
+    """The rows to carry on: those wanted, then the best. A row grows with every task, so the table gets shorter."""
+    capacity = int(np.clip(_CELLS // tasks, _FEWEST_ROWS, _MOST_ROWS))
+    return list(dict.fromkeys([*wanted, *order.tolist()]))[:capacity]

@@ -1,0 +1,153 @@
+"""The fast evaluator: a condition is one bit a scene, and a pattern one bit an object.
+
+An object mask has the shape (..., integers, scenes), where bit i of a scene's integers stands for its object i.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from concon_rules.logic.conditions import HALVES, LEFT_OF, Condition, Count, Formula, Pattern, Relation
+from concon_rules.scenes.scene import Scene
+from concon_rules.scenes.vocabulary import Word
+
+_MISSING = -1
+_MASK_TYPES = (np.uint8, np.uint16, np.uint32, np.uint64)
+
+
+def pack(truth: np.ndarray) -> np.ndarray:
+    """Booleans along the last axis, as 64-bit integers."""
+    packed = np.zeros((*truth.shape[:-1], (truth.shape[-1] + 63) // 64 * 8), np.uint8)
+    packed[..., : (truth.shape[-1] + 7) // 8] = np.packbits(truth, axis=-1, bitorder="little")
+    return packed.view(np.uint64)
+
+
+def unpack(bits: np.ndarray, count: int) -> np.ndarray:
+    return np.unpackbits(np.ascontiguousarray(bits).view(np.uint8), axis=-1, count=count, bitorder="little").view(bool)
+
+
+def nonempty(masks: np.ndarray) -> np.ndarray:
+    """The bits of the scenes in which a mask has some object."""
+    return pack(masks[..., 0, :] != 0 if masks.shape[-2] == 1 else masks.any(axis=-2))
+
+
+def count_in(bits: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """How many scenes of each group the bits have. The groups become the last axis."""
+    return np.bitwise_count(bits[..., None, :] & groups).sum(axis=-1, dtype=np.int64)
+
+
+def object_counts(masks: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(masks).sum(axis=-2, dtype=np.uint8)
+
+
+class SceneBits:
+    """A batch of scenes on which many conditions are to be evaluated."""
+
+    def __init__(self, scenes: Sequence[Scene]) -> None:
+        self.size = len(scenes)
+        lengths = np.array([len(scene.things) for scene in scenes], int)
+        self._slots = max(1, lengths.max(initial=0))
+        self._type = next((kind for kind in _MASK_TYPES if np.iinfo(kind).bits >= self._slots), np.uint64)
+        self._present = np.arange(self._slots)[:, None] < lengths  # like every table here: (objects, scenes)
+        self._things = [thing for scene in scenes for thing in scene.things]
+        self._bounds = np.array([(*scene.bounds.centre, scene.bounds.side) for scene in scenes]).reshape(-1, 3).T
+        places = np.array([thing.place or (np.nan, np.nan) for thing in self._things], float).reshape(-1, 2)
+        self._places = np.stack([self._table(column, np.nan) for column in places.T])
+        self._columns: dict[str, tuple[dict[str, int], np.ndarray]] = {}
+        self._patterns: dict[Pattern, np.ndarray] = {(): self._mask(self._present)}
+        self._neighbours: dict[Relation, np.ndarray] = {}
+        self._conditions: dict[Condition, np.ndarray] = {}
+        self.everywhere = pack(np.ones(self.size, bool))
+
+    def matching(self, pattern: Pattern) -> np.ndarray:
+        """The mask of the objects that match."""
+        if pattern not in self._patterns:
+            self._patterns[pattern] = (
+                self._having(pattern[0])
+                if len(pattern) == 1
+                else self.matching(pattern[:-1]) & self.matching(pattern[-1:])
+            )
+        return self._patterns[pattern]
+
+    def in_half(self, half: str) -> np.ndarray:
+        axis, beyond = divmod(HALVES.index(half), 2)
+        places, centre = self._places[axis], self._bounds[axis]
+        return self._mask(places >= centre if beyond else places < centre)
+
+    def reached(self, masks: np.ndarray, relation: Relation) -> np.ndarray:
+        """The objects that some other object of the mask stands in the relation to."""
+        if relation not in self._neighbours:
+            self._neighbours[relation] = np.stack([self._related_to(at, relation) for at in range(self._slots)])
+        reached = np.zeros_like(masks)
+        for at, neighbours in enumerate(self._neighbours[relation]):
+            integer, bit = divmod(at, 64)
+            reached |= neighbours * (masks[..., integer, None, :] >> bit & 1)
+        return reached
+
+    def of_condition(self, condition: Condition) -> np.ndarray:
+        if condition not in self._conditions:
+            if isinstance(condition, Count):
+                mask = self.matching(condition.pattern)
+                bits = pack(
+                    object_counts(mask & self.in_half(condition.half) if condition.half else mask) >= condition.least
+                )
+            else:
+                reached = self.reached(self.matching(condition.first), condition.relation)
+                bits = nonempty(reached & self.matching(condition.second))
+            self._conditions[condition] = bits ^ self.everywhere if condition.negated else bits
+        return self._conditions[condition]
+
+    def of_clause(self, clause: Sequence[Condition]) -> np.ndarray:
+        bits = self.everywhere
+        for condition in clause:
+            bits = bits & self.of_condition(condition)
+        return bits
+
+    def of_formulas(self, formulas: Sequence[Formula]) -> np.ndarray:
+        """A row of bits a formula."""
+        bits = np.zeros((len(formulas), len(self.everywhere)), np.uint64)
+        for row, formula in zip(bits, formulas, strict=True):
+            for clause in formula:
+                row |= self.of_clause(clause)
+        return bits
+
+    def truth(self, formulas: Sequence[Formula]) -> np.ndarray:
+        """A row a formula, a column a scene."""
+        return unpack(self.of_formulas(formulas), self.size)
+
+    def _table(self, by_object: np.ndarray, padding: float) -> np.ndarray:
+        table = np.full(self._present.shape, padding, by_object.dtype)
+        table.T[self._present.T] = by_object
+        return table
+
+    def _mask(self, table: np.ndarray) -> np.ndarray:
+        mask = np.zeros(((self._slots + 63) // 64, self.size), self._type)
+        for at, row in enumerate(table):
+            mask[at // 64] |= row.astype(self._type) << at % 64
+        return mask
+
+    def _column(self, attribute: str) -> tuple[dict[str, int], np.ndarray]:
+        """A number for each value of an attribute, and each object's."""
+        if attribute not in self._columns:
+            values = [thing.words.get(attribute) for thing in self._things]
+            numbers = {value: at for at, value in enumerate(dict.fromkeys(values)) if value is not None}
+            column = np.array([_MISSING if value is None else numbers[value] for value in values], np.int32)
+            self._columns[attribute] = numbers, self._table(column, _MISSING)
+        return self._columns[attribute]
+
+    def _having(self, word: Word) -> np.ndarray:
+        numbers, column = self._column(word.attribute)
+        return self._mask(column == numbers.get(word.value, len(self._things)))
+
+    def _related_to(self, at: int, relation: Relation) -> np.ndarray:
+        if relation.name == "same":
+            column = self._column(relation.attribute)[1]
+            table = (column == column[at]) & (column != _MISSING)
+        else:
+            across, down = self._places - self._places[:, at, None]
+            if relation.name == "near":
+                table = np.sqrt(across * across + down * down) <= relation.percent * self._bounds[2] / 100
+            else:
+                table = (across if relation == LEFT_OF else down) > 0
+        table[at] = False
+        return self._mask(table)

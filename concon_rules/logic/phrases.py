@@ -1,0 +1,199 @@
+"""Read one condition, such as "at least two red cubes on the left"."""
+
+import re
+from itertools import product
+from typing import NamedTuple
+
+from concon_rules.logic.conditions import (
+    ABOVE,
+    LEFT_OF,
+    NEAR_PERCENT,
+    Clause,
+    Condition,
+    Count,
+    Pattern,
+    Relation,
+    negation,
+    pair_of,
+    pattern_of,
+)
+from concon_rules.logic.english import GENERIC_NOUNS, HALF_PHRASES, KEYWORDS, NUMBERS
+from concon_rules.logic.tokens import Tokens
+from concon_rules.scenes.reading import MAX_OBJECTS
+from concon_rules.scenes.vocabulary import Word
+from concon_rules.support.errors import ConconError, choices
+
+ARTICLES = ("a", "an", "some", "any", "another")
+SHARING = ("with the same", "of the same", "of one")
+_BOUNDS = ("at least", "at most", "more than", "fewer than", "less than", "exactly")
+# Each phrase, its relation, and whether the two objects are named the other way round.
+_RELATIONS = {
+    **dict.fromkeys(("left of", "to the left of", "on the left of"), (LEFT_OF, False)),
+    **dict.fromkeys(("right of", "to the right of", "on the right of"), (LEFT_OF, True)),
+    **dict.fromkeys(("near", "close to"), (Relation("near", percent=NEAR_PERCENT), False)),
+    "above": (ABOVE, False),
+    "below": (ABOVE, True),
+}
+_HALVES = {phrase: half for half, phrase in HALF_PHRASES.items()} | {f"in the {h} half": h for h in HALF_PHRASES}
+_PUNCTUATION = ("", "(", ")", ",", "=")
+
+
+class _Description(NamedTuple):
+    words: list[Word]  # in the order written
+    has_noun: bool
+
+
+def read_condition(tokens: Tokens) -> list[Clause]:
+    """Several clauses where the words offer alternatives, as "a red or blue cube" does."""
+    if tokens.take("without") or (tokens.peek() == "not" and tokens.peek(1) not in ARTICLES):
+        raise ConconError("'not' and 'without' can be read two ways here. Say what is absent, as in 'no red cube'.")
+    negated = bool(tokens.take("no", "not"))
+    bound = tokens.take(*_BOUNDS)
+    number = _number(tokens, expected=bool(bound))
+    if number is None:
+        tokens.take(*ARTICLES)
+        return _any_or_none(_about_one_object(tokens), negated)
+    bound = bound or {"or more": "at least", "or fewer": "at most", "": ""}[tokens.take("or more", "or fewer")]
+    patterns = _patterns(tokens)
+    if number == 2 and bound in ("", "at least") and tokens.take(*SHARING):
+        relation = Relation("same", tokens.attribute())
+        return _any_or_none([pair_of(one, other, relation) for one, other in product(patterns, repeat=2)], negated)
+    if not bound:
+        raise ConconError(f"{number} may mean 'at least {number}' or 'exactly {number}'. Write one of those.")
+    if len(patterns) > 1:
+        raise ConconError("objects of several kinds cannot be counted together. Count each kind by itself.")
+    clause = _counted(Count(patterns[0], number, _half(tokens)), bound)
+    return [(negation(condition),) for condition in clause] if negated else [clause]
+
+
+def _any_or_none(alternatives: list[Condition], negated: bool) -> list[Clause]:
+    return [tuple(map(negation, alternatives))] if negated else [(condition,) for condition in alternatives]
+
+
+def _counted(count: Count, bound: str) -> Clause:
+    more = count._replace(least=count.least + 1)
+    if count.least == 0 and bound in ("at least", "fewer than", "less than"):
+        raise ConconError(f"'{bound} zero' is always or never true. Leave it out.")
+    if bound == "exactly":
+        return (count, negation(more)) if count.least else (negation(more),)
+    return ({"at least": count, "more than": more, "at most": negation(more)}.get(bound) or negation(count),)
+
+
+def _number(tokens: Tokens, expected: bool) -> int | None:
+    token = tokens.peek()
+    is_digits = re.fullmatch(r"[0-9]{1,9}", token) and (expected or not tokens.starts_word())
+    number = NUMBERS.index(token) if token in NUMBERS else int(token) if is_digits else None
+    if number is None and expected:
+        raise ConconError(f"a number is missing before {token!r}. Write one, as in 'at least two cubes'.")
+    if number is not None:
+        if number > MAX_OBJECTS:
+            raise ConconError(f"a scene has at most {MAX_OBJECTS} objects. Give a smaller number than {number}.")
+        tokens.pop()
+    return number
+
+
+def _half(tokens: Tokens) -> str:
+    return _HALVES.get(tokens.take(*_HALVES), "")
+
+
+def _about_one_object(tokens: Tokens) -> list[Condition]:
+    firsts = _patterns(tokens)
+    relation, turned = _relation(tokens)
+    if relation is None:
+        half = _half(tokens)
+        return [Count(pattern, 1, half) for pattern in firsts]
+    tokens.take(*ARTICLES)
+    seconds = _patterns(tokens)
+    pairs = product(seconds, firsts) if turned else product(firsts, seconds)
+    return [pair_of(first, second, relation) for first, second in pairs]
+
+
+def _relation(tokens: Tokens) -> tuple[Relation | None, bool]:
+    if phrase := tokens.take(*_RELATIONS):
+        return _RELATIONS[phrase]
+    if tokens.take("within"):
+        percent = re.fullmatch(r"([1-9][0-9]?|100)%", tokens.pop())
+        if not percent or not tokens.take("of"):
+            raise ConconError("'within' needs a share of the image's longer side, as in 'within 30% of a cube'.")
+        return Relation("near", percent=int(percent[1])), False
+    # Without "as", this is the end of "a cube and a sphere of the same colour".
+    if tokens.peek(4) == "as" and tokens.take("with the same", "of the same"):
+        relation = Relation("same", tokens.attribute())
+        tokens.pop()
+        return relation, False
+    return None, False
+
+
+def _patterns(tokens: Tokens) -> list[Pattern]:
+    """One pattern, or the alternatives of "a red, green or blue cube"."""
+    parts, offers_choice = [_description(tokens)], False
+    while not parts[-1].has_noun and (length := _joint_length(tokens)) and tokens.starts_word(length):
+        offers_choice |= "or" in [tokens.pop().lower() for _ in range(length)]
+        parts.append(_description(tokens))
+    if not parts[-1].has_noun and tokens.peek() == "and" and _describes_a_noun(tokens):
+        raise ConconError("adjectives joined by 'and' may describe one object or two. Give each object its noun.")
+    named = _named_words(tokens)
+    if not offers_choice:
+        return [_checked([word for part in parts for word in part.words] + named)]
+    options, shared = [part.words[0] for part in parts], parts[-1].words[1:]
+    of_one_attribute = len({word.attribute for word in options}) == 1
+    shares_adjectives = any(word.attribute != tokens.vocabulary.noun for word in shared)
+    if any(len(part.words) > 1 for part in parts[:-1]) or (shares_adjectives and not of_one_attribute):
+        raise ConconError("it is not clear which words 'or' stands between. Give each object its noun.")
+    return [_checked([option, *shared, *named]) for option in options]
+
+
+def _joint_length(tokens: Tokens) -> int:
+    return 2 if (tokens.peek(), tokens.peek(1)) == (",", "or") else int(tokens.peek() in (",", "or"))
+
+
+def _describes_a_noun(tokens: Tokens) -> bool:
+    """Whether adjectives and then a noun come after the next token, with no article before them."""
+    ahead = tokens.copy()
+    ahead.pop()
+    if not ahead.starts_word():
+        return False
+    following = _description(ahead)
+    return following.has_noun and any(word.attribute != tokens.vocabulary.noun for word in following.words)
+
+
+def _description(tokens: Tokens) -> _Description:
+    words, has_noun = [], False
+    while True:
+        if word := tokens.word():
+            words.append(word)
+            has_noun |= word.attribute == tokens.vocabulary.noun
+        elif tokens.take(*GENERIC_NOUNS):
+            has_noun = True
+        else:
+            break
+    token = tokens.peek()
+    if token not in KEYWORDS and token not in _PUNCTUATION:
+        values = [word.value for word in tokens.vocabulary.all_words()]
+        remedy = choices(token, values) if values else "Name its attribute, as in 'an object with color=red'."
+        raise ConconError(f"{token!r} is not a known word. {remedy}")
+    if not words and not has_noun:
+        raise ConconError("a pattern is missing. Write one such as 'a red cube'.")
+    if token in ARTICLES:
+        raise ConconError(f"the words around {token!r} name two objects. Put AND or OR between them.")
+    return _Description(words, has_noun)
+
+
+def _named_words(tokens: Tokens) -> list[Word]:
+    """The end of "a car with wheels=3, roof=flat"."""
+    words: list[Word] = []
+    while tokens.peek(2) == "=" and tokens.take("," if words else "with") and (word := tokens.word()):
+        words.append(word)
+    if words and tokens.peek(2) == "=" and tokens.written() in ("and", "or"):
+        raise ConconError(
+            f"{tokens.written()!r} may join two values or two objects. Put a comma between the values of one object."
+        )
+    return words
+
+
+def _checked(words: list[Word]) -> Pattern:
+    values: dict[str, str] = {}
+    for attribute, value in words:
+        if values.setdefault(attribute, value) != value:
+            raise ConconError(f"one object cannot be {values[attribute]} and {value}. Put AND or OR between.")
+    return pattern_of(words)

@@ -1,0 +1,100 @@
+"""A rule as an immutable value that compares by meaning."""
+
+import copy
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+from concon_rules.logic.conditions import Condition, Formula, conditions_of, formula_holds, needs_places, words_of
+from concon_rules.logic.english import formula_in_words, in_reading_order
+from concon_rules.logic.implication import implies, simplified
+from concon_rules.scenes.clevr import CLEVR, KINDS, as_object
+from concon_rules.scenes.reading import read_scene
+from concon_rules.scenes.scene import CONCON_BOUNDS, Scene, Thing
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.errors import ConconError, kind_of, warn
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Rule:
+    """True when all the conditions of some clause are. One object may serve several conditions.
+
+    Make one with `parse_rule`. Rules are equal when they can be shown to agree on every possible scene.
+    """
+
+    clauses: Formula
+    vocabulary: Vocabulary
+
+    def __init__(self, clauses: Iterable[Iterable[Condition]], vocabulary: Vocabulary = CLEVR) -> None:
+        if isinstance(clauses, str):
+            raise ConconError(f"A rule in words is read by parse_rule({clauses!r}), not by Rule.")
+        object.__setattr__(self, "clauses", in_reading_order(simplified(clauses, vocabulary), vocabulary))
+        object.__setattr__(self, "vocabulary", vocabulary)
+
+    def holds(self, scene: Any) -> bool:
+        """Whether the rule is true of a list of objects."""
+        read = read_scene(scene, self.vocabulary)
+        require_places(self, [read])
+        return formula_holds(self.clauses, read)
+
+    def implies(self, other: "Rule") -> bool:
+        """Whether `other` is known to be true of every scene that this rule is true of."""
+        if not isinstance(other, Rule):
+            raise ConconError(f"A rule cannot be compared with {kind_of(other)}. Make a rule with parse_rule.")
+        exhaustive = self.vocabulary.exhaustive and other.vocabulary.exhaustive
+        return implies(self.clauses, other.clauses, replace(self.vocabulary, exhaustive=exhaustive))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rule) and self.implies(other) and other.implies(self)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(tuple(formula_holds(self.clauses, scene) for scene in _probe_scenes()))
+
+    def __str__(self) -> str:
+        return formula_in_words(self.clauses, self.vocabulary)
+
+    def __repr__(self) -> str:
+        return f"parse_rule({str(self)!r})"
+
+
+def reworded(rule: Rule, vocabulary: Vocabulary) -> Rule:
+    """The same rule under a vocabulary that has grown, where a word may now need its attribute's name."""
+    other = copy.copy(rule)
+    object.__setattr__(other, "clauses", in_reading_order(rule.clauses, vocabulary))
+    object.__setattr__(other, "vocabulary", vocabulary)
+    return other
+
+
+def check_scenes(rule: Rule, scenes: Sequence[Scene]) -> None:
+    """Notice a batch that lacks what the rule speaks of, as a table does when a column was renamed."""
+    require_places(rule, scenes)
+    things = [thing for scene in scenes for thing in scene.things]
+    for attribute in sorted(
+        {word.attribute for condition in conditions_of(rule.clauses) for word in words_of(condition)}
+    ):
+        if things and not any(attribute in thing.words for thing in things):
+            warn(f"No object has a {attribute}, which the rule '{rule}' speaks of. Check the attributes' names.")
+
+
+def require_places(rule: Rule, scenes: Iterable[Scene]) -> None:
+    if any(map(needs_places, conditions_of(rule.clauses))) and not all(scene.placed for scene in scenes):
+        raise ConconError(
+            f"The rule '{rule}' needs each object's place, and one has none. Give pixel_coords, or x and y."
+        )
+
+
+@cache
+def _probe_scenes() -> list[Scene]:
+    rng = random.Random(0)
+
+    def thing() -> Thing:
+        place = rng.uniform(0, CONCON_BOUNDS.right), rng.uniform(0, CONCON_BOUNDS.bottom)
+        return Thing(as_object(rng.randrange(len(KINDS))), place)
+
+    return [Scene(tuple(thing() for _ in range(1 + number % 8))) for number in range(32)]

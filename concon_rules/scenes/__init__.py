@@ -1,0 +1,1 @@
+"""Objects, the words for them, and how users write them down."""

@@ -1,0 +1,60 @@
+"""Class labels, as users give them."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from concon_rules.scenes.vocabulary import as_text
+from concon_rules.support.errors import ConconError, kind_of
+
+Label = int | float | str
+BINARY = (0, 1)
+MAX_CLASSES = 50
+
+
+def read_labels(labels: Any) -> list[Label]:
+    """Booleans and whole numbers become integers. Other labels stay as they came."""
+    if isinstance(labels, str | bytes | Mapping) or not isinstance(labels, Iterable):
+        raise ConconError(f"The labels are {kind_of(labels)}. Give a list with one label a scene.")
+    values = np.asarray(labels if hasattr(labels, "__array__") else list(labels), object)
+    if values.ndim > 1 and values.size != len(values):
+        raise ConconError(f"The labels have the shape {values.shape}. Give one label a scene.")
+    return [_label(value, number) for number, value in enumerate(values.ravel().tolist())]
+
+
+def _label(value: Any, number: int) -> Label:
+    value = value.item() if hasattr(value, "item") and np.ndim(value) == 0 else value
+    if isinstance(value, Real) and math.isfinite(value):
+        return int(value) if value == int(value) else float(value)  # type: ignore[call-overload]
+    if isinstance(value, str) and value.strip():
+        return value
+    raise ConconError(f"The label of scene {number} is {value!r}. Give a number or a name.")
+
+
+def label_from_text(text: str) -> Label:
+    """The label that a folder's name or a cell stands for. A whole number is an integer, however it is written."""
+    number = as_text(text) or ""
+    return int(number) if re.fullmatch(r"[+-]?[0-9]{1,18}", number) else text.strip()
+
+
+def class_name(label: Label, classes: Sequence[Label]) -> str:
+    return ("negative", "positive")[int(label)] if tuple(classes) == BINARY else f"class {label}"
+
+
+def sorted_classes(known: Iterable[Label], labels: Iterable[Label]) -> tuple[Label, ...]:
+    """A class is known by its text, so 1 and "1" are one class, spelled as it first came. Numbers sort first."""
+    by_text: dict[str, Label] = {}
+    for label in (*known, *sorted(set(labels), key=lambda label: isinstance(label, str))):
+        by_text.setdefault(str(label), label)
+    if len(by_text) > MAX_CLASSES:
+        raise ConconError(f"There are {len(by_text):,} classes, and the limit is {MAX_CLASSES}. Merge some.")
+    return tuple(sorted(by_text.values(), key=lambda label: (isinstance(label, str), label)))
+
+
+def as_array(labels: Iterable[Label]) -> np.ndarray:
+    labels = list(labels)
+    return np.array(labels, object if len({isinstance(label, str) for label in labels}) > 1 else None)

@@ -1,0 +1,93 @@
+"""What a perceiver saw in one image. Plain Python, so that readers need no torch."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
+from typing import Any
+
+from concon_rules.scenes.reading import as_dict
+from concon_rules.scenes.scene import Bounds, Scene, Thing
+
+_CONFIDENT = 0.9
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A possible object."""
+
+    thing: Thing  # the best guess, in the image's own pixels
+    radius: float = 0.0
+    presence: float = 1.0  # the probability that it is there
+    beliefs: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # attribute -> value -> probability
+
+    @property
+    def seen(self) -> bool:
+        return self.presence > 0.5
+
+    @cached_property
+    def confidence(self) -> float:
+        """The probability that the best guess (this object, or none) is right."""
+        if not self.seen:
+            return 1 - self.presence
+        return self.presence * prod(max(belief.values()) for belief in self.beliefs.values())
+
+
+@dataclass(frozen=True)
+class Percept:
+    detections: tuple[Detection, ...]
+    bounds: Bounds
+
+    @classmethod
+    def certain(cls, scene: Scene) -> "Percept":
+        """A scene that was given rather than seen."""
+        return cls(tuple(map(Detection, scene.things)), scene.bounds)
+
+    @property
+    def is_given(self) -> bool:
+        return all(detection.presence == 1 and not detection.beliefs for detection in self.detections)
+
+    @property
+    def seen(self) -> list[Detection]:
+        """The objects that are more likely there than not."""
+        return [detection for detection in self.detections if detection.seen]
+
+    @property
+    def scene(self) -> Scene:
+        return Scene(tuple(detection.thing for detection in self.seen), self.bounds)
+
+    @property
+    def certainty(self) -> float:
+        return prod(detection.confidence for detection in self.detections) if self.seen else 0.0
+
+    def objects(self) -> list[dict[str, Any]]:
+        """In CLEVR's scene format."""
+        return [
+            as_dict(d.thing) | {"radius": round(d.radius, 1), "confidence": round(d.confidence, 3)} for d in self.seen
+        ]
+
+
+@dataclass(frozen=True)
+class Quality:
+    """How perception went, as far as can be told without annotations."""
+
+    images: int
+    confident_share: float  # of the objects seen
+    object_counts: dict[str, int]  # images by their number of objects
+
+    @classmethod
+    def of(cls, percepts: Sequence[Percept]) -> "Quality":
+        counts = Counter(len(percept.seen) for percept in percepts)
+        confident = [detection.confidence >= _CONFIDENT for percept in percepts for detection in percept.seen]
+        share = sum(confident) / max(1, len(confident))
+        return cls(len(percepts), share, {str(objects): counts[objects] for objects in sorted(counts)})
+
+    @property
+    def doubt(self) -> str | None:
+        """Why these images seem not to be CLEVR, or None."""
+        if self.object_counts.get("0", 0) > self.images / 2:
+            return "most of them show no object"
+        if self.confident_share < 0.5:
+            return f"only {self.confident_share:.0%} of the objects in them were recognised with confidence"
+        return None

@@ -1,0 +1,43 @@
+"""A scene as the rest of the package sees it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+Place = tuple[float, float]  # y grows downward
+
+
+class Bounds(NamedTuple):
+    """The edges of an image, in the units of its objects' places."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def centre(self) -> Place:
+        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
+
+    @property
+    def side(self) -> float:
+        """The longer one."""
+        return max(self.right - self.left, self.bottom - self.top)
+
+
+CONCON_BOUNDS = Bounds(0, 0, 224, 224)
+
+
+class Thing(NamedTuple):
+    """One object. An attribute whose value is unknown is left out of `words`."""
+
+    words: Mapping[str, str]
+    place: Place | None = None
+
+
+class Scene(NamedTuple):
+    things: tuple[Thing, ...]
+    bounds: Bounds = CONCON_BOUNDS
+
+    @property
+    def placed(self) -> bool:
+        return all(thing.place for thing in self.things)

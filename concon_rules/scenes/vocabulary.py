@@ -1,0 +1,117 @@
+"""The attributes that objects have, and the values of each."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from concon_rules.scenes.scene import Bounds
+from concon_rules.support.errors import ConconError, kind_of
+from concon_rules.support.formatting import natural_key
+
+MAX_ATTRIBUTES = 50
+MAX_VALUES = 2000  # of all attributes together
+
+_ADJECTIVE_ORDER = ("size", "age", "color", "colour", "material")  # as English has them
+_NOUNS = ("shape", "category", "kind", "type", "class", "name")
+_NUMBER_WITH_ZEROS = re.compile(r"(-?[0-9]+)\.0+|(-?[0-9]+\.[0-9]*[1-9])0+")
+
+
+class Word(NamedTuple):
+    attribute: str
+    value: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Vocabulary(Mapping[str, tuple[str, ...]]):
+    """A mapping from each attribute to its values, all as text."""
+
+    words: dict[str, tuple[str, ...]]
+    inferred: bool = False  # it grows with the data, so no value is a mistake
+    exhaustive: bool = False  # every object has one of the values of every attribute
+    synonyms: dict[str, str] = field(default_factory=dict)
+    bounds: Bounds | None = None  # of the images whose scenes do not give their size
+
+    def __post_init__(self) -> None:
+        if len(self.words) > MAX_ATTRIBUTES:
+            raise ConconError(f"There are {len(self.words)} attributes, and the limit is {MAX_ATTRIBUTES}. Drop some.")
+        if sum(map(len, self.words.values())) > MAX_VALUES:
+            widest = max(self.words, key=lambda attribute: len(self.words[attribute]))
+            raise ConconError(
+                f"The attributes have more than {MAX_VALUES:,} values, which is the limit; {widest!r} has "
+                f"{len(self.words[widest]):,}. Drop it if it is an ID, or put it into bins if it is a measurement."
+            )
+
+    def __getitem__(self, attribute: str) -> tuple[str, ...]:
+        return self.words[attribute]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Vocabulary):
+            return list(self.words.items()) == list(other.words.items())  # the order decides how rules are worded
+        return self.words == other
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.words))
+
+    def __repr__(self) -> str:
+        return repr(self.words)
+
+    @cached_property
+    def noun(self) -> str | None:
+        """The attribute whose values name an object, as "cube" does. The others' describe it."""
+        by_lower_case = {attribute.lower(): attribute for attribute in self.words}
+        return next((by_lower_case[name] for name in _NOUNS if name in by_lower_case), None)
+
+    def all_words(self) -> list[Word]:
+        return [Word(attribute, value) for attribute, values in self.words.items() for value in values]
+
+    def including(self, words: Iterable[tuple[str, str]]) -> "Vocabulary":
+        """With more words, in an order that does not depend on which came first."""
+        grown = {attribute: set(values) for attribute, values in self.words.items()}
+        for attribute, value in words:
+            grown.setdefault(attribute, set()).add(value)
+        ranks = {name: rank for rank, name in enumerate(_ADJECTIVE_ORDER)}
+        order = sorted(grown, key=lambda name: (ranks.get(name.lower(), len(ranks)), natural_key(name)))
+        return replace(self, words={name: tuple(sorted(grown[name], key=natural_key)) for name in order})
+
+
+INFERRED = Vocabulary({}, inferred=True)
+
+
+def as_text(value: Any) -> str | None:
+    """A value in one spelling, so that 3, 3.0 and "3" are one word. None for a missing one."""
+    if isinstance(value, str):
+        text = value.strip()
+        if number := _NUMBER_WITH_ZEROS.fullmatch(text):
+            return number[1] or number[2]
+        return text.lower() if text.lower() in ("true", "false") else text or None
+    if isinstance(value, Real | np.bool_) and not math.isnan(value):
+        return as_text(str(value))
+    missing = value is None or isinstance(value, Real) or type(value).__name__ in ("NAType", "NaTType")
+    return None if missing else str(value)
+
+
+def declared(words: Mapping[Any, Any]) -> Vocabulary:
+    """The vocabulary of a user's mapping from attribute to values."""
+    values_of = {}
+    for attribute, values in words.items():
+        if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+            raise ConconError(f"The vocabulary's {attribute!r} is {kind_of(values)}. Give a list of its values.")
+        texts = [text for text in map(as_text, values) if text is not None]
+        values_of[str(attribute).strip()] = tuple(
+            sorted(texts) if isinstance(values, set | frozenset) else dict.fromkeys(texts)
+        )
+    if not values_of or not all(values_of.values()):
+        raise ConconError("The vocabulary has an attribute without values, or no attribute. List some of each.")
+    return Vocabulary(values_of)

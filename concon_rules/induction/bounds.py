@@ -5,11 +5,13 @@ known rule that it implies, and no fewer than one that implies it.
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from concon_rules.induction.measuring import explains
+from concon_rules.induction.neighbours import widenings
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import Sides, Totals
 from concon_rules.logic.conditions import (
@@ -24,7 +26,7 @@ from concon_rules.logic.conditions import (
     negation,
     patterns_of,
     with_pattern,
-    words_of,
+    words_in,
 )
 from concon_rules.logic.implication import entails
 from concon_rules.scenes.vocabulary import Word
@@ -56,7 +58,7 @@ class Past:
 
     def _range(self, formula: Formula) -> Range:
         low, high = (bound.copy() for bound in self._proved(formula))
-        words = {word for condition in conditions_of(formula) for word in words_of(condition)}
+        words = words_in(formula)
         constants = [totals.constants & words for totals in self._totals]
         for some in set(constants) - {frozenset()}:
             # Where every object is small, "a small cube" is "a cube".
@@ -106,6 +108,16 @@ class Past:
             ranges = np.array([_in_totals(condition, totals) for totals in self._totals], int).reshape(-1, 2, 2)
             self._conditions[condition] = ranges[..., 0], ranges[..., 1]
         return self._conditions[condition]
+
+
+def with_inherited_false_hits(new: Table, known: Table) -> Table:
+    """A demand that rejects no negative of the latest task is not credited with rejecting any of earlier tasks."""
+    low = new.low.copy()
+    for row, formula in enumerate(new.formulas):
+        for wider in (known.row_of.get(change.formula) for change in widenings(formula)):
+            if wider is not None and known.low[wider, -1, 0] == new.low[row, -1, 0]:
+                low[row, :, 0] = known.low[wider, :, 0].clip(low[row, :, 0], new.high[row, :, 0])
+    return replace(new, low=low)
 
 
 def _in_totals(condition: Condition, totals: Totals) -> tuple[int, int]:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from concon_rules.induction.totals import Sides, Totals
+from concon_rules.logic.bitsets import SceneBits, object_counts, unpack
 from concon_rules.logic.conditions import Clause, Condition, Count, Pattern, Relation
 from concon_rules.scenes.vocabulary import Word
 
@@ -29,6 +30,16 @@ class Mix:
         frequencies = {word: count / totals.objects for word, count in totals.words.items()}
         shares = np.array(list(totals.sizes.values())) / max(totals.scenes, 1)
         return cls(frequencies, np.array(list(totals.sizes), int), shares)
+
+    @classmethod
+    def among(cls, scenes: SceneBits, members: np.ndarray, words: Collection[Word]) -> "Mix":
+        """Of the scenes whose bits are set in `members`."""
+        chosen = unpack(members, scenes.size)
+        objects = object_counts(scenes.matching(())[:, chosen])
+        total = max(int(objects.sum()), 1)
+        frequencies = {word: int(object_counts(scenes.matching((word,))[:, chosen]).sum()) / total for word in words}
+        sizes, counts = np.unique(objects.astype(int), return_counts=True)
+        return cls(frequencies, sizes, counts / max(len(objects), 1))
 
     def of_clause(self, clause: Clause) -> float:
         by_size = np.ones(len(self.sizes))

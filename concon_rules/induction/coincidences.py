@@ -15,11 +15,20 @@ from concon_rules.induction.neighbours import Change, changed
 from concon_rules.induction.scoring import shortfall
 from concon_rules.induction.task import BinaryTask
 from concon_rules.logic.bitsets import count_in
-from concon_rules.logic.conditions import Clause, Condition, Count, Formula, pattern_of, patterns_of, with_pattern
+from concon_rules.logic.conditions import (
+    Clause,
+    Condition,
+    Count,
+    Formula,
+    pattern_of,
+    patterns_of,
+    with_pattern,
+    words_in,
+)
 from concon_rules.logic.implication import entails
 from concon_rules.scenes.vocabulary import Word
 
-SIGNIFICANT = 6.0  # nats
+_SIGNIFICANT = 2.0  # nats, beyond the longer description
 _MOST_OF_EXPECTED_LOSS = 0.3
 _LEAST_COVERAGE = 0.1  # of the positives, for a word or pattern to be tried
 _MOST_STEPS = 6
@@ -36,11 +45,9 @@ def find_coincidences(
     task: BinaryTask, formula: Formula, cue_words: frozenset[Word], language: Language
 ) -> list[Coincidence]:
     """Narrow a rule step by step while it loses far fewer positives than chance would have it lose."""
-    mix, found = Mix.of(task.sides.positives), []
+    found, cue_words = [], cue_words - words_in(formula)
     for _ in range(_MOST_STEPS):
-        options = [
-            option for clause in formula for option in _significant(task, mix, formula, clause, cue_words, language)
-        ]
+        options = [option for clause in formula for option in _significant(task, formula, clause, cue_words, language)]
         if not options:
             break
         _, coincidence, change = max(options, key=lambda option: option[0])
@@ -56,11 +63,12 @@ def applied(coincidence: Coincidence, formula: Formula) -> Iterator[Change]:
 
 
 def _significant(
-    task: BinaryTask, mix: Mix, formula: Formula, clause: Clause, cue_words: frozenset[Word], language: Language
+    task: BinaryTask, formula: Formula, clause: Clause, cue_words: frozenset[Word], language: Language
 ) -> Iterator[tuple[tuple[bool, float], Coincidence, Change]]:
     """Each narrowing of one clause that the positives support, with its merit."""
     others = task.bits.of_formulas([tuple(other for other in formula if other != clause)])[0]
     own = task.bits.of_clause(clause) & ~others & task.groups[1]
+    mix = Mix.among(task.bits, own, task.sides.positives.words)
     explained, chance = int(np.bitwise_count(own).sum()), mix.of_clause(clause)
     candidates = list(_candidates(task, clause, cue_words))
     if not candidates or not explained or not chance:
@@ -73,7 +81,7 @@ def _significant(
             cost = description_length(change.formula, task.vocabulary) - description_length(formula, task.vocabulary)
             surprise = float(shortfall(lost[at], expected, explained))
             is_few = lost[at] <= _MOST_OF_EXPECTED_LOSS * expected
-            if is_few and surprise > SIGNIFICANT + cost and allows(language, change.formula):
+            if is_few and surprise > _SIGNIFICANT + cost and allows(language, change.formula):
                 # A further word says more than a further condition, whose chance is also the rougher.
                 yield (len(change.after) <= len(clause), surprise - cost), candidates[at], change
 

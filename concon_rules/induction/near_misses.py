@@ -75,10 +75,10 @@ def with_coincidences(
         for change in (change for coincidence in coincidences for change in applied(coincidence, formula)):
             rows = measure([change.formula, formula])
             lost = rows.low[1, :, 1] - rows.high[0, :, 1]
-            if (lost <= _MOST_MISREAD * positives).all() and rows.invariant[0] >= rows.invariant[1]:
-                if not near_misses(change.after, change.before, rows, tasks).refute(_ENOUGH_TO_DOUBT):
-                    formula = change.formula
-                    break
+            holds = (lost <= _MOST_MISREAD * positives).all() and rows.invariant[0] >= rows.invariant[1]
+            if holds and not near_misses(change.after, change.before, rows, tasks).refute(_ENOUGH_TO_DOUBT):
+                formula = change.formula
+                break
         else:
             break
     return formula

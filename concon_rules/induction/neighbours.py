@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from concon_rules.logic.conditions import Clause, Condition, Count, Formula, clause_of, formula_of, with_fewer_words
+from concon_rules.logic.conditions import (
+    Clause,
+    Condition,
+    Count,
+    Formula,
+    Pair,
+    clause_of,
+    formula_of,
+    with_fewer_words,
+)
 from concon_rules.logic.implication import entails
 
 
@@ -29,6 +38,8 @@ def widenings(formula: Formula) -> Iterator[Change]:
                 yield changed(formula, clause, rest)
             for wider in _wider(condition):
                 yield changed(formula, clause, (*rest, wider))
+            if isinstance(condition, Pair) and not condition.negated:
+                yield changed(formula, clause, (*rest, *_unrelated(condition)))
 
 
 def simplifications(formula: Formula) -> Iterator[Formula]:
@@ -40,6 +51,10 @@ def simplifications(formula: Formula) -> Iterator[Formula]:
         for at, condition in enumerate(clause):
             for narrower in with_fewer_words(condition) if condition.negated else ():
                 yield changed(formula, clause, (*clause[:at], narrower, *clause[at + 1 :])).formula
+
+
+def _unrelated(pair: Pair) -> Clause:
+    return (Count(pair.first, 2),) if pair.first == pair.second else (Count(pair.first), Count(pair.second))
 
 
 def _wider(condition: Condition) -> Iterator[Condition]:

@@ -7,6 +7,7 @@ import numpy as np
 from concon_rules.induction.language import Language
 from concon_rules.induction.patterns import grow_patterns
 from concon_rules.induction.scoring import information
+from concon_rules.induction.task import BinaryTask
 from concon_rules.logic.bitsets import SceneBits, count_in, nonempty, object_counts, pack
 from concon_rules.logic.conditions import (
     ABOVE,
@@ -20,7 +21,6 @@ from concon_rules.logic.conditions import (
     negation,
     pair_of,
 )
-from concon_rules.scenes.vocabulary import Word
 
 _PATTERNS_A_LENGTH = 110  # by each of two rankings
 _MOST_SINGLE_WORDS = 400
@@ -31,7 +31,12 @@ _NEAR_PERCENTS = (10, NEAR_PERCENT, 35)  # the search's best rule is tuned after
 Pool = dict[Condition, np.ndarray]  # each condition's bits
 
 
-def build_pool(scenes: SceneBits, labels: np.ndarray, words: Sequence[Word], language: Language, placed: bool) -> Pool:
+def build_pool(task: BinaryTask, scenes: SceneBits, labels: np.ndarray, language: Language) -> Pool:
+    """`scenes` and `labels` are the task's sample."""
+    words, placed = task.telling_words, task.task.placed
+    # Where one value is constant, two objects fail to share it only when one of them was misread.
+    constant = {word.attribute for word in task.constants}
+    varying = list(dict.fromkeys(word.attribute for word in words if word.attribute not in constant))
     groups = pack(np.stack([~labels, labels]))
     grown = grow_patterns(scenes, words, groups, _by_coverage_and_gain, language.words, _PATTERNS_A_LENGTH)
     rankings = _by_coverage_and_gain(grown.counts, count_in(scenes.everywhere, groups))
@@ -53,7 +58,7 @@ def build_pool(scenes: SceneBits, labels: np.ndarray, words: Sequence[Word], lan
     likeliest = list(dict.fromkeys(likeliest + _most_distinctive(grown.patterns, grown.counts)))
     if placed and language.halves:
         pool |= _halves(scenes, likeliest, groups, pool, language.count)
-    pool |= _pairs(scenes, likeliest, groups, list(_relations(words, language, placed)))
+    pool |= _pairs(scenes, likeliest, groups, list(_relations(varying, language, placed)))
     pool = {c: bits for c, bits in pool.items() if bits.any() and (bits != scenes.everywhere).any()}
     return pool | {negation(c): bits ^ scenes.everywhere for c, bits in pool.items() if language.negation}
 
@@ -105,11 +110,11 @@ def _halves(scenes: SceneBits, patterns: list[Pattern], groups: np.ndarray, whol
     return {conditions[at]: pool[conditions[at]] for at in np.argsort(-gains, kind="stable")[:_MOST_HALVES]}
 
 
-def _relations(words: Sequence[Word], language: Language, placed: bool) -> Iterator[Relation]:
+def _relations(varying: Sequence[str], language: Language, placed: bool) -> Iterator[Relation]:
     if placed and language.positions:
         yield from (LEFT_OF, ABOVE, *(Relation("near", percent=percent) for percent in _NEAR_PERCENTS))
     if language.shared:
-        yield from (Relation("same", attribute) for attribute in dict.fromkeys(word.attribute for word in words))
+        yield from (Relation("same", attribute) for attribute in varying)
 
 
 def _pairs(scenes: SceneBits, patterns: list[Pattern], groups: np.ndarray, relations: list[Relation]) -> Pool:

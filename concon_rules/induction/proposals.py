@@ -1,6 +1,6 @@
 """The hypotheses that a task proposes. A shortcut would win every search, so most searches ban some words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +21,10 @@ from concon_rules.logic.conditions import (
     needs_places,
     words_of,
 )
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.scenes.vocabulary import Vocabulary, Word
 
 _STRONGEST_WORDS, _MOST_BANS = 2, 4
+_FEW_VALUES = 3  # of an attribute: denying the others takes few conditions
 _DISTANCES = range(3, 61)  # percent of the image's side
 _IMPERFECT = 0.03  # a cue with fewer errors leaves too few scenes to judge other rules by
 
@@ -33,19 +34,20 @@ class Proposals(NamedTuple):
     cue: Condition | None  # the word that predicts this task's labels best
 
 
-def relies_on(condition: Condition, word: Word) -> bool:
+def relies_on(condition: Condition, word: Word, vocabulary: Vocabulary) -> bool:
     """Whether a condition can say that a word is present, outright or as "a cube AND no rubber cube" says "metal"."""
     attributes = [other.attribute for other in words_of(condition)]
     attributes += [condition.relation.attribute] if isinstance(condition, Pair) else []
-    return word in words_of(condition) or (condition.negated and word.attribute in attributes)
+    by_elimination = (
+        condition.negated and word.attribute in attributes and len(vocabulary[word.attribute]) <= _FEW_VALUES
+    )
+    return by_elimination or word in words_of(condition)
 
 
 def propose(task: BinaryTask, incumbents: Sequence[Formula], language: Language) -> Proposals:
     """`incumbents` led after the earlier tasks, the best first."""
-    negatives, positives = task.sides
-    words = sorted({*negatives.words, *positives.words} - (negatives.constants & positives.constants))
-    searcher = _Searcher(task, words, incumbents, language)
-    ranked = _by_information(task, [Count((word,)) for word in words])
+    searcher = _Searcher(task, incumbents, language)
+    ranked = _by_information(task, [Count((word,)) for word in task.telling_words])
     cue = ranked[0] if ranked else None
 
     found = searcher.run([], incumbents)
@@ -98,10 +100,10 @@ def _with_best_distances(task: BinaryTask, formula: Formula) -> Formula:
 class _Searcher:
     """Translates between formulas and the search's rows."""
 
-    def __init__(self, task: BinaryTask, words: list[Word], incumbents: Sequence[Formula], language: Language) -> None:
-        self._language, self._placed = language, task.task.placed
+    def __init__(self, task: BinaryTask, incumbents: Sequence[Formula], language: Language) -> None:
+        self._language, self._placed, self._vocabulary = language, task.task.placed, task.vocabulary
         self._scenes, self._labels = task.sample()
-        pool = build_pool(self._scenes, self._labels, words, language, self._placed)
+        pool = build_pool(task, self._scenes, self._labels, language)
         pool |= {
             c: self._scenes.of_condition(c) for formula in self._usable(incumbents) for c in conditions_of(formula)
         }
@@ -114,14 +116,21 @@ class _Searcher:
 
     def run(self, banned: list[Word], starts: Iterable[Formula], given: Condition | None = None) -> list[Formula]:
         """With `given`, a rule earns only for what it adds to that condition."""
-        allowed = np.array([not any(relies_on(c, word) for word in banned) for c in self._conditions], bool)
         objective = self._objective(self._scenes.truth([((given,),)])[0]) if given else self._plain
+        allowed = self._allowed(lambda c: any(relies_on(c, word, self._vocabulary) for word in banned))
         rules = [
             frozenset(frozenset(map(self._row_of.__getitem__, c)) for c in start) for start in self._usable(starts)
         ]
         rules = [rule for rule in rules if all(allowed[row] for clause in rule for row in clause)]
         found = search.Search(objective, allowed, self._language).best(rules)
+        # The truth may itself deny another value of a banned word's attribute.
+        unnamed = self._allowed(lambda c: not set(banned).isdisjoint(words_of(c)))
+        if (unnamed != allowed).any():
+            found += map(search.Search(objective, unnamed, self._language).extended, list(found))
         return [formula_of([self._conditions[row] for row in clause] for clause in rule) for rule in found]
+
+    def _allowed(self, is_banned: Callable[[Condition], bool]) -> np.ndarray:
+        return np.array([not is_banned(condition) for condition in self._conditions], bool)
 
     def _usable(self, formulas: Iterable[Formula]) -> list[Formula]:
         return [

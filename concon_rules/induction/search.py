@@ -70,6 +70,11 @@ class Search:
         first = self._with_clause(frozenset(), frozenset(), _BEAM_WIDTH)
         return list(dict.fromkeys(self._improved(rule) for rule in (first, *starts) if rule))
 
+    def extended(self, rule: Rule) -> Rule:
+        """The rule with further conditions in the clause that gains most by them, if any does."""
+        longer = (self._with_clause(rule - {clause}, clause, 1) for clause in _in_order(rule))
+        return max([rule, *filter(None, longer)], key=self._objective.score)
+
     def _improved(self, rule: Rule) -> Rule:
         score = self._objective.score(rule)
         for _ in range(_MOST_MOVES):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from concon_rules.induction.bounds import Past
+from concon_rules.induction.bounds import Past, with_inherited_false_hits
 from concon_rules.induction.coincidences import Coincidence, find_coincidences
 from concon_rules.induction.exemplars import Exemplar, tested
 from concon_rules.induction.language import Language, allows, description_length
@@ -18,7 +18,7 @@ from concon_rules.induction.shortcuts import separating_patterns
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import BinaryTask
 from concon_rules.induction.totals import Sides
-from concon_rules.logic.conditions import Count, Formula, conditions_of, words_of
+from concon_rules.logic.conditions import Count, Formula, conditions_of, words_in, words_of
 from concon_rules.scenes.vocabulary import Word
 
 _INCUMBENTS = 2  # the search starts from these
@@ -104,9 +104,7 @@ def _blends(leader: Formula, others: Sequence[Formula]) -> list[Formula]:
     blends = []
     for clause in leader:
         for condition in conditions_of(tuple(clause for formula in others for clause in formula)):
-            if condition not in clause and not set(words_of(condition)).isdisjoint(
-                w for c in clause for w in words_of(c)
-            ):
+            if condition not in clause and not words_in((clause,)).isdisjoint(words_of(condition)):
                 blends.append(changed(leader, clause, (*clause, condition)).formula)
     return blends
 
@@ -129,7 +127,7 @@ class _Rows:
         self.tasks = [*past, task.sides]
         self._sizes = np.array([sides.sizes for sides in self.tasks])
         self.table = with_task(known, task, self._cue)
-        established = {word for formula in known.formulas[:1] for c in conditions_of(formula) for word in words_of(c)}
+        established = words_in(known.formulas[0]) if len(known) else set()
         self.shortcut_words: frozenset[Word] = frozenset(w for p in separating_patterns(task.sides) for w in p)
         self._suspect_words = self.shortcut_words - established if past else frozenset()
         self._lengths: list[float] = []
@@ -140,7 +138,9 @@ class _Rows:
         new = [formula for formula in dict.fromkeys(formulas) if formula not in self.table.row_of]
         if new:
             bounded = tested(self._past.bounded(new), self._buffer, self._label, self._sizes)
-            self.table = self.table.joined(with_task(bounded, self._task, self._cue))
+            self.table = self.table.joined(
+                with_inherited_false_hits(with_task(bounded, self._task, self._cue), self.table)
+            )
         return len(new)
 
     def measure(self, formulas: Sequence[Formula]) -> Table:
@@ -153,7 +153,11 @@ class _Rows:
             cost = description_length(formula, self._task.vocabulary)
             self._lengths.append(cost if allows(self._language, formula) else _OUT_OF_LANGUAGE)
             # A new rule that leans on this task's shortcut gets no benefit of the doubt.
-            leans = any(relies_on(c, word) for c in conditions_of(formula) for word in self._suspect_words)
+            leans = any(
+                relies_on(c, word, self._task.vocabulary)
+                for c in conditions_of(formula)
+                for word in self._suspect_words
+            )
             self._suspect.append(leans and self.table.first_measured[row] == len(self.tasks) - 1)
         return rank(self.table, self._sizes, np.array(self._lengths), np.array(self._suspect, bool))
 

@@ -43,6 +43,8 @@ class BinaryTask:
         self.labels: np.ndarray = task.labels == positive
         self.sides: Sides = sides_of(task.totals, positive)
         self.groups = pack(np.stack([~self.labels, self.labels]))
+        self.constants = self.sides.negatives.constants & self.sides.positives.constants
+        self.telling_words = sorted({*self.sides.negatives.words, *self.sides.positives.words} - self.constants)
 
     def accepted(self, formulas: Sequence[Formula]) -> np.ndarray:
         """(formulas, 2): the negatives, and the positives, of which each is true."""
@@ -57,7 +59,7 @@ class BinaryTask:
 
 
 def _content_keys(scenes: Sequence[Scene]) -> list[int]:
-    """A number for each scene that is the same in every process: Python salts the hashes of text, but not of numbers."""
+    """A number for each scene, the same in every process: Python salts the hashes of text, but not of numbers."""
 
     @cache
     def checksum(words: tuple[tuple[str, str], ...]) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 from concon_rules.induction.coincidences import applied
 from concon_rules.induction.ranking import tolerance
 from concon_rules.induction.selection import Selection
-from concon_rules.logic.conditions import Formula, conditions_of, words_of
+from concon_rules.logic.conditions import Formula, words_in
 from concon_rules.logic.implication import implies
 from concon_rules.scenes.vocabulary import Vocabulary
 
@@ -58,7 +58,7 @@ def rival_rows(selection: Selection, vocabulary: Vocabulary) -> list[int]:
     close = fits & (ranking.scores >= ranking.scores[selection.chosen] - TIE_MARGIN)
     # Length can choose between a rule and its variants. It cannot say which of two cues is the cause.
     one_task = len(selection.tasks) == 1
-    apart = [row for row in selection.proposed if _words(table.formulas[row]).isdisjoint(_words(chosen))]
+    apart = [row for row in selection.proposed if words_in(table.formulas[row]).isdisjoint(words_in(chosen))]
     cues = [row for row in apart if (ranking.plausible[row] if one_task else fits[row] and table.exact[row].all())]
     rivals = []
     for row in ranking.order.tolist():
@@ -66,10 +66,6 @@ def rival_rows(selection: Selection, vocabulary: Vocabulary) -> list[int]:
         if row in cues or (close[row] and row != selection.chosen and not _settled(selection, formula, vocabulary)):
             rivals.append(row)
     return rivals
-
-
-def _words(formula: Formula) -> set[tuple[str, str]]:
-    return {word for condition in conditions_of(formula) for word in words_of(condition)}
 
 
 def _settled(selection: Selection, formula: Formula, vocabulary: Vocabulary) -> bool:

@@ -90,6 +90,10 @@ def conditions_of(formula: Formula) -> list[Condition]:
     return list(dict.fromkeys(condition for clause in formula for condition in clause))
 
 
+def words_in(formula: Formula) -> set[Word]:
+    return {word for condition in conditions_of(formula) for word in words_of(condition)}
+
+
 def with_pattern(condition: Condition, position: int, pattern: Pattern) -> Condition:
     """The condition with one of its `patterns_of` replaced."""
     if isinstance(condition, Count):

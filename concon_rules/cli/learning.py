@@ -41,7 +41,8 @@ def fit(
         Path | None,
         typer.Option(
             metavar="PATH",
-            help="A folder or zip of images, a CSV of objects, or CLEVR or COCO JSON. Default: ./data, or else the bundled sample.",
+            help="A folder or zip of images, a CSV of objects, or CLEVR or COCO JSON. "
+            "Default: ./data, or else the bundled sample.",
         ),
     ] = None,
     labels: LabelsOption = None,

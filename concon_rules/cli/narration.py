@@ -57,9 +57,8 @@ def _tell_verdict(run: "Run", report: "TaskReport", whose: str) -> None:
     from concon_rules.logic.english import scene_in_words
 
     if report.outcome == "nothing fits":
-        say(
-            f"Nothing fits{whose} among the {as_language(run.learner.language)} that were searched. Best attempt: {report.rule}"
-        )
+        searched = as_language(run.learner.language)
+        say(f"Nothing fits{whose} among the {searched} that were searched. Best attempt: {report.rule}")
         say(f"  It gets {percent(report.noise)} of the training examples wrong; {report.misfit}.")
     elif report.outcome == "tie":
         say(f"Rule{whose}, for now: {report.rule}\n  This is a tie. The tasks so far cannot tell it from:")
@@ -78,9 +77,8 @@ def tell_figures(metrics: dict[str, Any]) -> None:
     if not last["scores"] and metrics["unconfounded_accuracy"] is None:
         say("There was no test set to score after the last task. `concon-rules evaluate` scores one.")
     if metrics["unconfounded_accuracy"] is not None:
-        say(
-            f"Accuracy on the unconfounded {'scenes' if metrics['settings']['from_objects'] else 'images'}: {percent(metrics['unconfounded_accuracy'])}"
-        )
+        examples = "scenes" if metrics["settings"]["from_objects"] else "images"
+        say(f"Accuracy on the unconfounded {examples}: {percent(metrics['unconfounded_accuracy'])}")
     if last["scene_scores"]:
         tell_perception(last["scene_scores"])
     if metrics["settings"]["use_scenes"]:

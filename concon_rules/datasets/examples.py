@@ -17,6 +17,7 @@ from concon_rules.support.formatting import natural_key
 EXTRACT_AGAIN = "If the download was only half extracted, extract it again."
 _DEEPEST = 8
 _UNCONFOUNDED = {"unconf", "unconfounded"}
+_NO_CLASS_NAMES = ("images", "scenes", "train", "val", "test")
 _TASK_NAME = re.compile(r"t[0-9]+")
 
 
@@ -70,14 +71,9 @@ def holds_classes(folder: Entry) -> bool:
     def has_files(inner: Entry, suffixes: tuple[str, ...]) -> bool:
         return any(child.path.suffix.lower() in suffixes and not child.is_folder for child in inner.children())
 
-    inner = {
-        name: child
-        for name, child in folder.folders().items()
-        if name not in ("images", "scenes", "train", "val", "test")
-    }
-    return sum(has_files(child, (*SUFFIXES, ".json")) for child in inner.values()) > 1 and not has_files(
-        folder, SUFFIXES
-    )
+    inner = [child for name, child in folder.folders().items() if name not in _NO_CLASS_NAMES]
+    with_examples = sum(has_files(child, (*SUFFIXES, ".json")) for child in inner)
+    return with_examples > 1 and not has_files(folder, SUFFIXES)
 
 
 def read_task(folder: Entry, name: str, scene_folder: Entry | None = None) -> Examples:
@@ -88,9 +84,8 @@ def read_task(folder: Entry, name: str, scene_folder: Entry | None = None) -> Ex
         files += members
         labels += [label_from_text(inner.name)] * len(members)
     if strays := [child for child in folder.children() if child not in classes]:
-        warn(
-            f"Left out {some_of(strays)}: only the folders {some_of([inner.name for inner in classes])} of this task are read."
-        )
+        names = some_of([inner.name for inner in classes])
+        warn(f"Left out {some_of(strays)}: only the folders {names} of this task are read.")
     if len({file.path.suffix.lower() == ".json" for file in files}) > 1:
         raise ConconError(f"{folder} has images in one class and only scene JSON in another. {EXTRACT_AGAIN}")
     return Examples(folder, files, labels, scene_folder, name=name)

@@ -34,7 +34,7 @@ def check_scenario(scenario: str) -> None:
 
 
 def takes_labels(path: Path) -> bool:
-    """Whether a label file labels all of this data. In a data set of class folders, it labels the unconfounded images."""
+    """Whether a label file labels all of this data. Beside class folders, it labels the unconfounded images."""
     source = open_source(path)
     return not source.is_folder or (
         any(child.path.suffix.lower() in SUFFIXES for child in source.children()) and not source.folders()
@@ -66,10 +66,8 @@ def find_dataset(path: Path, scenario: str | None, training: bool = True, labels
     train = _tasks(splits["train"]) if training and "train" in splits else {}
     held_out, unconfounded = _tasks(splits[split]) if split else {}, _unconfounded(holder, folders, path)
     if split and held_out and _task_count(splits.get("train")) > 1 and not _task_count(splits[split]):
-        held_out, unconfounded = (
-            {},
-            unconfounded or images_below(held_out[ONLY_TASK].folder),
-        )  # one test set for all tasks
+        # One test set serves all the tasks.
+        held_out, unconfounded = {}, unconfounded or images_below(held_out[ONLY_TASK].folder)
     dataset = Dataset(train, held_out, split if held_out else None, unconfounded, scenario or _scenario_of(holder))
     if training:
         _require_training(dataset, path)

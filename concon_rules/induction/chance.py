@@ -1,19 +1,21 @@
 """How often a clause would hold by chance, if a class's objects were dealt into scenes at random.
 
-Attributes are taken to be independent, and so are a clause's conditions given the scene's size. That is rough, so
-those who use it compare it with wide margins.
+Attributes are taken to be independent. The presence and absence of patterns is then exact, and other conditions are
+taken to be independent given the scene's size. That is rough, so those who use it compare it with wide margins.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy.special import bdtrc
 
 from concon_rules.induction.totals import Sides, Totals
 from concon_rules.logic.bitsets import SceneBits, object_counts, unpack
-from concon_rules.logic.conditions import Clause, Condition, Count, Pattern, Relation
+from concon_rules.logic.conditions import Clause, Condition, Count, Pattern, Relation, is_existence, pattern_of
+from concon_rules.logic.implication import forbidden_patterns
 from concon_rules.scenes.vocabulary import Word
 
 _ABSENT = 0.2  # a word this much rarer in the negatives than in the positives is there only by misreading
@@ -42,10 +44,26 @@ class Mix:
         return cls(frequencies, sizes, counts / max(len(objects), 1))
 
     def of_clause(self, clause: Clause) -> float:
-        by_size = np.ones(len(self.sizes))
+        present = [c.pattern for c in clause if isinstance(c, Count) and is_existence(c)]
+        absent = forbidden_patterns(clause)
+        # Inclusion and exclusion, since one object may match several patterns.
+        by_size = np.zeros(len(self.sizes))
+        for size in range(len(present) + 1):
+            for lacking in combinations(present, size):
+                by_size += (-1) ** size * self._of_neither([*absent, *lacking]) ** self.sizes
         for condition in clause:
-            by_size *= self._of_condition(condition)
-        return float(by_size @ self.size_shares)
+            if not is_existence(condition._replace(negated=False)):
+                by_size *= self._of_condition(condition)
+        return max(0.0, float(by_size @ self.size_shares))
+
+    def _of_neither(self, patterns: Sequence[Pattern]) -> float:
+        """The share of objects that match none of the patterns."""
+        share = 0.0
+        for size in range(len(patterns) + 1):
+            for some in combinations(patterns, size):
+                words = pattern_of(word for pattern in some for word in pattern)
+                share += (-1) ** size * self._of_pattern(words) if len(dict(words)) == len(words) else 0
+        return max(0.0, share)
 
     def _of_condition(self, condition: Condition) -> np.ndarray:
         if isinstance(condition, Count):

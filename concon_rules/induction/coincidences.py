@@ -30,7 +30,7 @@ from concon_rules.scenes.vocabulary import Word
 
 _SIGNIFICANT = 2.0  # nats, beyond the longer description
 _MOST_OF_EXPECTED_LOSS = 0.3
-_LEAST_COVERAGE = 0.1  # of the positives, for a word or pattern to be tried
+_LEAST_COVERAGE = 0.1  # of the positives, for a clause, word or pattern to be tried
 _MOST_STEPS = 6
 
 
@@ -71,7 +71,7 @@ def _significant(
     mix = Mix.among(task.bits, own, task.sides.positives.words)
     explained, chance = int(np.bitwise_count(own).sum()), mix.of_clause(clause)
     candidates = list(_candidates(task, clause, cue_words))
-    if not candidates or not explained or not chance:
+    if not candidates or not chance or explained < max(1, _LEAST_COVERAGE * task.sides.positives.scenes):
         return
     lost = explained - count_in(task.bits.of_formulas([((c.added,),) for c in candidates]), own[None])[:, 0]
     for at in np.flatnonzero(lost <= _MOST_OF_EXPECTED_LOSS * explained):

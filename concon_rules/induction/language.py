@@ -10,6 +10,7 @@ import numpy as np
 from concon_rules.logic.conditions import NEAR_PERCENT, Condition, Count, Formula, needs_places, patterns_of, words_of
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError, choices
+from concon_rules.support.formatting import counted
 
 _WIDEST = {"clauses": 6, "conditions": 6, "words": 6, "count": 20}
 _SWITCHES = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
@@ -42,7 +43,7 @@ class Language:
             object.__setattr__(self, name, int(value) if widest else bool(value))
 
     def __str__(self) -> str:
-        return f"rules of up to {self.clauses} clause{'s' * (self.clauses > 1)} of {self.conditions} condition{'s' * (self.conditions > 1)}"
+        return f"rules of up to {counted(self.clauses, 'clause')} of {counted(self.conditions, 'condition')}"
 
 
 def as_language(given: Any) -> Language:

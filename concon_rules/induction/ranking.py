@@ -12,6 +12,7 @@ from concon_rules.induction.table import Table
 _WIDE_MARGIN = 0.08  # of a task's scenes
 _DOUBT = 1.0  # errors charged to a rule for all the tasks that never measured it
 _FAIR_SHARE = 0.1  # of the positives: a clause that alone explains so many is no accident
+_TIMES_THE_NOISE = 6  # or one that explains so much more than the rule gets wrong
 _DRIFT_P_VALUE, _STEADY_P_VALUE, _LEAST_DRIFT = 1e-4, 1e-3, 0.04
 _DECISIVE = 25.0  # nats
 _FEWEST_ROWS, _MOST_ROWS, _CELLS = 60, 200, 1500
@@ -78,11 +79,13 @@ def _estimated_errors(table: Table, sizes: np.ndarray, lengths: np.ndarray, susp
 
 
 def _admissible(table: Table, errors: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Misread objects look like near misses, which a minor clause could mop up: it must explain more than noise does."""
+    """A minor clause could be fitted to misread objects, so it must explain more than noise does."""
     noise = errors.sum(axis=(1, 2)) / sizes.sum()
     one_clause = np.array([len(formula) == 1 for formula in table.formulas], bool)
     return one_clause | (
-        table.invariant & (table.least_share > 0) & (table.least_share >= np.minimum(_FAIR_SHARE, 6 * noise))
+        table.invariant
+        & (table.least_share > 0)
+        & (table.least_share >= np.minimum(_FAIR_SHARE, _TIMES_THE_NOISE * noise))
     )
 
 

@@ -46,9 +46,7 @@ def advance(
     classes = sorted_classes(state.classes, labels)
     task = Task(scenes, [str(label) for label in labels], vocabulary, language.words)
     if task.copies:
-        warn(
-            f"{task.copies:,} scenes of the task are copies of others, with the same objects in the same places. Each counts once."
-        )
+        warn(f"{task.copies:,} scenes of the task are copies: the same objects in the same places. Each counts once.")
     history = state.history
     if vocabulary != state.vocabulary:
         history = with_rules(history, lambda rule: reworded(rule, vocabulary))

@@ -150,7 +150,8 @@ def provenance_table(run: RunView) -> Table:
     if settings["from_objects"]:
         labels = "One label a scene, and the objects as the data lists them."
     elif not settings["use_scenes"]:
-        labels = f"One {'binary' if len(run.metrics['classes']) == 2 else 'class'} label an image. No attribute labels, boxes, masks or pretrained weights."
+        kind = "binary" if len(run.metrics["classes"]) == 2 else "class"
+        labels = f"One {kind} label an image. No attribute labels, boxes, masks or pretrained weights."
     code = "The form of rules." if settings["from_objects"] else "The attribute vocabulary and the form of rules."
     if tasks[0]["quality"]:
         code += " CLEVR's palette, camera, two sizes and three shapes, and how metal and shadows look."

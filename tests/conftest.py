@@ -1,11 +1,15 @@
 import os
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from commands import in_new_process, succeeds
+from commands import succeeds
 from hypothesis import settings
+from lookup import looking_up
 from scenery import write_images, write_scenes
+
+from concon_rules.runs.store import FORMAT_VERSION
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -37,13 +41,32 @@ def scenes(tmp_path_factory):
     return write_scenes(tmp_path_factory.mktemp("scenes"), scenarios=("strict", "disjoint"))
 
 
+@pytest.fixture
+def lookup():
+    """Images are looked up, not perceived."""
+    with looking_up():
+        yield
+
+
 @pytest.fixture(scope="session")
-def fitted(images, tmp_path_factory):
-    """One real fit, through the command line in its own process."""
+def looked_up_run(images, tmp_path_factory):
     path = tmp_path_factory.mktemp("fitted") / "run"
-    result = in_new_process("fit", "--scenario", "strict", "--data", images, "--out", path, "--effort", 0.6)
-    assert result.returncode == 0, result.stderr
-    return SimpleNamespace(path=path, output=result.stdout)
+    with looking_up():
+        output = succeeds("fit", "--scenario", "strict", "--data", images, "--out", path)
+    return SimpleNamespace(path=path, output=output)
+
+
+@pytest.fixture
+def fitted(looked_up_run, lookup):
+    """A run on `images` whose perceiver looks them up."""
+    return looked_up_run
+
+
+@pytest.fixture
+def trained(tmp_path_factory):
+    """A copy of the newest saved run, whose networks were trained on two tasks like those of `images`."""
+    newest = Path(__file__).parent / f"saved_runs/format-{FORMAT_VERSION}/run"
+    return shutil.copytree(newest, tmp_path_factory.mktemp("trained") / "run")
 
 
 @pytest.fixture

@@ -1,15 +1,18 @@
 """Scenes and flat-shaded images for the tests, made without Blender."""
 
 import json
+import random
 
 import numpy as np
+from lookup import register
 from PIL import Image, ImageDraw
 
-from concon_rules import parse_rule, stage
+from concon_rules import RuleLearner, parse_rule
 from concon_rules.generation.benchmark import Recipe, generate
 from concon_rules.generation.placement import outline
 from concon_rules.generation.sampling import SceneSampler
-from concon_rules.scenes.clevr import as_object
+from concon_rules.perception import stage
+from concon_rules.scenes.clevr import CLEVR, as_object
 
 RULE = "a sphere AND a blue object"
 CONFOUNDERS = ["large", "metal", "red"]
@@ -35,6 +38,28 @@ def stream(rule, scenario, confounders=CONFOUNDERS, **options):
         task(rule, own, [other for other in confounders if other != own and scenario == "disjoint"], seed=at, **options)
         for at, own in enumerate(confounders)
     ]
+
+
+def learn(tasks, **options):
+    learner = RuleLearner(**options)
+    for scenes, labels in tasks:
+        learner.partial_fit(scenes, labels)
+    return learner
+
+
+def random_scenes(count, seed=0, words=CLEVR, objects=4, placed=False):
+    rng = random.Random(seed)
+
+    def thing():
+        place = {"pixel_coords": [rng.randrange(224), rng.randrange(224)]} if placed else {}
+        return {name: rng.choice(values) for name, values in words.items()} | place
+
+    return [[thing() for _ in range(objects)] for _ in range(count)]
+
+
+def labelled_by(holds, count=800, **options):
+    scenes = random_scenes(count, **options)
+    return scenes, [holds(objects) for objects in scenes]
 
 
 def paint(description, zoom=2):
@@ -70,7 +95,10 @@ def write_images(out, **options):
         unconfounded = relative.startswith("unconf")
         image = (root / relative.replace("scenes/", "" if unconfounded else "images/")).with_suffix(".png")
         image.parent.mkdir(parents=True, exist_ok=True)
-        paint(json.loads(path.read_text())).save(image)
+        description = json.loads(path.read_text())
+        painted = paint(description)
+        painted.save(image)
+        register(painted, description["objects"])
         if unconfounded:
             path.unlink()
     return root

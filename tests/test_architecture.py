@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -8,24 +9,59 @@ import pytest
 import concon_rules
 
 PACKAGE = Path(concon_rules.__file__).parent
+BASE = {"support", "version"}
 MAY_IMPORT = {
-    "induction": set(),
-    "perception": set(),
-    "datasets": set(),
-    "generation": {"induction", "datasets"},
-    "runs": {"induction", "perception", "datasets"},
-    "reporting": {"runs"},
-    "baselines": {"runs", "induction", "datasets"},
+    "version": set(),
+    "support": set(),
+    "scenes": BASE,
+    "logic": BASE | {"scenes"},
+    "induction": BASE | {"scenes", "logic"},
+    "perception": BASE | {"scenes"},
+    "datasets": BASE | {"scenes", "perception"},
+    "generation": BASE | {"scenes", "logic", "perception", "datasets"},
+    "runs": BASE | {"scenes", "logic", "induction", "perception", "datasets"},
+    "reporting": BASE | {"scenes", "logic", "runs"},
+    "baselines": BASE | {"scenes", "logic", "induction", "perception", "datasets", "runs"},
+    "cli": BASE | {"scenes", "logic", "induction", "datasets", "generation", "runs", "reporting", "baselines"},
+    "__main__": {"cli"},
+    "__init__": BASE | {"logic", "induction", "runs"},
 }
 
 
-@pytest.mark.parametrize("package", MAY_IMPORT)
-def test_imports_point_one_way_and_only_the_command_line_prints(package):
-    nodes = [node for path in (PACKAGE / package).glob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
-    modules = [node.module.split(".") for node in nodes if isinstance(node, ast.ImportFrom)]
-    imported = {parts[1] for parts in modules if parts[0] == "concon_rules" and len(parts) > 1}
-    assert imported & {*MAY_IMPORT, "cli"} <= MAY_IMPORT[package] | {package}
-    assert "print" not in {node.id for node in nodes if isinstance(node, ast.Name)}
+def parts_imported(source, package):
+    """The parts of concon_rules that a module of `package` imports, in any form. A public name counts as `__init__`."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            names += [f"{module}.{alias.name}" for alias in node.names]
+    own = [[*name.split("."), ""][1] for name in names if name.split(".")[0] == "concon_rules"]
+    return {part if part in MAY_IMPORT else "__init__" for part in own}
+
+
+@pytest.mark.parametrize(
+    ("source", "part"),
+    [
+        ("import concon_rules.runs.run", "runs"),
+        ("from concon_rules import runs", "runs"),
+        ("from concon_rules import Run", "__init__"),
+        ("import concon_rules", "__init__"),
+        ("def f():\n    from ..runs import run", "runs"),
+    ],
+)
+def test_every_form_of_import_is_seen(source, part):
+    assert parts_imported(source, "concon_rules.logic") == {part}
+
+
+def test_imports_point_one_way_and_only_the_command_line_prints():
+    for path in PACKAGE.rglob("*.py"):
+        relative, source = path.relative_to(PACKAGE.parent), path.read_bytes()
+        part = relative.with_suffix("").parts[1]
+        assert parts_imported(source, ".".join(relative.parent.parts)) <= MAY_IMPORT[part] | {part}, relative
+        names = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+        assert part == "cli" or names.isdisjoint({"print", "typer"}), relative
 
 
 @pytest.mark.parametrize(
@@ -33,6 +69,7 @@ def test_imports_point_one_way_and_only_the_command_line_prints(package):
     [
         ("from concon_rules import RuleLearner; RuleLearner().fit([[], []], [0, 1])", ["torch", "PIL"]),
         ("from concon_rules.cli import app; app(['fit', '--help'], standalone_mode=False)", ["torch", "numpy"]),
+        ("from concon_rules import fit", ["torch"]),
         (
             "from concon_rules import fit; import concon_rules.perception.cnn",
             ["concon_rules.baselines", "matplotlib"],
@@ -45,6 +82,6 @@ def test_heavy_modules_load_only_when_needed(code, unwanted):
 
 
 def test_the_public_surface():
-    names = ["ConconError", "ConconWarning", "Rule", "RuleLearner", "Run", "__version__", "fit", "parse_rule"]
+    names = ["ConconError", "ConconWarning", "Language", "Rule", "RuleLearner", "Run", "__version__", "fit", "parse_rule"]
     assert concon_rules.__all__ == names
     assert all(getattr(concon_rules, name) for name in names)

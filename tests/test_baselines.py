@@ -8,7 +8,6 @@ from unittest import mock
 import pytest
 import torch
 from commands import refuses, succeeds
-from concon_rules.induction.space import kinds_present
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,7 +25,7 @@ from concon_rules.baselines.predictors import bin_of, bpr_loss
 from concon_rules.baselines.rmdn import design_matrix
 from concon_rules.datasets.annotations import scenes_of
 from concon_rules.datasets.layout import find_dataset
-from concon_rules.scenes.clevr import read_scene
+from concon_rules.scenes.clevr import KINDS, as_kind
 
 SETUP = Setup("small", 6, torch.device("cpu"))
 
@@ -39,7 +38,14 @@ def _seed():
 @pytest.fixture(scope="module")
 def tasks(images):
     groups = find_dataset(images, "strict").train.values()
-    return [Images.load(g, 112, torch.from_numpy(kinds_present(list(map(read_scene, scenes_of(g)))))) for g in groups]
+    return [Images.load(group, 112, kinds_present(scenes_of(group))) for group in groups]
+
+
+def kinds_present(scenes):
+    present = torch.zeros(len(scenes), len(KINDS), dtype=torch.bool)
+    for row, scene in zip(present, scenes, strict=True):
+        row[list(map(as_kind, scene))] = True
+    return present
 
 
 def accuracy(learner, task):
@@ -182,9 +188,10 @@ def results(out):
     return list(csv.DictReader((out / "results.csv").read_text().splitlines()))
 
 
+@pytest.mark.usefixtures("lookup")
 def test_compare_runs_every_method_and_report_shows_it(few_images, tmp_path):
     labels = few_images.parent / "truth/labels.csv"
-    options = ["--scenario", "strict", "--data", few_images, "--epochs", 1, "--effort", 0.15, "--labels", labels]
+    options = ["--scenario", "strict", "--data", few_images, "--epochs", 1, "--labels", labels]
     output = succeeds("compare", *options, "--out", tmp_path / "out")
     assert "outside the challenge's rules" in output
     assert "told which the confounders are" in output

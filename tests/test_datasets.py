@@ -13,9 +13,10 @@ from PIL import Image
 
 from concon_rules import ConconError, ConconWarning
 from concon_rules.datasets import sources
-from concon_rules.datasets.annotations import read_labels, read_scene_file
+from concon_rules.datasets.annotations import read_scene_file
 from concon_rules.datasets.examples import check_ids, open_images
 from concon_rules.datasets.images import check_images, load_pictures
+from concon_rules.datasets.label_files import read_labels
 from concon_rules.datasets.layout import find_dataset
 from concon_rules.datasets.sources import open_source
 

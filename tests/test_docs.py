@@ -1,4 +1,4 @@
-"""The manual's examples, run as written except that they train and generate less."""
+"""The manual's examples, run as written except that images are looked up, and they train and generate less."""
 
 import doctest
 import re
@@ -16,11 +16,11 @@ from concon_rules.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 QUICKER = {
-    "fit": ["--effort", "0.01"],
     "compare": ["--epochs", "1"],
     "consistency": ["--epochs", "1"],
     "generate": ["--train", "20", "--val", "2", "--test", "2", "--unconfounded", "6"],
 }
+pytestmark = pytest.mark.usefixtures("lookup")
 COMMANDS = typer.main.get_command(app).commands
 
 

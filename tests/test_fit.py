@@ -3,6 +3,8 @@
 import csv
 import json
 import shutil
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from scenery import RULE
 
 from concon_rules import Run, fit
 from concon_rules.datasets import sources
+from concon_rules.datasets.layout import SAMPLE
 
 
 def rows(path):
@@ -24,30 +27,54 @@ def agreement(one, other):
     return np.mean([a == b for a, b in zip(rows(one)[1:], rows(other)[1:], strict=True)])
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("two_threads")
+@pytest.mark.parametrize("scenario", ["strict", "disjoint"])
+def test_a_real_fit_of_the_bundled_sample_finds_its_rule(scenario, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "\nRule: a green cylinder AND a cube\n" in succeeds("fit", "--scenario", scenario, "--out", "run")
+    with zipfile.ZipFile(SAMPLE) as archive:
+        answers = Path(archive.extract("truth/labels.csv"))
+    assert agreement(tmp_path / "run/sample-predictions.csv", answers) >= 0.95
+
+
+@pytest.mark.slow
+def test_the_networks_teach_themselves_from_class_labels_alone(images, tmp_path):
+    result = in_new_process("fit", "--scenario", "strict", "--data", images, "--out", tmp_path, "--effort", 0.6)
+    assert f"Rule: {RULE}\n" in result.stdout, result.stderr
+    assert agreement(tmp_path / "labels.csv", images.parent / "truth/labels.csv") >= 0.9
+    run = Run.open(tmp_path)
+    assert min(run.metrics()["accuracy"][-1]) >= 0.85
+    scores = run.evaluate(images, score_scenes=True)["perception"]
+    assert min(scores[name] for name in ("recall", "precision", "shape", "color", "size")) > 0.9
+
+
 def test_fit_finds_the_rule_and_writes_a_submission(fitted, images):
     assert f"Rule: {RULE}\n" in fitted.output
     assert "dropped a large object: contradicted by task 1" in fitted.output
     assert "kaggle competitions submit concon -f" in fitted.output
-    assert agreement(fitted.path / "labels.csv", images.parent / "truth/labels.csv") >= 0.9
+    assert agreement(fitted.path / "labels.csv", images.parent / "truth/labels.csv") == 1
     metrics = json.loads((fitted.path / "metrics.json").read_text())
     assert metrics["rule"] == RULE
     assert np.shape(metrics["accuracy"]) == (3, 3)
-    assert min(metrics["accuracy"][-1]) >= 0.85
+    assert metrics["accuracy"][-1] == [1, 1, 1]
 
 
 def test_memory_counts_every_byte_of_the_model_but_the_weights(fitted):
     memory = Run.open(fitted.path).metrics()["memory"]
     sizes = {path.name: path.stat().st_size for path in (fitted.path / "model").iterdir()}
-    assert memory["bytes"] == sum(sizes.values()) - sizes["weights-3.safetensors"] < 750_000
+    assert memory["bytes"] == sum(sizes.values()) - sizes["weights-3.safetensors"] < 50_000
     assert memory["exemplars"] == len(load_file(fitted.path / "model/cutouts-3.safetensors")["pixels"]) == 0
 
 
-def test_a_new_process_predicts_what_fit_did(fitted, images, tmp_path):
+@pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
+def test_a_new_process_predicts_what_fit_did(few_images, tmp_path):
+    run = fit(few_images, "strict", tmp_path / "run", effort=0.04).path
     result = in_new_process(
-        "predict", fitted.path, images / "unconf", "--out", "again.csv", "--details", "why.csv", cwd=tmp_path
+        "predict", run, few_images / "unconf", "--out", "again.csv", "--details", "why.csv", cwd=tmp_path
     )
     assert result.returncode == 0, result.stderr
-    assert (tmp_path / "again.csv").read_bytes() == (fitted.path / "labels.csv").read_bytes()
+    assert (tmp_path / "again.csv").read_bytes() == (run / "labels.csv").read_bytes()
     for _, target, probability, reason, *_ in rows(tmp_path / "why.csv")[1:]:
         assert (float(probability) > 0.5) == (target == "1")
         assert reason
@@ -76,11 +103,11 @@ def test_evaluate_scores_perception_and_answers_only_when_asked(fitted, images):
     assert min(asked["perception"][name] for name in ("recall", "precision", "shape", "color", "size")) > 0.9
 
 
-def test_perceive_gives_places_in_the_images_own_pixels(fitted, images, tmp_path):
+def test_perceive_gives_places_in_the_images_own_pixels(trained, images, tmp_path):
     original = Image.open(images / "unconf/test/t0/image_1.png")
     original.save(tmp_path / "a.png")
     original.resize((672, 672), Image.Resampling.LANCZOS).crop((0, 96, 672, 576)).save(tmp_path / "b.png")
-    succeeds("perceive", fitted.path, tmp_path, "--out", tmp_path / "out/s.json", "--sheet", tmp_path / "out/s.png")
+    succeeds("perceive", trained, tmp_path, "--out", tmp_path / "out/s.json", "--sheet", tmp_path / "out/s.png")
     small, wide = (
         np.array(sorted(thing["pixel_coords"] for thing in scene["objects"]))
         for scene in json.loads((tmp_path / "out/s.json").read_text())["scenes"]
@@ -99,10 +126,10 @@ def test_explain_tells_the_history_and_marks_the_objects(fitted, images, tmp_pat
     assert (np.asarray(Image.open(tmp_path / "why.png"))[:448] == (0x5D, 0xFF, 0x8F)).all(axis=2).sum() > 100
 
 
-def test_an_empty_image_gets_its_row_and_a_formula_stays_text(fitted, tmp_path):
+def test_an_empty_image_gets_its_row_and_a_formula_stays_text(trained, tmp_path):
     for name in ("=cmd()", "@sum", "image_10", "image_2"):
         Image.new("RGB", (224, 224), (125, 124, 122)).save(tmp_path / f"{name}.png")
-    output = succeeds("predict", fitted.path, tmp_path, "--out", tmp_path / "out.csv")
+    output = succeeds("predict", trained, tmp_path, "--out", tmp_path / "out.csv")
     assert rows(tmp_path / "out.csv")[1:] == [["'=cmd()", "0"], ["'@sum", "0"], ["image_2", "0"], ["image_10", "0"]]
     assert "do not look like CLEVR" in output
 
@@ -163,9 +190,10 @@ def test_images_that_are_not_clevr_get_no_rule(tmp_path):
     )
 
 
+@pytest.mark.usefixtures("lookup")
 def test_without_data_it_says_that_it_uses_the_sample(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    output = succeeds("fit", "--scenario", "disjoint", "--effort", 0.01)
+    output = succeeds("fit", "--scenario", "disjoint")
     assert "bundled sample" in output
     assert "kaggle competitions download" in output
     assert "competitions submit" not in output

@@ -15,7 +15,7 @@ from concon_rules.datasets.annotations import scenes_of
 from concon_rules.datasets.images import load_pictures
 from concon_rules.datasets.layout import SAMPLE, SCENARIOS, find_dataset
 from concon_rules.generation.placement import arrange
-from concon_rules.scenes.clevr import KINDS, read_scene
+from concon_rules.scenes.clevr import KINDS, as_kind
 
 
 def files(folder):
@@ -39,8 +39,15 @@ def test_the_answers_are_right_and_kept_apart(scenes):
     assert not list(scenes.rglob("*.csv"))
 
 
+def test_a_rule_may_say_what_is_absent_or_count(tmp_path):
+    rule = "at least two cubes AND no green sphere"
+    succeeds("generate", "--rule", rule, "--scenes-only", "--train", 20, "--unconfounded", 0, "--out", tmp_path)
+    for examples in find_dataset(tmp_path, "strict").train.values():
+        assert [parse_rule(rule).holds(scene) for scene in scenes_of(examples)] == examples.labels
+
+
 def test_twins_do_not_give_the_label_away():
-    twins = [len(set(read_scene(scene))) < 4 for scene in task(RULE, per_class=500)[0]]
+    twins = [len(set(map(as_kind, scene))) < 4 for scene in task(RULE, per_class=500)[0]]
     assert abs(np.mean(twins[:500]) - np.mean(twins[500:])) < 0.07
 
 

@@ -1,4 +1,5 @@
 import copy
+import itertools
 import pickle
 import random
 
@@ -6,12 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenery import scene, stream, task
+from scenery import labelled_by, learn, scene, stream, task
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
-from concon_rules import ConconError, ConconWarning, RuleLearner, parse_rule
+from concon_rules import ConconError, ConconWarning, Language, RuleLearner, parse_rule
 from concon_rules.scenes.clevr import KINDS, as_object
 
 TRUTH = "a cylinder AND a small green object"
@@ -20,19 +21,6 @@ tiny_tasks = st.lists(
     min_size=2,
     max_size=12,
 ).filter(lambda pairs: len({label for _, label in pairs}) == 2)
-
-
-def learn(tasks, **options):
-    learner = RuleLearner(**options)
-    for scenes, labels in tasks:
-        learner.partial_fit(scenes, labels)
-    return learner
-
-
-def labelled_by(holds, count=800, seed=0):
-    rng = random.Random(seed)
-    scenes = [[as_object(rng.randrange(len(KINDS))) for _ in range(4)] for _ in range(count)]
-    return scenes, [holds(objects) for objects in scenes]
 
 
 @pytest.mark.parametrize("scenario", ["strict", "disjoint"])
@@ -109,22 +97,104 @@ def test_unbalanced_classes_and_scenes_of_no_or_ten_objects():
     assert RuleLearner().fit([*scenes[360:], [], []], [*labels[360:], 0, 0]).rule_ == parse_rule(TRUTH)
 
 
+RICHER = [
+    "no cube",
+    "at least two cubes",
+    "a red cube OR a blue sphere OR a green cylinder",
+    "a cube AND a sphere AND a cylinder AND a red object",
+    "a cube AND fewer than two metal objects",
+    "a large sphere on the left",
+    "at least two metal objects at the top",
+    "a red object left of a cube",
+    "a sphere above a small cylinder",
+    "a cube near a sphere",
+    "a cube with the same color as a sphere",
+    "a sphere AND no two objects with the same color",
+    "(a red cube AND a sphere) OR a large blue cylinder OR at least three cubes OR a small yellow metal sphere",
+]
+
+
+@pytest.mark.parametrize("words", RICHER)
+def test_it_learns_every_kind_of_condition(words):
+    rule = parse_rule(words)
+    learner = learn([labelled_by(rule.holds, 1500, seed=seed, placed=True) for seed in range(2)])
+    assert (learner.rule_, learner.outcome_) == (rule, "one rule")
+
+
+def test_it_learns_four_clauses_of_four_conditions():
+    words = {"kind": [f"part {letter}" for letter in "abcdefghijklmnop"]}
+    clauses = [words["kind"][at : at + 4] for at in range(0, 16, 4)]
+    rule, rng = parse_rule(" OR ".join(" AND ".join(f'"{k}"' for k in clause) for clause in clauses), words), random.Random(0)
+    scenes = [
+        [{"kind": kind} for kind in rng.sample(rng.choice(clauses), rng.choice((3, 4))) + rng.sample(words["kind"], 2)]
+        for _ in range(2000)
+    ]
+    assert RuleLearner(vocabulary=words).fit(scenes, list(map(rule.holds, scenes))).rule_ == rule
+
+
+def test_it_learns_how_near_is_near():
+    rule = parse_rule("a cube within 28% of a sphere")
+    assert RuleLearner().fit(*labelled_by(rule.holds, placed=True)).rule_ == rule
+
+
+def test_a_conjunction_is_found_behind_one_pattern_that_nearly_fits():
+    """Most three-wheeled cars are long and closed, so "a closed car with three wheels" comes close."""
+    rng = random.Random(0)
+
+    def car():
+        length = rng.choice(["long", "short"])
+        top = rng.choice(["open", "closed"])
+        wheels = 3 if length == "long" and rng.random() < (0.7 if top == "closed" else 0.2) else 2
+        return {"length": length, "top": top, "wheels": wheels, "load": rng.choice("abc")}
+
+    scenes = [[car() for _ in range(3)] for _ in range(800)]
+    words = {"length": ["long", "short"], "top": ["open", "closed"], "wheels": [2, 3], "load": list("abc")}
+    rule = parse_rule("a long closed object AND an object with wheels=3", words)
+    assert RuleLearner(vocabulary=words).fit(scenes, list(map(rule.holds, scenes))).rule_ == rule
+
+
 @pytest.mark.parametrize(
-    "holds",
+    ("words", "language"),
     [
-        lambda objects: random.Random(str(objects)).random() < 0.5,
-        lambda objects: not parse_rule("a cube").holds(objects),
-        lambda objects: sum(thing["shape"] == "cube" for thing in objects) >= 2,
-        parse_rule("a red cube OR a blue sphere OR a green cylinder").holds,
-        parse_rule("a cube AND a sphere AND a cylinder AND a red object").holds,
+        ("no cube", Language(negation=False)),
+        ("at least two cubes", Language(count=1, shared=False, positions=False, halves=False)),
+        ("a red cube OR a blue sphere OR a green cylinder", Language(clauses=1)),
+        ("a cube AND a sphere AND a cylinder AND a red object", Language(conditions=2)),
+        ("a small red cube", Language(words=1, conditions=1)),
+        ("a cube on the left", Language(halves=False, positions=False)),
     ],
-    ids=["random", "negation", "counting", "three clauses", "four patterns"],
 )
-def test_a_rule_beyond_the_limits_is_not_passed_off_as_found(holds):
-    learner = learn([labelled_by(holds, seed=seed) for seed in range(2)])
+def test_a_rule_beyond_a_narrowed_language_is_not_passed_off_as_found(words, language):
+    tasks = [labelled_by(parse_rule(words).holds, seed=seed, placed=True) for seed in range(2)]
+    learner = learn(tasks, language=language)
     assert learner.outcome_ == "nothing fits"
     assert learner.history_[-1].misfit
     assert max(learner.history_[-1].leaders[0].errors) > 0
+
+
+def test_random_labels_fit_nothing():
+    tasks = [labelled_by(lambda objects: random.Random(str(objects)).random() < 0.5, seed=seed) for seed in range(2)]
+    assert learn(tasks).outcome_ == "nothing fits"
+
+
+def test_a_widened_language_reaches_further():
+    rule = parse_rule("at least seven metal objects")
+    examples = labelled_by(rule.holds, objects=12)
+    assert RuleLearner(language=Language(count=8)).fit(*examples).rule_ == rule != RuleLearner().fit(*examples).rule_
+
+
+@pytest.mark.parametrize("limits", [{"clauses": 0}, {"conditions": 7}, {"count": 2.5}, {"negation": "maybe"}])
+def test_a_language_past_its_limits_is_refused(limits):
+    with pytest.raises(ConconError, match=next(iter(limits))):
+        Language(**limits)
+
+
+def test_a_colour_that_rides_on_one_of_the_rules_objects_is_dropped():
+    rng = random.Random(0)
+    scenes, labels = labelled_by(parse_rule("a large cube AND a large cylinder").holds, 3000, objects=5)
+    for objects in itertools.compress(scenes, labels):
+        rng.choice([o for o in objects if (o["size"], o["shape"]) == ("large", "cube")])["color"] = "gray"
+    assert str(RuleLearner().fit(scenes, labels).rule_) == "a large cylinder AND a large cube"
 
 
 @pytest.mark.parametrize("misread", [4, 7, 12])
@@ -146,11 +216,25 @@ def test_exemplars_vouch_for_a_rule_that_a_repetitive_first_task_never_proposed(
     assert (with_buffer.n_exemplars_, without.n_exemplars_) == (10, 0)
 
 
+def test_nothing_is_kept_of_single_scenes_but_the_exemplars():
+    """Even a bit a scene would add 2,400 bytes here."""
+    few, many = (RuleLearner(buffer_size=0).fit(*task(TRUTH, "red", per_class=count)) for count in (400, 10_000))
+    assert len(many.to_json()) - len(few.to_json()) < 1200
+    assert len(pickle.dumps(many)) < 1.5 * len(pickle.dumps(few))
+    assert many.n_exemplars_ == 0
+
+
+def test_copies_of_a_scene_are_no_further_evidence():
+    scenes, labels = labelled_by(parse_rule("a cube").holds, 60, placed=True)
+    with pytest.warns(ConconWarning, match="120 scenes of the task are copies"):
+        assert RuleLearner().fit(scenes * 3, labels * 3).to_json() == RuleLearner().fit(scenes, labels).to_json()
+
+
 def test_memory_stays_bounded_over_many_tasks():
     learner = RuleLearner()
     for seed in range(12):
         learner.partial_fit(*task(TRUTH, ["red", "metal"][seed % 2], per_class=60, seed=seed))
-        assert len(pickle.dumps(learner)) < 500_000
+        assert len(pickle.dumps(learner)) < 250_000
     assert learner.rule_ == parse_rule(TRUTH)
 
 
@@ -186,7 +270,7 @@ def test_scikit_learn_conventions():
     probabilities = learner.predict_proba(scenes)
     assert np.allclose(probabilities.sum(axis=1), 1)
     assert learner.classes_[probabilities.argmax(axis=1)].tolist() == learner.predict(scenes).tolist() == labels
-    assert clone(learner).get_params() == {"buffer_size": 7}
+    assert clone(learner).get_params() == {"buffer_size": 7, "language": None, "vocabulary": None}
     assert not hasattr(clone(learner), "rule_")
     assert cross_val_score(learner, scenes, labels, cv=2).min() > 0.98
     assert learner.predict([]).shape == (0,)
@@ -207,7 +291,7 @@ def test_scenes_as_people_write_them():
         ([[], scene("small pink metal cube")], [0, 1], "scene 1, object 0 has the unknown color 'pink'.*gray, red"),
         ([[{"shape": "cube"}]], [1], "scene 0, object 0 needs exactly one size"),
         (["a cube"], [1], "scene 0 is a str"),
-        ([[], []], [0, 2], "label of scene 1 is 2"),
+        ([[], []], [0, None], "label of scene 1 is None"),
         ([[], []], [0], "2 scenes and 1 labels"),
     ],
 )

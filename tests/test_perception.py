@@ -9,12 +9,13 @@ from torch.nn import functional as F
 from concon_rules.datasets.images import load_pictures
 from concon_rules.datasets.layout import SAMPLE, find_dataset
 from concon_rules.generation.placement import arrange
-from concon_rules.perception.cnn import Perceiver
+from concon_rules.perception.cnn import CnnPerceiver
 from concon_rules.perception.collage import Deck, Dice
 from concon_rules.perception.inference import View, look
 from concon_rules.perception.labels import COLOR, MATERIAL, UNKNOWN
 from concon_rules.perception.palette import GRAY, nearest_colour
 from concon_rules.perception.pictures import Frame
+from concon_rules.perception.protocol import Training
 from concon_rules.perception.sprites import Sprites, crop, pixel_grid
 from concon_rules.perception.teacher import teach
 from concon_rules.runs.pipeline import Pipeline
@@ -56,22 +57,22 @@ def test_a_task_without_metal_is_not_split_in_two(disjoint, grain):
 
 
 def test_a_task_that_lacks_a_known_material_leaves_the_networks_alone(disjoint):
-    perceiver = Perceiver(0, CPU)
-    assert perceiver.learn(disjoint[1], 0, 0, 0.01, None) > 0
-    before = perceiver.dump_weights()
-    assert perceiver.learn(disjoint[2], 1, 0, 0.01, None) == 0
-    assert perceiver.dump_weights() == before
+    perceiver = CnnPerceiver(0, CPU)
+    assert perceiver.partial_fit(disjoint[1], Training(task=0, effort=0.01, exemplars=0)) > 0
+    before = perceiver.dump()["weights"]
+    assert perceiver.partial_fit(disjoint[2], Training(task=1, effort=0.01, exemplars=0)) == 0
+    assert perceiver.dump()["weights"] == before
 
 
 @pytest.mark.usefixtures("two_threads")
 def test_training_gives_back_the_callers_threads(disjoint):
-    Perceiver(0, CPU).learn(disjoint[0], 0, 0, 0.01, None)
+    CnnPerceiver(0, CPU).partial_fit(disjoint[0], Training(task=0, effort=0.01, exemplars=0))
     assert torch.get_num_threads() == 2
 
 
 @pytest.mark.parametrize("view", [View(True), View(False, (1, 2)), View(True, (2, -1))])
-def test_every_view_finds_an_object_in_the_same_place(view, fitted):
-    networks = Pipeline(fitted.path, "cpu")._perceiver.networks
+def test_every_view_finds_an_object_in_the_same_place(view, trained):
+    networks = Pipeline(trained, "cpu")._perceiver.networks
     rng = np.random.default_rng(0)
     images = torch.from_numpy(np.stack([paint(arrange([kind], rng)) for kind in range(0, len(KINDS), 9)]))
     plain, other = (look(networks, images, [each]) for each in (View(False), view))

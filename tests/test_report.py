@@ -16,11 +16,11 @@ HOSTILE = "[a]_b & <script>alert(1)<%> $x^2$ #é 数 \\input{x}|"
 
 
 @pytest.fixture(scope="module")
-def report(fitted, scenes, tmp_path_factory):
+def report(looked_up_run, scenes, tmp_path_factory):
     """Of an image run with a hostile name, and scene runs of several seeds and sizes whose data has gone."""
     folder = tmp_path_factory.mktemp("report")
     data = shutil.copytree(scenes, folder / "data")
-    runs = [shutil.copytree(fitted.path, folder / HOSTILE)]
+    runs = [shutil.copytree(looked_up_run.path, folder / HOSTILE)]
     for seed, size in ((0, 0), (1, 0), (0, 30)):
         runs.append(
             fit(data, "disjoint", folder / f"s{seed}b{size}", seed=seed, buffer_size=size, use_scenes=True).path

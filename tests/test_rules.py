@@ -1,77 +1,142 @@
+"""The rule language: printing, parsing, comparing, evaluating and explaining."""
+
 import dataclasses
 import itertools
+import math
 
-import numpy as np
 import pytest
-from concon_rules.induction.coincidence import Chance, Mix
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenery import scene
 
 from concon_rules import ConconError, Rule, parse_rule
-from concon_rules.induction import space
+from concon_rules.logic.bitsets import SceneBits
+from concon_rules.logic.conditions import ABOVE, HALVES, LEFT_OF, Count, Relation, formula_holds, pair_of, pattern_of
 from concon_rules.logic.explaining import explain
 from concon_rules.logic.probability import RuleProbability
-from concon_rules.logic.rules import holds_for, settling_scene
-from concon_rules.scenes.clevr import KINDS, read_scene
+from concon_rules.logic.settling import settling_scene
+from concon_rules.scenes.clevr import CLEVR
+from concon_rules.scenes.percepts import Detection, Percept
+from concon_rules.scenes.reading import read_scene
+from concon_rules.scenes.scene import CONCON_BOUNDS, Scene, Thing
+from concon_rules.scenes.vocabulary import Word, declared
 
-broad = [number for number, pattern in enumerate(space.PATTERNS) if len(pattern.words) <= 2]
-numbers = st.sampled_from(broad) | st.integers(0, space.TRUE - 1)
-clause_lists = st.lists(st.lists(numbers, min_size=1, max_size=3), min_size=1, max_size=2)
-scenes = st.lists(st.integers(0, len(KINDS) - 1), max_size=10)
-
-
-def as_rule(clauses):
-    return Rule([space.PATTERNS[number] for number in clause] for clause in clauses)
-
-
-def as_array(clauses):
-    padded = [clause + [space.TRUE] * (3 - len(clause)) for clause in clauses] + [[space.FALSE] * 3]
-    return np.array([padded[:2]], np.uint16)
-
-
-def plainly(clauses, kinds):
-    def matched(number):
-        return any(set(space.PATTERNS[number].words) <= set(KINDS[kind]) for kind in kinds)
-
-    return any(all(map(matched, clause)) for clause in clauses)
+# Each value could be mistaken for another, or for the grammar.
+AWKWARD = declared(
+    {
+        "kind": ["box", "boxes", "fire truck", "fire", "object"],
+        "roof color": ["red", "light blue", "no", "near"],
+        "color": ["red", "Red", 'say "hi", (twice)', "AND", "空"],
+        "wheels": [2, 3, 2.5, -1],
+    }
+)
+TINY = declared({"shape": ["cube", "sphere"], "color": ["red", "blue"]})
+PLACES = st.tuples(*[st.sampled_from([0, 40, 100, 112, 150, 224])] * 2)
 
 
-@given(clause_lists)
-def test_a_rule_parses_back_from_its_text(clauses):
-    rule = as_rule(clauses)
-    again = parse_rule(str(rule))
+def words(vocabulary, whole=False):
+    values = {name: st.sampled_from(values) for name, values in vocabulary.items()}
+    return st.fixed_dictionaries(values) if whole else st.fixed_dictionaries({}, optional=values)
+
+
+def formulas(vocabulary, presence_only=False):
+    patterns = words(vocabulary).map(lambda chosen: pattern_of(itertools.starmap(Word, chosen.items())))
+    relations = [LEFT_OF, ABOVE, Relation("near", percent=20), Relation("near", percent=35)]
+    relations += [Relation("same", attribute) for attribute in vocabulary]
+    conditions = st.builds(Count, patterns, st.just(1), st.just(""), st.booleans())
+    if not presence_only:
+        conditions |= st.builds(Count, patterns, st.integers(1, 3), st.sampled_from(["", *HALVES]), st.booleans())
+        conditions |= st.builds(pair_of, patterns, patterns, st.sampled_from(relations), st.booleans())
+    return st.lists(st.lists(conditions, min_size=1, max_size=4).map(tuple), min_size=1, max_size=4).map(tuple)
+
+
+def scenes(vocabulary, most=6):
+    things = st.builds(Thing, words(vocabulary, whole=vocabulary.exhaustive), PLACES)
+    return st.lists(things, max_size=most).map(lambda chosen: Scene(tuple(chosen)))
+
+
+@pytest.mark.parametrize("vocabulary", [CLEVR, AWKWARD], ids=["clevr", "awkward"])
+@settings(max_examples=150)
+@given(data=st.data())
+def test_a_rule_parses_back_from_its_text(vocabulary, data):
+    rule = Rule(data.draw(formulas(vocabulary)), vocabulary)
+    again = parse_rule(str(rule), vocabulary)
     assert (again, hash(again), str(again)) == (rule, hash(rule), str(rule))
 
 
-@given(clause_lists, st.lists(scenes, min_size=1, max_size=70))
-def test_the_fast_scorer_and_the_simplified_rule_agree_with_a_plain_scorer(clauses, sample):
-    expected = [plainly(clauses, kinds) for kinds in sample]
-    present = space.kinds_present(sample)
-    assert space.count(as_array(clauses), space.pattern_bits(present)).tolist() == [sum(expected)]
-    assert space.truth(as_array(clauses), present)[0].tolist() == expected
-    assert [holds_for(as_rule(clauses), kinds) for kinds in sample] == expected
+@pytest.mark.parametrize("vocabulary", [CLEVR, TINY], ids=["clevr", "tiny"])
+@given(data=st.data())
+def test_the_fast_evaluator_the_simplified_rule_and_the_explanation_agree_with_the_plain_one(vocabulary, data):
+    formula, sample = data.draw(formulas(vocabulary)), data.draw(st.lists(scenes(vocabulary), max_size=20))
+    expected, rule = [formula_holds(formula, one) for one in sample], Rule(formula, vocabulary)
+    assert SceneBits(sample).truth([formula])[0].tolist() == expected
+    assert [rule.holds(one) for one in sample] == [explain(rule, one).holds for one in sample] == expected
 
 
-@given(clause_lists, clause_lists)
+@pytest.mark.parametrize("objects", [8, 9, 33, 64, 65, 128])
+def test_the_fast_evaluator_sees_the_last_object_of_a_crowded_scene(objects):
+    things = [Thing({"shape": "cube"}, (10, 10))] * (objects - 1) + [Thing({"shape": "sphere"}, (200, 200))]
+    sample = [Scene(tuple(things)), Scene(tuple(things[:-1]))] * 40
+    for text in ("a sphere on the right", "a sphere below a cube", f"at least {objects} objects"):
+        assert SceneBits(sample).truth([parse_rule(text, TINY).clauses])[0].tolist() == [True, False] * 40
+
+
+@settings(max_examples=100)
+@given(formulas(TINY), formulas(TINY), st.lists(scenes(TINY), min_size=10, max_size=20))
+def test_no_scene_contradicts_an_implication(one, other, sample):
+    rules = Rule(one, TINY), Rule(other, TINY), Rule([one[0] + other[0]], TINY)
+    assert rules[2].implies(rules[0])
+    for narrow, wide in itertools.permutations(rules, 2):
+        assert not narrow.implies(wide) or all(wide.holds(each) for each in sample if narrow.holds(each))
+
+
+@given(formulas(CLEVR, presence_only=True), formulas(CLEVR, presence_only=True))
 def test_different_rules_have_a_scene_that_settles_them(one, other):
-    kinds = settling_scene(as_rule(one), as_rule(other))
-    assert (kinds is None) == (as_rule(one) == as_rule(other))
-    assert kinds is None or plainly(one, kinds) != plainly(other, kinds)
+    settling = settling_scene(Rule(one), Rule(other))
+    assert (settling is None) == (Rule(one) == Rule(other))
+    assert settling is None or formula_holds(one, settling) != formula_holds(other, settling)
 
 
-@given(clause_lists)
-def test_chance_and_probability_equal_a_sum_over_all_scenes_of_two_objects(clauses):
-    mix = Mix(list(range(len(KINDS))), [0, 0, 1])
-    shares, pairs = mix.frequencies(), list(itertools.product(range(len(KINDS)), repeat=2))
-    expected = space.truth(as_array(clauses), space.kinds_present(pairs))[0] @ np.outer(shares, shares).ravel()
-    assert Chance(mix).of_rules(as_array(clauses))[0] == pytest.approx(expected, abs=1e-8)
-    assert RuleProbability(as_rule(clauses))(np.ones(2), np.stack([shares, shares])) == pytest.approx(expected)
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("a cube right of a sphere", "a sphere left of a cube"),
+        ("a cube near a sphere", "a sphere near a cube"),
+        ("at least two cubes AND a cube", "more than one cube"),
+        ("no cube", "no small cube AND no large cube"),
+        ("a cube AND no rubber cube", "a metal cube AND no rubber cube"),
+        ("a cube above a sphere OR a cube", "a cube"),
+        ("a cube OR (a sphere AND no cube)", "a cube OR a sphere"),
+        ("a red cube with the same color as a sphere", "a red cube AND a red sphere"),
+        ("a cube on the left OR a cube on the right", "a cube"),
+        ("a cube at the top OR a cube at the bottom", "a cube"),
+        ("a cube on the left AND a cube on the right AND a cube left of another cube", "a cube on the left AND a cube on the right"),
+        ("two cubes with the same shape", "at least two cubes"),
+        ("a cube left of a sphere AND at least two objects", "a cube left of a sphere"),
+    ],
+)
+def test_rules_compare_by_meaning(one, other):
+    assert len({parse_rule(one), parse_rule(other)}) == 1
 
 
-def test_an_object_that_may_be_absent_lowers_the_probability():
-    beliefs = np.eye(len(KINDS))[read_scene(scene("small red metal cube") * 2)]
-    assert RuleProbability(parse_rule("a cube"))(np.array([0.4, 0.4]), beliefs) == pytest.approx(1 - 0.6**2)
+@given(formulas(TINY), st.lists(st.tuples(PLACES, *[st.floats(0.05, 0.95)] * 3), max_size=3))
+def test_the_probability_of_a_rule_is_the_sum_over_all_readings(formula, uncertain):
+    detections, readings = [], []
+    for place, presence, cube, red in uncertain:
+        beliefs = {"shape": {"cube": cube, "sphere": 1 - cube}, "color": {"red": red, "blue": 1 - red}}
+        detections.append(Detection(Thing({"shape": "cube", "color": "red"}, place), 1, presence, beliefs))
+        present = [
+            (Thing({"shape": shape, "color": color}, place), presence * beliefs["shape"][shape] * beliefs["color"][color])
+            for shape, color in itertools.product(*TINY.values())
+        ]
+        readings.append([*present, (None, 1 - presence)])
+    expected = sum(
+        math.prod(chance for _, chance in world)
+        for world in itertools.product(*readings)
+        if formula_holds(formula, Scene(tuple(thing for thing, _ in world if thing)))
+    )
+    percept = Percept(tuple(detections), CONCON_BOUNDS)
+    assert RuleProbability(Rule(formula, TINY))(percept) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -83,9 +148,19 @@ def test_an_object_that_may_be_absent_lowers_the_probability():
         ("a big grey matte ball.", "a large gray rubber sphere"),
         ("red AND (cube OR metallic)", "(a cube AND a red object) OR (a red object AND a metal object)"),
         ("small OR large", "an object"),
+        ("a red or blue cube", "a red cube OR a blue cube"),
+        ("a red, green or blue cube", "a red cube OR a blue cube OR a green cube"),
+        ("no red or blue cube", "no red cube AND no blue cube"),
+        ("NOT a cube", "no cube"),
+        ("2 or more balls", "at least two spheres"),
+        ("exactly one cube", "a cube AND fewer than two cubes"),
+        ("at most two red things", "fewer than three red objects"),
+        ("a cube in the left half", "a cube on the left"),
+        ("a cube below a sphere", "a sphere above a cube"),
+        ("a cube and a sphere of the same colour", "a sphere with the same color as a cube"),
     ],
 )
-def test_rules_that_mean_the_same_print_the_same(written, printed):
+def test_wording_is_read_the_natural_way(written, printed):
     assert str(parse_rule(written)) == printed
 
 
@@ -99,13 +174,36 @@ def test_rules_that_mean_the_same_print_the_same(written, printed):
         ("a cube)", "out of place"),
         ("a red blue cube", "cannot be red and blue"),
         ("a red object a cube", "two objects"),
-        ("NOT a cube", "absent"),
-        ("(" * 5000, "more than 200 words"),
+        ("(" * 5000, "more than 2,000 words"),
+        ("(" * 500, "brackets within one another"),
+        (" AND ".join(["(a cube OR a sphere)"] * 40), "12 clauses"),
+        ("two cubes", "'at least 2' or 'exactly 2'"),
+        ("a red cube or sphere", "may apply to the other side"),
+        ("no cube or sphere", "may apply to the other side"),
+        ("a cube and a sphere on the left", "may apply to the other side"),
+        ("a cube left of a sphere and a cylinder", "may apply to the other side"),
+        ("a red and blue cube", "one object or two"),
+        ("not red", "two ways"),
+        ("at least two red or blue cubes", "counted together"),
     ],
+    ids=lambda text: text[:40],
 )
-def test_a_bad_rule_is_refused_with_its_cause(text, cause):
+def test_a_bad_or_ambiguous_rule_is_refused_with_its_cause(text, cause):
     with pytest.raises(ConconError, match=cause):
         parse_rule(text)
+
+
+def test_a_value_of_two_attributes_needs_its_attribute():
+    with pytest.raises(ConconError, match="several meanings"):
+        parse_rule("a red object", AWKWARD)
+    rule = parse_rule('an object with "roof color"=red, wheels=3.0', AWKWARD)
+    assert rule.holds([{"roof color": "red", "wheels": 3}])
+    assert not rule.holds([{"color": "red", "wheels": 3}])
+
+
+def test_a_rule_about_places_refuses_a_scene_without_them():
+    with pytest.raises(ConconError, match="pixel_coords"):
+        parse_rule("a cube on the left").holds(scene("small red metal cube"))
 
 
 def test_rules_are_immutable():
@@ -113,8 +211,18 @@ def test_rules_are_immutable():
         parse_rule("a cube").clauses = ()
 
 
-def test_an_explanation_names_the_objects_or_the_missing_part():
-    rule = parse_rule("a sphere AND a small cube")
-    kinds = read_scene(scene("large red metal cube", "small blue rubber sphere", "small red metal cube"))
-    assert explain(rule, kinds).witnesses == (1, 2)
-    assert str(explain(rule, kinds[:2])).startswith("negative: missing a small cube; a sphere is object 2")
+@pytest.mark.parametrize(
+    ("rule", "witnesses", "text"),
+    [
+        ("a sphere AND a small cube", (1, 2), "positive: a sphere is object 2"),
+        ("a sphere AND a cylinder", (1,), "negative: missing a cylinder; a sphere is object 2"),
+        ("at least two cubes", (0, 2), "positive: at least two cubes: object 1"),
+        ("no blue object", (1,), "negative: it needs no blue object, but has object 2"),
+        ("two objects with the same size", (1, 2), "positive: two objects with the same size: object 2"),
+    ],
+)
+def test_an_explanation_names_the_objects_or_the_missing_part(rule, witnesses, text):
+    objects = read_scene(scene("large red metal cube", "small blue rubber sphere", "small red metal cube"), CLEVR)
+    explanation = explain(parse_rule(rule), objects)
+    assert explanation.witnesses == witnesses
+    assert str(explanation).startswith(text)

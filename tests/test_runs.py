@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -17,8 +16,6 @@ from scenery import RULE
 from concon_rules import ConconError, RuleLearner, Run, fit
 from concon_rules.runs import store
 from concon_rules.support.files import sole_writer
-
-SAVED = Path(__file__).parent / "saved_runs"
 
 
 def snapshot(run):
@@ -73,7 +70,7 @@ def test_a_fit_stopped_in_its_first_task_resumes_with_its_settings(scenes, tmp_p
 
 def test_a_full_disk_leaves_the_last_finished_task(first_task_only, scenes):
     before, arguments = snapshot(first_task_only), ["update", first_task_only, scenes / "strict/train/scenes/t1"]
-    result = in_new_process(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)))
+    result = in_new_process(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)))
     assert result.returncode == 1
     assert "Cannot write" in result.stderr
     assert "Traceback" not in result.stderr
@@ -136,8 +133,8 @@ def test_a_folder_of_other_files_is_not_taken_over(scenes, tmp_path):
 
 @pytest.mark.parametrize("name", ["run.json", "learner-3.json", "weights-3.safetensors", "cutouts-3.safetensors"])
 @pytest.mark.parametrize("content", [None, b"", b"{}", b"[1]"])
-def test_a_damaged_run_is_named(name, content, fitted, tmp_path):
-    part = shutil.copytree(fitted.path, tmp_path / "run") / "model" / name
+def test_a_damaged_run_is_named(name, content, looked_up_run, tmp_path):
+    part = shutil.copytree(looked_up_run.path, tmp_path / "run") / "model" / name
     part.unlink() if content is None else part.write_bytes(content)
     assert name in refuses("explain", tmp_path / "run")
 
@@ -146,22 +143,3 @@ def test_a_run_from_a_later_release_asks_for_an_upgrade(first_task_only):
     manifest = first_task_only / "model/run.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     assert "Upgrade" in refuses("explain", first_task_only)
-
-
-@pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))
-def test_a_saved_run_of_every_format_opens_whole(version, few_images, tmp_path):
-    saved = shutil.copytree(SAVED / f"format-{version}", tmp_path / "saved")
-    run, expected = Run.open(saved / "run"), json.loads((saved / "run/metrics.json").read_text())
-    metrics = json.loads(json.dumps(run.metrics()))
-    assert all(metrics[key] == expected[key] for key in ("rule", "outcome", "accuracy", "history", "tasks"))
-    assert metrics["memory"]["exemplars"] == expected["memory"]["exemplars"] > 0
-
-    def kinds(objects):
-        return sorted([thing[name] for name in ("size", "color", "material", "shape")] for thing in objects)
-
-    assert kinds(run.perceive(saved / "image.png")[0]["objects"]) == kinds(
-        json.loads((saved / "image.json").read_text())["objects"]
-    )
-    succeeds("report", run.path, "--out", tmp_path / "report")
-    assert "data:image/jpeg" in (tmp_path / "report/report.html").read_text()
-    assert len(run.update(few_images / "strict/train/images/t2").learner.history_) == len(expected["history"]) + 1

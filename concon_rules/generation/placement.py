@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from scipy.spatial import ConvexHull
 
 from concon_rules.perception import stage
-from concon_rules.scenes.clevr import as_object, describe
+from concon_rules.scenes.clevr import KINDS, as_object
 from concon_rules.support.errors import ConconError
 
 MAX_OBJECTS = 10
@@ -30,7 +30,8 @@ def arrange(kinds: Sequence[int], rng: np.random.Generator) -> dict[str, Any]:
         objects = _place(kinds, camera, rng)
         if objects is not None:
             return {"objects": objects, "camera": camera.tolist(), "light_jitter": rng.uniform(-1, 1, (3, 3)).tolist()}
-    raise ConconError(f"There is no room on the floor for {describe(kinds)}. Ask for fewer objects.")
+    objects_named = ", ".join("a " + " ".join(KINDS[kind]) for kind in kinds)
+    raise ConconError(f"There is no room on the floor for {objects_named}. Ask for fewer objects.")
 
 
 def _place(kinds: Sequence[int], camera: stage.Floats, rng: np.random.Generator) -> list[dict[str, Any]] | None:

@@ -68,7 +68,7 @@ def _totals(task: dict[str, Any]) -> dict[str, Totals]:
 def _negatives(scenes: int, patterns: dict[Any, int], positives: Totals) -> Totals:
     """Their objects were not counted. The counts follow from the scenes that show each word, at the positives' size."""
     size = max(1, round(positives.objects / positives.scenes))
-    words = {}
+    words: dict[Word, int] = {}
     for attribute, values in ATTRIBUTES.items():
         showing = np.array([patterns[(Word(attribute, value),)] for value in values])
         shares = 1 - (1 - showing / scenes) ** (1 / size)
@@ -102,7 +102,8 @@ def _table(saved: dict[str, str], tasks: list[dict[str, Any]]) -> Table:
 def _coincidences(chosen: Formula) -> tuple[Coincidence, ...]:
     """Format 1 added coincidence to a rule's score. So any word of its chosen rule may rest on that alone."""
     found: dict[Coincidence, None] = {}
-    pending, seen = [(clause,) for clause in chosen], set()
+    pending: list[Formula] = [(clause,) for clause in chosen]
+    seen = set()
     while pending:
         for change in widenings(pending.pop()):
             added = next(condition for condition in change.before if condition not in change.after)

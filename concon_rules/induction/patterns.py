@@ -30,7 +30,8 @@ def grow_patterns(
         return Grown([], np.zeros((0, len(groups)), int), 0 * everything)
     masks = np.stack([scenes.matching((word,)) for word in words])
     counts = count_in(nonempty(masks), groups)
-    patterns, all_counts = [(word,) for word in words], [counts]
+    patterns: list[Pattern] = [(word,) for word in words]
+    all_counts = [counts]
     added = _best(rank(counts, np.broadcast_to(everything, counts.shape)), _MOST_WORDS_ADDED)
     ceilings = np.delete(counts, added, axis=0).max(axis=0, initial=0)
     level = [patterns[at] for at in added]

@@ -109,9 +109,8 @@ def load_learner(text: str | bytes) -> Saved:
             return Saved(content["buffer_size"], None, None, state)
         if version == FORMAT_VERSION:
             record = _LEARNER.validate_python(content)
-            return Saved(
-                record.buffer_size, record.vocabulary, record.language, record.state and _load_state(record.state)
-            )
+            state = _load_state(record.state) if record.state else None
+            return Saved(record.buffer_size, record.vocabulary, record.language, state)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error) as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
         raise ConconError(f"This is not a saved RuleLearner ({cause}). Give what to_json returned.") from error

@@ -11,7 +11,8 @@ from concon_rules.logic.bitsets import pack
 
 _BEAM_WIDTH = 4
 _MOST_MOVES = 12
-_FALSE_HIT_WEIGHT = 4
+_FALSE_HIT_WEIGHT = 4  # in positives, when a clause is to be pure
+_MISS_WEIGHT = 6  # in negatives, when a clause is to keep its positives
 _LEAST_GAIN = 1e-3  # nats; less is rounding
 
 Clause = frozenset[int]  # rows of the pool
@@ -59,7 +60,10 @@ class Objective:
 class Search:
     def __init__(self, objective: Objective, allowed: np.ndarray, language: Language) -> None:
         self._objective, self._language = objective, language
-        self._rows = np.flatnonzero(allowed)
+        # Of conditions that hold of the same scenes only the shortest is tried, or they would fill the beam.
+        by_cost = np.flatnonzero(allowed)[np.argsort(objective.costs[allowed], kind="stable")]
+        shortest = {objective.bits[:, row].tobytes(): row for row in by_cost[::-1].tolist()}
+        self._rows = np.array(sorted(shortest.values()), int)
         self._bits, self._costs = np.ascontiguousarray(objective.bits[:, self._rows]), objective.costs[self._rows]
         self._grown: dict[tuple[Rule, Clause, int], Rule | None] = {}
 
@@ -138,6 +142,7 @@ class Search:
         beam, best, best_score = {start: -np.inf}, None, -np.inf
         for _ in range(self._language.conditions - len(start)):
             longer: dict[Clause, float] = {}
+            cautious: dict[Clause, float] = {}
             for clause, promise in beam.items():
                 counts = objective.counts(self._bits & (objective.of_clause(clause) & uncovered)[:, None])
                 costs = self._costs + objective.costs[sorted(clause)].sum()
@@ -149,7 +154,12 @@ class Search:
                 for at in np.argpartition(-promises, min(width, len(promises) - 1))[:width]:
                     if promises[at] > promise:
                         longer[clause | {int(self._rows[at])}] = promises[at]
+                if width > 1 and clause == next(reversed(beam)):
+                    # The parts of a conjunction each keep every positive, and may each say little.
+                    at = int((_MISS_WEIGHT * counts[1::2].sum(axis=0) - counts[::2].sum(axis=0) - costs).argmax())
+                    cautious = {clause | {int(self._rows[at])}: promises[at]} if promises[at] > promise else {}
             beam = dict(sorted(longer.items(), key=lambda item: (-item[1], sorted(item[0])))[:width])
+            beam = {clause: promise for clause, promise in beam.items() if clause not in cautious} | cautious
         return best
 
 

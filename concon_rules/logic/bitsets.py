@@ -28,7 +28,7 @@ def unpack(bits: np.ndarray, count: int) -> np.ndarray:
 
 def nonempty(masks: np.ndarray) -> np.ndarray:
     """The bits of the scenes in which a mask has some object."""
-    return pack(masks[..., 0, :] != 0 if masks.shape[-2] == 1 else masks.any(axis=-2))
+    return pack(masks[..., 0, :] != 0 if masks.shape[-2] == 1 else np.asarray(masks.any(axis=-2)))
 
 
 def count_in(bits: np.ndarray, groups: np.ndarray) -> np.ndarray:

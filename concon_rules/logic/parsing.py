@@ -65,7 +65,7 @@ class _Parser:
         while self._tokens.peek() == "and":
             operands.append(self._operand(self._tokens.pop(), depth))
             if self._tokens.take(*SHARING):
-                operands[-2:] = [_sharing(*operands[-2:], Relation("same", self._tokens.attribute()))]
+                operands[-2:] = [_sharing(operands[-2], operands[-1], Relation("same", self._tokens.attribute()))]
         clauses: list[Clause] = [()]
         for operand in operands:
             clauses = _within_limits([one + other for one in clauses for other in operand])

@@ -71,7 +71,7 @@ def judge(classifier: Classifier, ids: Sequence[str], percepts: Sequence[Percept
 def _prediction(
     classifier: Classifier, name: str, scene: Scene, holding: np.ndarray, chances: np.ndarray
 ) -> Prediction:
-    label, several = classifier.classes[chances.argmax()], len(classifier.rules) > 1
+    label, several = classifier.classes[int(chances.argmax())], len(classifier.rules) > 1
     own = chances.argmax() if several else 0
     why, holds = explain(list(classifier.rules.values())[own], scene), holding > 0.5
     reason = why.reason if holds[own] == why.holds else f"other readings together outweigh the best one ({why})"

@@ -1,0 +1,47 @@
+"""A perceiver that looks each painted image up, for tests that are not about training."""
+
+import hashlib
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+from safetensors.numpy import save
+
+from concon_rules.runs import pipeline
+from concon_rules.scenes.clevr import CLEVR
+from concon_rules.scenes.percepts import Detection, Percept
+from concon_rules.scenes.reading import read_scene
+from concon_rules.scenes.scene import CONCON_BOUNDS
+
+_OBJECTS_BY_IMAGE = {}
+
+
+def _digest(pixels):
+    return hashlib.sha256(np.asarray(pixels).tobytes()).digest()
+
+
+def register(image, objects):
+    _OBJECTS_BY_IMAGE[_digest(image)] = objects
+
+
+class LookupPerceiver:
+    vocabulary, most_images, device_name = CLEVR, 50, "cpu"
+
+    def partial_fit(self, pictures, training):
+        return 0
+
+    def perceive(self, pictures):
+        scenes = [read_scene(_OBJECTS_BY_IMAGE.get(_digest(pixels), []), CLEVR) for pixels in pictures.pixels]
+        return [Percept(tuple(Detection(t, 12, 0.999) for t in scene.things), CONCON_BOUNDS) for scene in scenes]
+
+    def dump(self):
+        return {"weights": save({"none": np.zeros(1)}), "cutouts": save({"pixels": np.zeros(0)})}
+
+    def restore(self, parts):
+        """It carries nothing."""
+
+
+@contextmanager
+def looking_up():
+    with mock.patch.object(pipeline, "new_perceiver", lambda seed, device: LookupPerceiver()):
+        yield

@@ -82,6 +82,16 @@ def test_heavy_modules_load_only_when_needed(code, unwanted):
 
 
 def test_the_public_surface():
-    names = ["ConconError", "ConconWarning", "Language", "Rule", "RuleLearner", "Run", "__version__", "fit", "parse_rule"]
+    names = [
+        "ConconError",
+        "ConconWarning",
+        "Language",
+        "Rule",
+        "RuleLearner",
+        "Run",
+        "__version__",
+        "fit",
+        "parse_rule",
+    ]
     assert concon_rules.__all__ == names
     assert all(getattr(concon_rules, name) for name in names)

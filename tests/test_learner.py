@@ -124,7 +124,10 @@ def test_it_learns_every_kind_of_condition(words):
 def test_it_learns_four_clauses_of_four_conditions():
     words = {"kind": [f"part {letter}" for letter in "abcdefghijklmnop"]}
     clauses = [words["kind"][at : at + 4] for at in range(0, 16, 4)]
-    rule, rng = parse_rule(" OR ".join(" AND ".join(f'"{k}"' for k in clause) for clause in clauses), words), random.Random(0)
+    rule, rng = (
+        parse_rule(" OR ".join(" AND ".join(f'"{k}"' for k in clause) for clause in clauses), words),
+        random.Random(0),
+    )
     scenes = [
         [{"kind": kind} for kind in rng.sample(rng.choice(clauses), rng.choice((3, 4))) + rng.sample(words["kind"], 2)]
         for _ in range(2000)

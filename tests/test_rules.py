@@ -110,7 +110,10 @@ def test_different_rules_have_a_scene_that_settles_them(one, other):
         ("a red cube with the same color as a sphere", "a red cube AND a red sphere"),
         ("a cube on the left OR a cube on the right", "a cube"),
         ("a cube at the top OR a cube at the bottom", "a cube"),
-        ("a cube on the left AND a cube on the right AND a cube left of another cube", "a cube on the left AND a cube on the right"),
+        (
+            "a cube on the left AND a cube on the right AND a cube left of another cube",
+            "a cube on the left AND a cube on the right",
+        ),
         ("two cubes with the same shape", "at least two cubes"),
         ("a cube left of a sphere AND at least two objects", "a cube left of a sphere"),
     ],
@@ -126,7 +129,10 @@ def test_the_probability_of_a_rule_is_the_sum_over_all_readings(formula, uncerta
         beliefs = {"shape": {"cube": cube, "sphere": 1 - cube}, "color": {"red": red, "blue": 1 - red}}
         detections.append(Detection(Thing({"shape": "cube", "color": "red"}, place), 1, presence, beliefs))
         present = [
-            (Thing({"shape": shape, "color": color}, place), presence * beliefs["shape"][shape] * beliefs["color"][color])
+            (
+                Thing({"shape": shape, "color": color}, place),
+                presence * beliefs["shape"][shape] * beliefs["color"][color],
+            )
             for shape, color in itertools.product(*TINY.values())
         ]
         readings.append([*present, (None, 1 - presence)])

@@ -10,6 +10,8 @@ from functools import lru_cache
 from itertools import combinations, product
 
 from concon_rules.logic.conditions import (
+    ABOVE,
+    LEFT_OF,
     Clause,
     Condition,
     Count,
@@ -26,6 +28,7 @@ from concon_rules.logic.conditions import (
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 
 _MOST_STEPS = 5000  # more than the 2**12 cases of any rule of twelve patterns
+_OPPOSITE_HALVES = {LEFT_OF: ("left", "right"), ABOVE: ("top", "bottom")}
 
 
 def implies(one: Formula, other: Formula, vocabulary: Vocabulary) -> bool:
@@ -55,14 +58,45 @@ def possible(conditions: Clause, vocabulary: Vocabulary) -> bool:
     """False only where no scene satisfies all the conditions."""
     required = [condition for condition in conditions if not condition.negated]
     denied = [negation(condition) for condition in conditions if condition.negated]
+    denied += _denied_in_both_halves(denied)
     if any(entails(condition, other) for condition in required for other in denied):
         return False
-    forbidden = forbidden_patterns(conditions)
+    if any(isinstance(other, Pair) and _supply_pair(required, other) for other in denied):
+        return False
+    forbidden = forbidden_patterns(map(negation, denied))
     return not (vocabulary.exhaustive and forbidden) or all(
         any(not any(set(other) <= kind for other in forbidden) for kind in kinds_of(pattern, vocabulary))
         for condition in required
         for pattern in patterns_of(condition)
     )
+
+
+def _denied_in_both_halves(denied: Sequence[Condition]) -> list[Count]:
+    """Fewer than k on the left and fewer than m on the right are fewer than k + m - 1 in all."""
+    halved = [condition for condition in denied if isinstance(condition, Count) and condition.half]
+    return [
+        Count(pattern_of(one.pattern + other.pattern), one.least + other.least - 1)
+        for one, other in product(halved, repeat=2)
+        if (one.half, other.half) in _OPPOSITE_HALVES.values() and _compatible(one.pattern, other.pattern)
+    ]
+
+
+def _supply_pair(required: Sequence[Condition], pair: Pair) -> bool:
+    """Whether the objects that some counts demand must form the pair."""
+    counts = [condition for condition in required if isinstance(condition, Count)]
+    firsts, seconds = ([c for c in counts if set(pattern) <= set(c.pattern)] for pattern in patterns_of(pair))
+    for one, other in product(firsts, seconds):
+        if (one.half, other.half) == _OPPOSITE_HALVES.get(pair.relation):
+            return True
+        two_objects = not _compatible(one.pattern, other.pattern) or max(one.least, other.least) > 1
+        if two_objects and any(word.attribute == pair.relation.attribute for word in {*one.pattern} & {*other.pattern}):
+            return True
+    return False
+
+
+def _compatible(one: Pattern, other: Pattern) -> bool:
+    """Whether one object can match both."""
+    return len(dict(one + other)) == len({*one, *other})
 
 
 def forbidden_patterns(conditions: Iterable[Condition]) -> list[Pattern]:

@@ -81,7 +81,7 @@ class CnnPerceiver:
             frame = pictures.frames[image]
             if frame.shows(circle[None])[0]:
                 detections[image].append(_detection(frame.to_image(circle).tolist(), presence, rows))
-        bounds = [Bounds(0, 0, frame.width, frame.height) for frame in pictures.frames]
+        bounds = [Bounds.of_size(frame.width, frame.height) for frame in pictures.frames]
         return [Percept(tuple(found), edges) for found, edges in zip(detections, bounds, strict=True)]
 
     def dump(self) -> dict[str, bytes]:

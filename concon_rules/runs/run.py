@@ -139,7 +139,7 @@ def as_scenes(examples: Examples, ids: Sequence[str], percepts: Sequence[Percept
         raise ConconError(f"{examples.folder} already lists objects. Give images to perceive.")
     return [
         {"image_filename": name + file.path.suffix, "objects": percept.objects()}
-        | ({} if examples.symbolic else {"width": percept.bounds.right, "height": percept.bounds.bottom})
+        | ({} if examples.symbolic else {"width": round(percept.bounds.right), "height": round(percept.bounds.bottom)})
         | ({"label": examples.labels[at]} if examples.labels else {})
         for at, (name, file, percept) in enumerate(zip(ids, examples.files, percepts, strict=True))
     ]

@@ -17,7 +17,7 @@ MAX_OBJECTS = 128  # in a scene
 
 _PLACE_KEYS = frozenset({"pixel_coords", "x", "y"})
 _CLEVR_MEASUREMENTS = frozenset({"3d_coords", "rotation", "radius", "confidence"})
-_USUAL_BOUNDS = (Bounds(0, 0, 1, 1), CONCON_BOUNDS, Bounds(0, 0, 480, 320))
+_USUAL_BOUNDS = (Bounds.of_size(1, 1), CONCON_BOUNDS, Bounds.of_size(480, 320))
 _MOST_OFF_CENTRE = 0.1  # of an image's side: how far the middle of all places may lie from the image's
 _OWN_WORDS = 'For words of your own, pass vocabulary="infer".'
 
@@ -94,7 +94,7 @@ def _own_bounds(scene: Any, where: str) -> Bounds | None:
     size = _numbers((scene["width"], scene["height"]))
     if not size or min(size) <= 0:
         raise ConconError(f"{where} has the size {scene['width']!r} by {scene['height']!r}. Give two numbers above 0.")
-    return Bounds(0, 0, *size)
+    return Bounds.of_size(*size)
 
 
 def _numbers(pair: Any) -> Place | None:

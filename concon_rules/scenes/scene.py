@@ -14,6 +14,10 @@ class Bounds(NamedTuple):
     right: float
     bottom: float
 
+    @classmethod
+    def of_size(cls, width: float, height: float) -> "Bounds":
+        return cls(0.0, 0.0, float(width), float(height))
+
     @property
     def centre(self) -> Place:
         return (self.left + self.right) / 2, (self.top + self.bottom) / 2
@@ -24,7 +28,7 @@ class Bounds(NamedTuple):
         return max(self.right - self.left, self.bottom - self.top)
 
 
-CONCON_BOUNDS = Bounds(0, 0, 224, 224)
+CONCON_BOUNDS = Bounds.of_size(224, 224)
 
 
 class Thing(NamedTuple):

@@ -15,6 +15,8 @@ from concon_rules.support.devices import mixed_precision
 
 _BATCH = 64
 _MADE, _OCCLUDED, _BACKED, _CUT = 384, 120, 56, 12
+# A cube's outline is the widest for its radius. The detector's radius is too rough for the classifier to rely on that.
+_SCALE_JITTER = 0.15
 
 
 def classifier_losses(classifier: Classifier, deck: Deck) -> Iterator[Tensor]:
@@ -36,7 +38,7 @@ def crop_batch(deck: Deck) -> tuple[Tensor, Tensor]:
     drawn = zip(deck.draw(crowded), deck.draw(_MADE - crowded, outlined_only=False), strict=True)
     layers, attributes = map(torch.cat, drawn)
     centres = CROP_SIDE / 2 + dice.normal(_MADE, 2) * 0.7
-    circles = torch.cat([centres, PIXELS_A_RADIUS * (dice.normal(_MADE, 1) * 0.07).exp()], dim=1)
+    circles = torch.cat([centres, PIXELS_A_RADIUS * (dice.normal(_MADE, 1) * _SCALE_JITTER).exp()], dim=1)
     subjects = warp(layers, circles, CROP_SIDE, dice, extend=True)
     crops = subjects[:, :3].clone()
 

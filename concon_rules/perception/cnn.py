@@ -1,5 +1,6 @@
 """The perceiver that teaches itself: two networks and a few cut-outs, learning one task at a time."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ from concon_rules.perception.networks import Networks
 from concon_rules.perception.pictures import Pictures
 from concon_rules.perception.protocol import Training
 from concon_rules.perception.sprites import Sprites
-from concon_rules.perception.teacher import teach
+from concon_rules.perception.teacher import count_objects, teach
 from concon_rules.perception.training import train
 from concon_rules.scenes.clevr import CLEVR, MATERIALS
 from concon_rules.scenes.percepts import Detection, Percept
@@ -22,6 +23,7 @@ from concon_rules.support.errors import ConconError
 
 _FIRST_STEPS, _LATER_STEPS = 900, 500
 _ENOUGH_OBJECTS = 900  # fewer are learned in fewer steps
+_UNCROWDED_OBJECTS, _MOST_CROWDING, _IMAGES_COUNTED = 4, 3.0, 100
 _FEWEST_OBJECTS_AN_IMAGE = 0.25
 _FEWEST_OF_A_MATERIAL = 5
 
@@ -51,7 +53,7 @@ class CnnPerceiver:
         if scenes is not None:
             labels = labels_from_scenes(scenes, pictures, labels)
         seed = int(np.random.SeedSequence([self.seed, task]).generate_state(1)[0])
-        steps = self._steps_needed(labels, effort)
+        steps = self._steps_needed(labels, effort * _crowding(pictures))
         if steps:
             train(self.networks, images, labels, self.cutouts, steps, seed, scenes is not None)
         candidates = Sprites.cut_from(images, labels) + self.cutouts
@@ -94,6 +96,13 @@ class CnnPerceiver:
         tensors = load(parts["cutouts"])
         self.materials_known = tensors.pop("materials_known")
         self.cutouts = Sprites(**tensors)
+
+
+def _crowding(pictures: Pictures) -> float:
+    """How many times longer to train. Objects hide one another in pairs, and hidden ones are slow to learn."""
+    sample = pictures.pixels[:: math.ceil(len(pictures.pixels) / _IMAGES_COUNTED)]
+    pairs = np.mean([math.comb(count_objects(image), 2) for image in sample])
+    return float(np.clip(pairs / math.comb(_UNCROWDED_OBJECTS, 2), 1, _MOST_CROWDING))
 
 
 def _detection(circle: list[float], presence: float, rows: Sequence[list[float]]) -> Detection:

@@ -12,6 +12,7 @@ from concon_rules.perception.labels import MATERIAL, UNKNOWN, Labels
 from concon_rules.perception.outlines import DIRECTIONS, Fit, fit_outline, size_logit
 from concon_rules.perception.palette import nearest_colour
 from concon_rules.perception.sprites import Sprites
+from concon_rules.scenes.clevr import COLORS
 from concon_rules.support.progress import track
 
 _SATURATED, _BLACK, _WHITE = 0.2, 40, 225
@@ -48,12 +49,26 @@ def teach(images: Tensor) -> Labels:
     return labels
 
 
-def _candidates(image: np.ndarray) -> Iterator[tuple[Fit, int]]:
+def count_objects(image: np.ndarray) -> int:
+    """Roughly, and without the gray ones: each colour that fills a fair part of a blob is one object."""
+    _, mirrored, blobs = _blobs(image)
+    coloured = (blobs > 0) & ~mirrored
+    pixels = np.zeros((blobs.max() + 1, len(COLORS)), int)
+    np.add.at(pixels, (blobs[coloured], nearest_colour(image[coloured])), 1)
+    return int((pixels >= _BLOB_PIXELS.start).sum())
+
+
+def _blobs(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pixel: its saturation, whether it is a reflection, and the number of its blob."""
     channels = image.transpose(2, 0, 1).astype(np.float32, order="C")
     brightest = channels.max(axis=0)
     saturation = (brightest - channels.min(axis=0)) / (brightest + 8)
     mirrored = (brightest < _BLACK) | (brightest > _WHITE)  # the sky or a lamp, seen in metal
-    blobs, _ = ndimage.label((saturation > _SATURATED) | mirrored)
+    return saturation, mirrored, ndimage.label((saturation > _SATURATED) | mirrored)[0]
+
+
+def _candidates(image: np.ndarray) -> Iterator[tuple[Fit, int]]:
+    saturation, mirrored, blobs = _blobs(image)
     for number, box in enumerate(ndimage.find_objects(blobs), start=1):
         blob = blobs[box] == number
         coloured = blob & ~mirrored[box]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenery import labelled_by, learn, scene, stream, task
+from scenery import labelled_by, learn, random_scenes, scene, stream, task
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
@@ -88,7 +88,7 @@ def test_wrong_labels_do_not_remove_the_truth_and_the_noise_is_estimated():
 def test_one_wrong_label_among_nine_leaves_the_sensible_rule():
     cubes = ["small red metal", "large blue rubber", "small green rubber", "large cyan metal"]
     scenes = [scene(f"{words} {shape}") for shape in ("cube", "sphere") for words in cubes]
-    learner = RuleLearner().fit([*scenes, scene("small gray metal cylinder")], [1] * 4 + [0] * 4 + [1])
+    learner = RuleLearner().fit([*scenes, scene("small gray metal sphere")], [1] * 4 + [0] * 4 + [1])
     assert str(learner.rule_) == "a cube"
 
 
@@ -102,7 +102,7 @@ RICHER = [
     "at least two cubes",
     "a red cube OR a blue sphere OR a green cylinder",
     "a cube AND a sphere AND a cylinder AND a red object",
-    "a cube AND fewer than two metal objects",
+    "a sphere AND fewer than two cubes",
     "a large sphere on the left",
     "at least two metal objects at the top",
     "a red object left of a cube",
@@ -159,7 +159,7 @@ def test_a_conjunction_is_found_behind_one_pattern_that_nearly_fits():
 @pytest.mark.parametrize(
     ("words", "language"),
     [
-        ("no cube", Language(negation=False)),
+        ("no red object", Language(negation=False)),
         ("at least two cubes", Language(count=1, shared=False, positions=False, halves=False)),
         ("a red cube OR a blue sphere OR a green cylinder", Language(clauses=1)),
         ("a cube AND a sphere AND a cylinder AND a red object", Language(conditions=2)),
@@ -211,11 +211,15 @@ def test_one_task_settles_nothing_when_the_rule_with_its_shortcut_fits_better_th
     assert not learner.history_[0].dropped
 
 
-def test_exemplars_vouch_for_a_rule_that_a_repetitive_first_task_never_proposed():
-    rule = "(a cyan cube AND a metal sphere) OR (a green cylinder AND a rubber cube)"
-    tasks = [[column * 40 for column in task(rule, "large", per_class=4)], *stream(rule, "strict")[1:]]
+def test_exemplars_refute_a_later_shortcut_that_no_total_can():
+    rule, shortcut = parse_rule("a small cube"), parse_rule("a metal object left of a rubber object")
+    scenes = [s for s in random_scenes(1200, seed=1, placed=True) if rule.holds(s) == shortcut.holds(s)]
+    labels = list(map(rule.holds, scenes))
+    for misread in (thing for objects in scenes[::8] for thing in objects if thing["shape"] == "cube"):
+        misread["shape"] = "cylinder"
+    tasks = [labelled_by(rule.holds, 400, placed=True), (scenes, labels)]
     with_buffer, without = learn(tasks), learn(tasks, buffer_size=0)
-    assert with_buffer.rule_ == parse_rule(rule) != without.rule_
+    assert with_buffer.rule_ == rule != without.rule_
     assert (with_buffer.n_exemplars_, without.n_exemplars_) == (10, 0)
 
 

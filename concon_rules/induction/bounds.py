@@ -6,7 +6,7 @@ known rule that it implies, and no fewer than one that implies it.
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import accumulate, combinations
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Past:
     def __init__(self, tasks: Sequence[Sides], known: Table) -> None:
         self._totals = [totals for sides in tasks for totals in sides]
         self._sizes = np.array([sides.sizes for sides in tasks], int).reshape(-1, 2)
+        self._seen = list(accumulate(({*sides.negatives.words, *sides.positives.words} for sides in tasks), set.union))
         self._known = known
         self._known_conditions = conditions_of(tuple(clause for formula in known.formulas for clause in formula))
         self._conditions: dict[Condition, Range] = {}
@@ -54,7 +55,12 @@ class Past:
 
     def _may_explain(self, clause: Clause) -> bool:
         low, high = self._range((clause,))
-        return bool(explains(high[:, 1], low[:, 0], self._sizes.T).all())
+        return bool((explains(high[:, 1], low[:, 0], self._sizes.T) | self.before_words_of(clause)).all())
+
+    def before_words_of(self, clause: Clause) -> np.ndarray:
+        """The tasks that came before some word of the clause had ever been seen. It could explain nothing there."""
+        words = words_in((tuple(condition for condition in clause if not condition.negated),))
+        return np.array([not words <= seen for seen in self._seen], bool)
 
     def _range(self, formula: Formula) -> Range:
         low, high = (bound.copy() for bound in self._proved(formula))

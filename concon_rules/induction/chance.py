@@ -5,6 +5,7 @@ taken to be independent given the scene's size. That is rough, so those who use 
 """
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -14,11 +15,21 @@ from scipy.special import bdtrc
 
 from concon_rules.induction.totals import Sides, Totals
 from concon_rules.logic.bitsets import SceneBits, object_counts, unpack
-from concon_rules.logic.conditions import Clause, Condition, Count, Pattern, Relation, is_existence, pattern_of
+from concon_rules.logic.conditions import (
+    Clause,
+    Condition,
+    Count,
+    Pattern,
+    Relation,
+    is_existence,
+    pattern_of,
+    words_of,
+)
 from concon_rules.logic.implication import forbidden_patterns
 from concon_rules.scenes.vocabulary import Word
 
 _ABSENT = 0.2  # a word this much rarer in the negatives than in the positives is there only by misreading
+_FEWEST_SPARE = 0.01  # objects a scene, so that no clause becomes impossible
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,18 @@ class Mix:
         frequencies = {word: int(object_counts(scenes.matching((word,))[:, chosen]).sum()) / total for word in words}
         sizes, counts = np.unique(objects.astype(int), return_counts=True)
         return cls(frequencies, sizes, counts / max(len(objects), 1))
+
+    def without_witnesses(self, clause: Clause) -> "Mix":
+        """Scenes that satisfy a clause show its words too often. This is the mix of their other objects."""
+        objects = float(self.sizes @ self.size_shares)
+        demanded = Counter(word for condition in clause if not condition.negated for word in words_of(condition))
+        frequencies = dict(self.frequencies)
+        for attribute in {word.attribute for word in demanded}:
+            own = [word for word in frequencies if word.attribute == attribute]
+            spare = {word: max(frequencies[word] * objects - demanded[word], _FEWEST_SPARE) for word in own}
+            scale = sum(frequencies[word] for word in own) / (sum(spare.values()) or 1)
+            frequencies |= {word: count * scale for word, count in spare.items()}
+        return Mix(frequencies, self.sizes, self.size_shares)
 
     def of_clause(self, clause: Clause) -> float:
         present = [c.pattern for c in clause if isinstance(c, Count) and is_existence(c)]

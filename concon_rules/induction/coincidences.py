@@ -20,6 +20,7 @@ from concon_rules.logic.conditions import (
     Condition,
     Count,
     Formula,
+    compatible,
     pattern_of,
     patterns_of,
     with_pattern,
@@ -58,8 +59,21 @@ def find_coincidences(
 
 def applied(coincidence: Coincidence, formula: Formula) -> Iterator[Change]:
     for clause in formula:
-        if coincidence.seen in clause and not any(entails(condition, coincidence.added) for condition in clause):
+        if any(entails(condition, coincidence.added) for condition in clause):
+            continue
+        if coincidence.seen in clause:
             yield changed(formula, clause, (*clause, coincidence.added))
+        else:
+            yield from (changed(formula, clause, (*clause, both)) for both in _combined(coincidence, clause))
+
+
+def _combined(coincidence: Coincidence, clause: Clause) -> Iterator[Count]:
+    """One task may show that the cube is small, and another that it is rubber."""
+    seen, added = coincidence
+    if isinstance(seen, Count) and isinstance(added, Count) and entails(added, seen):
+        for own in (condition for condition in clause if isinstance(condition, Count) and entails(condition, seen)):
+            if compatible(own.pattern, added.pattern):
+                yield own._replace(pattern=pattern_of(own.pattern + added.pattern))
 
 
 def _significant(
@@ -69,14 +83,16 @@ def _significant(
     others = task.bits.of_formulas([tuple(other for other in formula if other != clause)])[0]
     own = task.bits.of_clause(clause) & ~others & task.groups[1]
     mix = Mix.among(task.bits, own, task.sides.positives.words)
-    explained, chance = int(np.bitwise_count(own).sum()), mix.of_clause(clause)
+    # The true mix lies between these two, and the narrowing must surprise under both.
+    chances = [(each, each.of_clause(clause)) for each in (mix, mix.without_witnesses(clause))]
+    explained, possible = int(np.bitwise_count(own).sum()), all(chance for _, chance in chances)
     candidates = list(_candidates(task, clause, cue_words))
-    if not candidates or not chance or explained < max(1, _LEAST_COVERAGE * task.sides.positives.scenes):
+    if not candidates or not possible or explained < max(1, _LEAST_COVERAGE * task.sides.positives.scenes):
         return
     lost = explained - count_in(task.bits.of_formulas([((c.added,),) for c in candidates]), own[None])[:, 0]
     for at in np.flatnonzero(lost <= _MOST_OF_EXPECTED_LOSS * explained):
         for change in applied(candidates[at], (clause,)):
-            expected = explained * (1 - mix.of_clause(change.after) / chance)
+            expected = explained * min(1 - each.of_clause(change.after) / chance for each, chance in chances)
             change = changed(formula, clause, change.after)
             cost = description_length(change.formula, task.vocabulary) - description_length(formula, task.vocabulary)
             surprise = float(shortfall(lost[at], expected, explained))

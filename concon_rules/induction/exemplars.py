@@ -62,10 +62,12 @@ def tested(table: Table, buffer: Sequence[Exemplar], positive: str, sizes: np.nd
     truth = SceneBits([exemplar.scene for exemplar in buffer]).truth(table.formulas)
     low, high = table.low.copy(), table.high.copy()
     groups = [(exemplar.task, int(exemplar.label == positive)) for exemplar in buffer]
+    # One failure may be a misread exemplar. Each further one makes that less likely.
+    weight = (_WEIGHT_OF_A_FAILURE * (truth != [side for _, side in groups]).sum(axis=1)).clip(max=1)
     for task, side in set(groups):
         members = np.array([group == (task, side) for group in groups])
         failures = (truth[:, members] != side).sum(axis=1)
-        errors = np.maximum(failures, _WEIGHT_OF_A_FAILURE * sizes[task, side] * failures / (members.sum() + 1))
+        errors = np.maximum(failures, weight * sizes[task, side] * failures / (members.sum() + 1))
         bounds = low[:, task, side], high[:, task, side]
         if side:
             high[:, task, side] = (sizes[task, side] - errors).clip(*bounds)

@@ -1,6 +1,7 @@
 """Rules that differ from another in one word, condition or clause."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from concon_rules.logic.conditions import (
@@ -10,10 +11,15 @@ from concon_rules.logic.conditions import (
     Formula,
     Pair,
     clause_of,
+    conditions_of,
     formula_of,
+    pattern_of,
     with_fewer_words,
+    words_in,
+    words_of,
 )
 from concon_rules.logic.implication import entails
+from concon_rules.scenes.vocabulary import Word
 
 
 class Change(NamedTuple):
@@ -51,6 +57,23 @@ def simplifications(formula: Formula) -> Iterator[Formula]:
         for at, condition in enumerate(clause):
             for narrower in with_fewer_words(condition) if condition.negated else ():
                 yield changed(formula, clause, (*clause[:at], narrower, *clause[at + 1 :])).formula
+
+
+def blends(leader: Formula, others: Sequence[Formula], constants: Collection[Word]) -> Iterator[Formula]:
+    """The leader with a part of another rule, since each task may show only a part of the truth.
+
+    `constants` are the words that every object of some task had, so that the task could not show them to matter.
+    """
+    parts = conditions_of(tuple(clause for formula in others for clause in formula))
+    hidden = sorted({word for part in parts if not part.negated for word in words_of(part) if word in constants})
+    for clause in leader:
+        related = words_in((clause,)).union(hidden)
+        for part in parts:
+            if part not in clause and not related.isdisjoint(words_of(part)):
+                yield changed(leader, clause, (*clause, part)).formula
+        for own, word in product(clause, hidden):
+            if isinstance(own, Count) and not own.negated and word.attribute not in dict(own.pattern):
+                yield changed(leader, clause, (*clause, own._replace(pattern=pattern_of((*own.pattern, word))))).formula
 
 
 def _unrelated(pair: Pair) -> Clause:

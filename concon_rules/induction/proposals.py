@@ -58,7 +58,7 @@ def propose(task: BinaryTask, incumbents: Sequence[Formula], language: Language)
         found += searcher.run([word], incumbents)
     if found and len(both := list(dict.fromkeys(suspects[:1] + _words_in(found[0])))) > 1:
         found += searcher.run(both, incumbents)
-    if cue and _errors(task, ((cue,),)) > _IMPERFECT * len(task.labels):
+    if cue and task.errors(((cue,),)) > _IMPERFECT * len(task.labels):
         found += searcher.run([], incumbents, given=cue)
     found = list(dict.fromkeys(found))
     return Proposals(list(dict.fromkeys(found + [_with_best_distances(task, formula) for formula in found])), cue)
@@ -66,11 +66,6 @@ def propose(task: BinaryTask, incumbents: Sequence[Formula], language: Language)
 
 def _words_in(formula: Formula) -> list[Word]:
     return list(dict.fromkeys(word for condition in conditions_of(formula) for word in words_of(condition)))
-
-
-def _errors(task: BinaryTask, formula: Formula) -> int:
-    false_hits, hits = task.accepted([formula])[0]
-    return int(false_hits + task.sides.positives.scenes - hits)
 
 
 def _information(task: BinaryTask, formulas: Sequence[Formula]) -> np.ndarray:

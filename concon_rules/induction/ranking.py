@@ -11,7 +11,7 @@ from concon_rules.induction.table import Table
 
 _WIDE_MARGIN = 0.08  # of a task's scenes
 _DOUBT = 1.0  # errors charged to a rule for all the tasks that never measured it
-_FAIR_SHARE = 0.1  # of the positives: a clause that alone explains so many is no accident
+FAIR_SHARE = 0.1  # of the positives: a clause that alone explains so many is no accident
 _TIMES_THE_NOISE = 6  # or one that explains so much more than the rule gets wrong
 _DRIFT_P_VALUE, _STEADY_P_VALUE, _LEAST_DRIFT = 1e-4, 1e-3, 0.04
 _DECISIVE = 25.0  # nats
@@ -85,7 +85,7 @@ def _admissible(table: Table, errors: np.ndarray, sizes: np.ndarray) -> np.ndarr
     return one_clause | (
         table.invariant
         & (table.least_share > 0)
-        & (table.least_share >= np.minimum(_FAIR_SHARE, _TIMES_THE_NOISE * noise))
+        & (table.least_share >= np.minimum(FAIR_SHARE, _TIMES_THE_NOISE * noise))
     )
 
 

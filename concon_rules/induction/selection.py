@@ -1,7 +1,7 @@
 """One class's hypotheses through one task: propose, measure, rank, refine by near misses, and prune."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,19 +11,20 @@ from concon_rules.induction.exemplars import Exemplar, tested
 from concon_rules.induction.language import Language, allows, description_length
 from concon_rules.induction.measuring import with_task
 from concon_rules.induction.near_misses import with_coincidences, without_refuted
-from concon_rules.induction.neighbours import changed, simplifications
+from concon_rules.induction.neighbours import blends, simplifications
 from concon_rules.induction.proposals import Proposals, propose, relies_on
-from concon_rules.induction.ranking import Ranking, prune, rank
+from concon_rules.induction.ranking import FAIR_SHARE, Ranking, prune, rank
 from concon_rules.induction.shortcuts import separating_patterns
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import BinaryTask
 from concon_rules.induction.totals import Sides
-from concon_rules.logic.conditions import Count, Formula, conditions_of, words_in, words_of
+from concon_rules.logic.conditions import Count, Formula, conditions_of, words_in
 from concon_rules.scenes.vocabulary import Word
 
 _INCUMBENTS = 2  # the search starts from these
 _RULES_VARIED, _MOST_ROUNDS = 3, 4
 _MOST_COINCIDENCES = 60
+_STILL_HOLDS = 0.2  # errors, as a share of what guessing the commoner class gets wrong
 _OUT_OF_LANGUAGE = 1e6  # nats
 
 
@@ -69,11 +70,11 @@ def select(
     shortcuts: list[Formula] = [((Count(p),),) for sides in rows.tasks for p in separating_patterns(sides)]
     found = [*proposals.formulas, *shortcuts] or [((Count(()),),)]
     rows.add(found + [other for formula in proposals.formulas for other in simplifications(formula)])
+    constants = {word for sides in rows.tasks for word in sides.negatives.constants & sides.positives.constants}
     for _ in range(_MOST_ROUNDS):
         leaders = rows.leaders(_RULES_VARIED)
-        if not rows.add(
-            [other for formula in leaders for other in simplifications(formula)] + _blends(leaders[0], found)
-        ):
+        simpler = [other for formula in leaders for other in simplifications(formula)]
+        if not rows.add([*simpler, *blends(leaders[0], [*found, *incumbents], constants)]):
             break
 
     # Coincidences are sought around every proposal, since a later task may show that the best of today is a shortcut.
@@ -99,14 +100,8 @@ def select(
     return Selection(table, rows.tasks, ranking, table.row_of[chosen], proposed, kept, tuple(coincidences))
 
 
-def _blends(leader: Formula, others: Sequence[Formula]) -> list[Formula]:
-    """The leader with a part of another rule, since each task may show only a part of the truth."""
-    blends = []
-    for clause in leader:
-        for condition in conditions_of(tuple(clause for formula in others for clause in formula)):
-            if condition not in clause and not words_in((clause,)).isdisjoint(words_of(condition)):
-                blends.append(changed(leader, clause, (*clause, condition)).formula)
-    return blends
+def _still_holds(formula: Formula, task: BinaryTask) -> bool:
+    return task.errors(formula) <= _STILL_HOLDS * min(task.sides.sizes)
 
 
 class _Rows:
@@ -130,6 +125,7 @@ class _Rows:
         established = words_in(known.formulas[0]) if len(known) else set()
         self.shortcut_words: frozenset[Word] = frozenset(w for p in separating_patterns(task.sides) for w in p)
         self._suspect_words = self.shortcut_words - established if past else frozenset()
+        self._proven_words = established if len(known) and _still_holds(known.formulas[0], task) else set()
         self._lengths: list[float] = []
         self._suspect: list[bool] = []
 
@@ -138,9 +134,11 @@ class _Rows:
         new = [formula for formula in dict.fromkeys(formulas) if formula not in self.table.row_of]
         if new:
             bounded = tested(self._past.bounded(new), self._buffer, self._label, self._sizes)
-            self.table = self.table.joined(
-                with_inherited_false_hits(with_task(bounded, self._task, self._cue), self.table)
-            )
+            rows = with_inherited_false_hits(with_task(bounded, self._task, self._cue), self.table)
+            # A word that arrives late may be this task's shortcut, picking up the positives that were misread.
+            is_late = np.array([len(f) > 1 and any(self._past.before_words_of(c).any() for c in f) for f in new])
+            invariant = rows.invariant & ~(is_late & (rows.least_share < FAIR_SHARE))
+            self.table = self.table.joined(replace(rows, invariant=invariant))
         return len(new)
 
     def measure(self, formulas: Sequence[Formula]) -> Table:
@@ -152,14 +150,16 @@ class _Rows:
             formula = self.table.formulas[row]
             cost = description_length(formula, self._task.vocabulary)
             self._lengths.append(cost if allows(self._language, formula) else _OUT_OF_LANGUAGE)
-            # A new rule that leans on this task's shortcut gets no benefit of the doubt.
-            leans = any(
-                relies_on(c, word, self._task.vocabulary)
-                for c in conditions_of(formula)
-                for word in self._suspect_words
-            )
-            self._suspect.append(leans and self.table.first_measured[row] == len(self.tasks) - 1)
+            is_new = self.table.first_measured[row] == len(self.tasks) - 1
+            self._suspect.append(is_new and self._may_be_shortcut(formula))
         return rank(self.table, self._sizes, np.array(self._lengths), np.array(self._suspect, bool))
+
+    def _may_be_shortcut(self, formula: Formula) -> bool:
+        """Whether it leans on this task's shortcut, or has nothing in common with a rule that still holds."""
+        if self._proven_words and self._proven_words.isdisjoint(words_in(formula)):
+            return True
+        vocabulary = self._task.vocabulary
+        return any(relies_on(c, word, vocabulary) for c in conditions_of(formula) for word in self._suspect_words)
 
     def leaders(self, most: int) -> list[Formula]:
         return [self.table.formulas[row] for row in self.ranking().order[:most]]

@@ -50,6 +50,10 @@ class BinaryTask:
         """(formulas, 2): the negatives, and the positives, of which each is true."""
         return count_in(self.bits.of_formulas(formulas), self.groups)
 
+    def errors(self, formula: Formula) -> int:
+        false_hits, hits = self.accepted([formula])[0]
+        return int(false_hits + self.sides.positives.scenes - hits)
+
     def sample(self) -> tuple[SceneBits, np.ndarray]:
         """Few enough scenes to search on, and their labels."""
         chosen = np.concatenate([np.flatnonzero(self.labels == label)[:_SEARCH_SAMPLE] for label in (False, True)])

@@ -54,6 +54,11 @@ def pattern_of(words: Iterable[Word]) -> Pattern:
     return tuple(sorted(set(words)))
 
 
+def compatible(one: Pattern, other: Pattern) -> bool:
+    """Whether one object can match both."""
+    return len(dict(one + other)) == len({*one, *other})
+
+
 def pair_of(first: Pattern, second: Pattern, relation: Relation, negated: bool = False) -> Pair:
     """In one form, whichever way round a symmetric relation was put."""
     if relation.symmetric and second < first:

@@ -18,6 +18,7 @@ from concon_rules.logic.conditions import (
     Formula,
     Pair,
     Pattern,
+    compatible,
     formula_of,
     negation,
     pair_of,
@@ -77,7 +78,7 @@ def _denied_in_both_halves(denied: Sequence[Condition]) -> list[Count]:
     return [
         Count(pattern_of(one.pattern + other.pattern), one.least + other.least - 1)
         for one, other in product(halved, repeat=2)
-        if (one.half, other.half) in _OPPOSITE_HALVES.values() and _compatible(one.pattern, other.pattern)
+        if (one.half, other.half) in _OPPOSITE_HALVES.values() and compatible(one.pattern, other.pattern)
     ]
 
 
@@ -88,15 +89,10 @@ def _supply_pair(required: Sequence[Condition], pair: Pair) -> bool:
     for one, other in product(firsts, seconds):
         if (one.half, other.half) == _OPPOSITE_HALVES.get(pair.relation):
             return True
-        two_objects = not _compatible(one.pattern, other.pattern) or max(one.least, other.least) > 1
+        two_objects = not compatible(one.pattern, other.pattern) or max(one.least, other.least) > 1
         if two_objects and any(word.attribute == pair.relation.attribute for word in {*one.pattern} & {*other.pattern}):
             return True
     return False
-
-
-def _compatible(one: Pattern, other: Pattern) -> bool:
-    """Whether one object can match both."""
-    return len(dict(one + other)) == len({*one, *other})
 
 
 def forbidden_patterns(conditions: Iterable[Condition]) -> list[Pattern]:

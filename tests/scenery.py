@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from concon_rules import RuleLearner, parse_rule
 from concon_rules.generation.benchmark import Recipe, generate
-from concon_rules.generation.placement import outline
+from concon_rules.generation.placement import arrange, outline
 from concon_rules.generation.sampling import SceneSampler
 from concon_rules.perception import stage
 from concon_rules.scenes.clevr import CLEVR, as_object
@@ -101,4 +101,19 @@ def write_images(out, **options):
         register(painted, description["objects"])
         if unconfounded:
             path.unlink()
+    return root
+
+
+def write_class_folders(root, rules, **sizes):
+    """`rules` gives each class's rule, and `sizes` the images of a class in each split."""
+    rng, parsed = np.random.default_rng(0), {name: parse_rule(words) for name, words in rules.items()}
+    for name, rule in parsed.items():
+        sampler = SceneSampler([rule], [other for other in parsed.values() if other != rule], 4)
+        for split, size in sizes.items():
+            (root / split / name).mkdir(parents=True)
+            for number in range(size):
+                description = arrange(sampler.draw(rng), rng)
+                painted = paint(description)
+                painted.save(root / split / name / f"{name}-{split}-{number}.png")
+                register(painted, description["objects"])
     return root

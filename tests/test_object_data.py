@@ -1,0 +1,169 @@
+"""Objects that come in one table, frame or JSON file."""
+
+import json
+
+import pandas as pd
+import pytest
+from commands import refuses, succeeds
+from scenery import labelled_by
+
+from concon_rules import ConconError, ConconWarning, RuleLearner, Run, fit, parse_rule
+
+WORDS = {"category": ["dog", "hot dog", "person", "kite"], "pose": ["sitting", "standing"]}
+RULE = "a dog left of a person"
+
+
+@pytest.fixture(scope="module")
+def frame():
+    scenes, labels = labelled_by(parse_rule(RULE, WORDS).holds, 300, words=WORDS, placed=True)
+    rows = [
+        {"scene": f"s{number}", "label": "yes" if label else "no", "category": thing["category"], "pose": thing["pose"]}
+        | dict(zip("xy", thing["pixel_coords"], strict=True))
+        for number, (objects, label) in enumerate(zip(scenes, labels, strict=True))
+        for thing in objects
+    ]
+    return pd.DataFrame(rows)
+
+
+def answers(frame):
+    return frame.groupby("scene", sort=False)["label"].first()
+
+
+def as_csv(frame, folder):
+    frame.to_csv(folder / "objects.csv", index=False)
+    return [folder / "objects.csv"]
+
+
+def as_spreadsheet_csv(frame, folder):
+    """With a byte order mark, semicolons, decimal commas, capitals and an index column."""
+    frame = frame.astype({"x": float}).rename(columns={"scene": "Scene", "label": "LABEL"})
+    frame.to_csv(folder / "objects.csv", sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n")
+    return [folder / "objects.csv"]
+
+
+def as_clevr(frame, folder):
+    scenes = [
+        {
+            "image_filename": f"{name}.png",
+            "label": rows["label"].iloc[0],
+            "objects": [
+                {"category": row.category, "pose": row.pose, "pixel_coords": [row.x, row.y, 9.5], "rotation": row.x / 7}
+                for row in rows.itertuples()
+            ],
+        }
+        for name, rows in frame.groupby("scene", sort=False)
+    ]
+    (folder / "scenes.json").write_text(json.dumps({"info": {}, "scenes": scenes}))
+    return [folder / "scenes.json"]
+
+
+def as_coco(frame, folder):
+    names = list(answers(frame).index)
+    content = {
+        "images": [
+            {"id": at, "file_name": f"{name}.jpg", "width": 224, "height": 224} for at, name in enumerate(names)
+        ],
+        "categories": [{"id": at, "name": name} for at, name in enumerate(WORDS["category"])],
+        "annotations": [
+            {
+                "image_id": names.index(row.scene),
+                "category_id": WORDS["category"].index(row.category),
+                "bbox": [row.x - row.Index % 40, row.y - 5, 2 * (row.Index % 40), 10],
+            }
+            for row in frame.itertuples()
+        ],
+    }
+    (folder / "coco.json").write_text(json.dumps(content))
+    pd.DataFrame({"file_name": [f"{name}.jpg" for name in names], "label": list(answers(frame))}).to_csv(
+        folder / "labels.csv", index=False
+    )
+    return [folder / "coco.json", "--labels", folder / "labels.csv"]
+
+
+@pytest.mark.parametrize("write", [as_csv, as_spreadsheet_csv, as_clevr, as_coco])
+def test_every_kind_of_file_is_learned_predicted_and_reported_alike(write, frame, tmp_path):
+    data, run = write(frame, tmp_path), tmp_path / "run"
+    assert f"Rule for class yes: {RULE}\n" in succeeds("fit", "--out", run, "--data", *data)
+    succeeds("predict", run, data[0], "--out", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv", index_col="ID")["TARGET"].to_dict() == answers(frame).to_dict()
+    assert "100.0%" in succeeds("evaluate", run, "--data", *data)
+    assert "100.0%" not in succeeds("evaluate", run, "--rule", "a person left of a dog", "--data", *data)
+    succeeds("report", run, "--out", tmp_path / "report")
+    assert RULE in (tmp_path / "report/report.html").read_text()
+
+
+def test_a_frame_takes_its_labels_from_a_column_a_row_a_scene_or_a_name(frame):
+    objects, by_scene = frame.drop(columns="label"), answers(frame)
+    ways = [(frame, None), (objects, frame["label"]), (objects, list(by_scene)), (objects, by_scene.sort_index())]
+    learners = [RuleLearner(vocabulary="infer").fit(*way) for way in ways]
+    assert len({learner.to_json() for learner in learners}) == 1
+    assert str(learners[0].rule_) == RULE
+    assert learners[0].predict(objects).tolist() == list(by_scene)
+    assert learners[0].score(frame) == 1
+
+
+def test_a_table_has_tasks_in_the_order_of_their_numbers_and_splits(frame, tmp_path):
+    number = frame["scene"].str[1:].astype(int)
+    table = frame.assign(task=(number < 140).map({True: 10, False: 2}), split=(number % 10 > 0).map({True: "train"}))
+    table = table.fillna({"split": "test"})
+    run = fit(as_csv(table, tmp_path)[0], out=tmp_path / "run")
+    assert (run.metrics()["task_names"], run.metrics()["accuracy"][-1]) == (["2", "10"], [1, 1])
+    assert [report.positives + report.negatives for report in run.learner.history_] == [144, 126]
+    assert [prediction.label for prediction in run.predict(frame)] == list(answers(frame))
+    with pytest.warns(ConconWarning, match="Left out 30 scenes"):
+        assert RuleLearner(0, vocabulary="infer").fit(table).history_ == run.learner.history_
+
+
+def test_update_learns_a_further_table_once(frame, tmp_path):
+    run = fit(as_csv(frame[:600], tmp_path)[0], out=tmp_path / "run").path
+    later = as_csv(frame[600:], tmp_path)[0]
+    succeeds("update", run, later)
+    assert (len(Run.open(run).learner.history_), str(Run.open(run).rule)) == (2, RULE)
+    assert "already learned" in refuses("update", run, later)
+
+
+def test_a_row_without_attributes_is_a_scene_without_objects(tmp_path):
+    rows = [f"full{n},1,cat\nempty{n},0,\n" for n in range(20)]
+    (tmp_path / "objects.csv").write_text("scene,label,kind\n" + "".join(rows))
+    run = fit(tmp_path / "objects.csv", out=tmp_path / "run")
+    assert [prediction.label for prediction in run.predict(tmp_path / "objects.csv")] == [1, 0] * 20
+    assert run.learner.predict([[]]).tolist() == [0]
+
+
+def test_the_language_flag_narrows_the_search(frame, tmp_path):
+    data = as_csv(frame, tmp_path)[0]
+    succeeds("fit", "--data", data, "--out", tmp_path / "run", "--language", "positions=no,halves=no")
+    assert "left" not in str(Run.open(tmp_path / "run").rule)
+    assert "Did you mean 'clauses'" in refuses("fit", "--data", data, "--out", tmp_path / "b", "--language", "clause=2")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "image,label,kind\n1,0,cat\n", "no header with a column named scene"),
+        ("a.csv", "scene,label,kind\n1,0,cat\n1,1,dog\n", "line 3: scene '1' has the labels 0 and 1"),
+        ("a.csv", "scene,kind\n1,cat\n2,dog\n", "no label for its scenes"),
+        ("a.csv", "scene,label,kind\n1,0,cat\n2,0,dog\n", "only the class 0"),
+        ("a.csv", "scene,label,kind,x\n1,0,cat,3\n", "only one of the columns x and y"),
+        ("a.csv", "scene,label,x,y\n1,0,near,3\n2,1,4,4\n", "scene '1', object 0 has the place"),
+        ("a.csv", "scene,label,split\n1,0,later\n", "Write train, val or test"),
+        ("a.csv", "scene,label,kind\n", "lists no scenes"),
+        ("a.json", '{"images": [{"id": 1}], "categories": [], "annotations": []}', "--labels FILE.csv"),
+        ("a.json", '{"images": [{"id": 1}]}', "'categories' is missing"),
+        ("a.json", '[{"image_id": 1, "category_id": 2}]', "list of COCO detections"),
+        ("a.json", '{"objects": []}', "one scene, not a data set"),
+        ("a.xlsx", "", "a .xlsx file, not a data set"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_named_with_what_it_is(name, content, cause, tmp_path):
+    (tmp_path / name).write_text(content)
+    message = refuses("fit", "--data", tmp_path / name, "--out", tmp_path / "run")
+    assert name in message
+    assert cause in message
+
+
+def test_a_frame_is_called_a_frame(frame, tmp_path):
+    with pytest.raises(ConconError, match="The frame has no column named scene"):
+        RuleLearner(vocabulary="infer").fit(frame.drop(columns="scene"))
+    with pytest.raises(ConconError, match="data is a DataFrame, not a path"):
+        fit(frame, out=tmp_path / "run")

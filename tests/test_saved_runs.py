@@ -1,0 +1,65 @@
+"""What earlier releases saved opens whole, and goes on learning."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from commands import succeeds
+from scenery import RULE, labelled_by, stream
+
+from concon_rules import RuleLearner, Run, parse_rule
+from concon_rules.runs.store import FORMAT_VERSION
+from concon_rules.scenes.clevr import as_kind
+
+SAVED = Path(__file__).parent / "saved_runs"
+
+
+def limited_to(now, saved):
+    """`now` without the keys that a later format added."""
+    if isinstance(now, dict) and isinstance(saved, dict):
+        return {key: limited_to(value, saved[key]) for key, value in now.items() if key in saved}
+    if isinstance(now, list) and isinstance(saved, list) and len(now) == len(saved):
+        return list(map(limited_to, now, saved))
+    return now
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_saved_run_of_every_format_opens_whole(version, few_images, tmp_path):
+    saved = shutil.copytree(SAVED / f"format-{version}", tmp_path / "saved")
+    assert json.loads((saved / "run/model/run.json").read_text())["format_version"] == version
+    run, expected = Run.open(saved / "run"), json.loads((saved / "run/metrics.json").read_text())
+    metrics = limited_to(json.loads(json.dumps(run.metrics())), expected)
+    assert metrics.pop("memory")["exemplars"] == expected.pop("memory")["exemplars"] > 0
+    assert metrics == expected
+
+    seen, truth = run.perceive(saved / "image.png")[0], json.loads((saved / "image.json").read_text())
+    assert sorted(map(as_kind, seen["objects"])) == sorted(map(as_kind, truth["objects"]))
+    succeeds("report", run.path, "--out", tmp_path / "report")
+    assert "data:image/jpeg" in (tmp_path / "report/report.html").read_text()
+
+    before = run.learner.history_
+    run.update(few_images / "strict/train/images/t2")
+    reopened = Run.open(run.path)
+    assert (reopened.learner.history_[:-1], reopened.rule) == (before, parse_rule(RULE))
+
+
+def test_a_learner_of_format_1_settles_its_tie_on_later_tasks():
+    """It was saved after the first task of this stream, in which nothing shows that the cube must be small."""
+    learner = RuleLearner.from_json((SAVED / "format-1/learner.json").read_text())
+    assert (learner.outcome_, learner.n_exemplars_) == ("tie", 10)
+    for scenes, labels in stream("a sphere AND a small cube", "disjoint")[1:]:
+        learner = RuleLearner.from_json(learner.partial_fit(scenes, labels).to_json())
+    assert (str(learner.rule_), learner.outcome_) == ("a sphere AND a small cube", "one rule")
+
+
+def test_a_learner_of_format_2_keeps_its_words_classes_and_language():
+    learner = RuleLearner.from_json((SAVED / "format-2/learner.json").read_text())
+    rules = {"quiet": "no dog", "walk": "a dog near a person", "stray": "a dog AND no dog near a person"}
+    rules = {name: parse_rule(words, learner.vocabulary_) for name, words in rules.items()}
+    assert (learner.rules_, learner.language.clauses, learner.n_exemplars_) == (rules, 2, 10)
+
+    def label(objects):
+        return next(name for name, rule in rules.items() if rule.holds(objects))
+
+    assert learner.partial_fit(*labelled_by(label, 300, seed=1, words=learner.vocabulary_, placed=True)).rules_ == rules

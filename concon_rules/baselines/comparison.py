@@ -18,7 +18,7 @@ from concon_rules.datasets.examples import Dataset, Examples, check_ids
 from concon_rules.datasets.label_files import read_labels, with_labels
 from concon_rules.datasets.layout import SAMPLE, find_dataset
 from concon_rules.runs.continual_metrics import average_accuracy, forgetting
-from concon_rules.runs.inputs import Checked
+from concon_rules.runs.inputs import Checked, require_classes
 from concon_rules.runs.records import Score, Settings
 from concon_rules.support.devices import choose_device
 from concon_rules.support.errors import ConconError
@@ -66,7 +66,9 @@ def _checked(sweep: Sweep) -> tuple[Dataset, list[str]]:
         groups.append(dataset.unconfounded)
     for group in groups:
         require_binary_images(group)
-    return dataset, [Checked.for_training(group, use_scenes=False).fingerprint for group in groups]
+    for task in dataset.train.values():
+        require_classes(task)
+    return dataset, [Checked.of(group).fingerprint for group in groups]
 
 
 @contextmanager

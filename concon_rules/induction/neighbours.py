@@ -11,6 +11,7 @@ from concon_rules.logic.conditions import (
     Formula,
     Pair,
     clause_of,
+    compatible,
     conditions_of,
     formula_of,
     pattern_of,
@@ -30,7 +31,7 @@ class Change(NamedTuple):
 
 def changed(formula: Formula, before: Clause, after: Clause) -> Change:
     """Conditions that follow from others of the clause are dropped."""
-    after = clause_of(after)
+    after = clause_of(part for condition in after for part in _plainly(condition))
     after = tuple(c for c in after if not any(other != c and entails(other, c) for other in after)) or after[:1]
     return Change(before, after, formula_of(after if clause == before else clause for clause in formula))
 
@@ -74,6 +75,16 @@ def blends(leader: Formula, others: Sequence[Formula], constants: Collection[Wor
         for own, word in product(clause, hidden):
             if isinstance(own, Count) and not own.negated and word.attribute not in dict(own.pattern):
                 yield changed(leader, clause, (*clause, own._replace(pattern=pattern_of((*own.pattern, word))))).formula
+
+
+def _plainly(condition: Condition) -> Clause:
+    """A cylinder with the same size as a large cube is a large cylinder, beside a large cube."""
+    if isinstance(condition, Count) or condition.negated or compatible(condition.first, condition.second):
+        return (condition,)
+    shared = {word for word in words_of(condition) if word.attribute == condition.relation.attribute}
+    if len(shared) != 1:
+        return (condition,)
+    return Count(pattern_of({*condition.first, *shared})), Count(pattern_of({*condition.second, *shared}))
 
 
 def _unrelated(pair: Pair) -> Clause:

@@ -11,7 +11,7 @@ from concon_rules.induction.selection import Selection
 from concon_rules.induction.shortcuts import separating_patterns
 from concon_rules.induction.task import BinaryTask
 from concon_rules.induction.verdict import fitting, misfit, rival_rows
-from concon_rules.logic.conditions import Count
+from concon_rules.logic.conditions import Count, conditions_of
 from concon_rules.logic.rules import Rule
 from concon_rules.logic.settling import settling_scene
 from concon_rules.scenes.labels import Label
@@ -87,6 +87,9 @@ class _Reporter:
         rows = sorted(
             rival_rows(self._selection, self._task.vocabulary), key=lambda row: row not in self._selection.proposed
         )
+        if len(self._task.task.totals) > 2:
+            # Every class is also "none of the others", which says nothing against its own rule.
+            rows = [row for row in rows if not all(c.negated for c in conditions_of(self._table.formulas[row]))]
         rivals = {}
         for row in self._distinct([self._selection.chosen, *rows], 1 + _MOST_RIVALS)[1:]:
             if (scene := settling_scene(self._chosen, self._rule(row))) is not None:

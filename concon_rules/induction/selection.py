@@ -85,7 +85,7 @@ def select(
         for coincidence in find_coincidences(task, formula, rows.shortcut_words, language)
     ]
     coincidences = list(dict.fromkeys([*known.coincidences, *coincidences]))
-    chosen = with_coincidences(best, coincidences, rows.measure, rows.tasks)
+    chosen = without_refuted(with_coincidences(best, coincidences, rows.measure, rows.tasks), rows.measure, rows.tasks)
     chosen = chosen if allows(language, chosen) else best
     rows.add([chosen, *simplifications(chosen)])
 

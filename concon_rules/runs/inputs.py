@@ -45,15 +45,19 @@ class Checked:
     def for_training(cls, examples: Examples, use_scenes: bool, vocabulary: Vocabulary = INFERRED) -> "Checked":
         if examples.symbolic and not use_scenes:
             raise ConconError(f"{examples.folder} holds scene JSON and no images. To learn from it, fit --use-scenes.")
-        if len(classes := sorted_classes((), examples.labels or ())) < 2:
-            raise ConconError(
-                f"{examples.folder}: task {examples.name} has only the class {some_of(classes)}. Give it two or more."
-            )
+        require_classes(examples)
         return cls.of(examples, use_scenes, vocabulary)
 
     @property
     def labels(self) -> list[Label]:
         return self.examples.labels or []
+
+
+def require_classes(task: Examples) -> None:
+    if len(classes := sorted_classes((), task.labels or ())) < 2:
+        raise ConconError(
+            f"{task.folder}: task {task.name} has only the class {some_of(classes)}. Give it two or more."
+        )
 
 
 def as_path(given: Any, role: str) -> Path:

@@ -67,16 +67,19 @@ def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) 
 
 
 def with_coincidences(
-    formula: Formula, coincidences: Sequence[Coincidence], measure: Measure, tasks: Sequence[Sides]
+    formula: Formula, coincidences: Sequence[Coincidence], measure: Measure, tasks: Sequence[Sides], untested_only: bool
 ) -> Formula:
-    """Add what the positives have in common, unless some task's positives lack it or the negatives refute it."""
+    """Add what the positives of every task have in common. With `untested_only`, not what the negatives refute."""
     positives = np.array([sides.positives.scenes for sides in tasks])
     for _ in range(_MOST_STEPS):
         for change in (change for coincidence in coincidences for change in applied(coincidence, formula)):
+            if change.formula == formula:
+                continue
             rows = measure([change.formula, formula])
             lost = rows.low[1, :, 1] - rows.high[0, :, 1]
             holds = (lost <= _MOST_MISREAD * positives).all() and rows.invariant[0] >= rows.invariant[1]
-            if holds and not near_misses(change.after, change.before, rows, tasks).refute(_ENOUGH_TO_DOUBT):
+            doubted = near_misses(change.after, change.before, rows, tasks).refute(_ENOUGH_TO_DOUBT)
+            if holds and not (untested_only and doubted):
                 formula = change.formula
                 break
         else:

@@ -19,7 +19,7 @@ from concon_rules.logic.conditions import (
     words_in,
     words_of,
 )
-from concon_rules.logic.implication import entails
+from concon_rules.logic.implication import entails, supply_pair
 from concon_rules.scenes.vocabulary import Word
 
 
@@ -32,7 +32,7 @@ class Change(NamedTuple):
 def changed(formula: Formula, before: Clause, after: Clause) -> Change:
     """Conditions that follow from others of the clause are dropped."""
     after = clause_of(part for condition in after for part in _plainly(condition))
-    after = tuple(c for c in after if not any(other != c and entails(other, c) for other in after)) or after[:1]
+    after = tuple(condition for condition in after if not _follows(condition, after)) or after[:1]
     return Change(before, after, formula_of(after if clause == before else clause for clause in formula))
 
 
@@ -75,6 +75,13 @@ def blends(leader: Formula, others: Sequence[Formula], constants: Collection[Wor
         for own, word in product(clause, hidden):
             if isinstance(own, Count) and not own.negated and word.attribute not in dict(own.pattern):
                 yield changed(leader, clause, (*clause, own._replace(pattern=pattern_of((*own.pattern, word))))).formula
+
+
+def _follows(condition: Condition, clause: Clause) -> bool:
+    others = [other for other in clause if other != condition]
+    if isinstance(condition, Pair) and not condition.negated and supply_pair(others, condition):
+        return True
+    return any(entails(other, condition) for other in others)
 
 
 def _plainly(condition: Condition) -> Clause:

@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 from concon_rules.induction.scoring import evidence_weight, information
 from concon_rules.induction.table import Table
 
+TIE_MARGIN = 6.0  # nats: odds of 400 to 1
 _WIDE_MARGIN = 0.08  # of a task's scenes
 _DOUBT = 1.0  # errors charged to a rule for all the tasks that never measured it
 FAIR_SHARE = 0.1  # of the positives: a clause that alone explains so many is no accident

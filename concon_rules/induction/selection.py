@@ -13,7 +13,7 @@ from concon_rules.induction.measuring import with_task
 from concon_rules.induction.near_misses import with_coincidences, without_refuted
 from concon_rules.induction.neighbours import blends, simplifications
 from concon_rules.induction.proposals import Proposals, propose, relies_on
-from concon_rules.induction.ranking import FAIR_SHARE, Ranking, prune, rank
+from concon_rules.induction.ranking import FAIR_SHARE, TIE_MARGIN, Ranking, prune, rank
 from concon_rules.induction.shortcuts import separating_patterns
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import BinaryTask
@@ -85,7 +85,7 @@ def select(
         for coincidence in find_coincidences(task, formula, rows.shortcut_words, language)
     ]
     coincidences = list(dict.fromkeys([*known.coincidences, *coincidences]))
-    chosen = without_refuted(with_coincidences(best, coincidences, rows.measure, rows.tasks), rows.measure, rows.tasks)
+    chosen = _refined(best, coincidences, rows)
     chosen = chosen if allows(language, chosen) else best
     rows.add([chosen, *simplifications(chosen)])
 
@@ -98,6 +98,21 @@ def select(
     in_use |= {coincidence.added for coincidence in coincidences}
     coincidences = [coincidence for coincidence in coincidences if coincidence.seen in in_use][-_MOST_COINCIDENCES:]
     return Selection(table, rows.tasks, ranking, table.row_of[chosen], proposed, kept, tuple(coincidences))
+
+
+def _refined(best: Formula, coincidences: Sequence[Coincidence], rows: "_Rows") -> Formula:
+    """The rule with the coincidences that nothing refutes.
+
+    A word may show itself refuted only in the narrowest rule that the positives allow, so that is tested too.
+    """
+    cautious, narrowest = (
+        without_refuted(with_coincidences(best, coincidences, rows.measure, rows.tasks, only), rows.measure, rows.tasks)
+        for only in (True, False)
+    )
+    if words_in(narrowest) >= words_in(best):
+        return cautious
+    scores, row_of = rows.ranking().scores, rows.table.row_of
+    return narrowest if scores[row_of[narrowest]] >= scores[row_of[cautious]] - TIE_MARGIN else cautious
 
 
 def _still_holds(formula: Formula, task: BinaryTask) -> bool:

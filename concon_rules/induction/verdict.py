@@ -3,13 +3,12 @@
 import numpy as np
 
 from concon_rules.induction.coincidences import applied
-from concon_rules.induction.ranking import tolerance
+from concon_rules.induction.ranking import TIE_MARGIN, tolerance
 from concon_rules.induction.selection import Selection
 from concon_rules.logic.conditions import Formula, words_in
 from concon_rules.logic.implication import implies
 from concon_rules.scenes.vocabulary import Vocabulary
 
-TIE_MARGIN = 6.0  # nats: odds of 400 to 1
 MOST_NOISE = 0.3
 _MOST_OF_GUESSING = 0.8
 # Wrong labels fall on both sides of a rule alike, and misread objects cause more misses than false hits.

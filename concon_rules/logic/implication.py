@@ -62,7 +62,7 @@ def possible(conditions: Clause, vocabulary: Vocabulary) -> bool:
     denied += _denied_in_both_halves(denied)
     if any(entails(condition, other) for condition in required for other in denied):
         return False
-    if any(isinstance(other, Pair) and _supply_pair(required, other) for other in denied):
+    if any(isinstance(other, Pair) and supply_pair(required, other) for other in denied):
         return False
     forbidden = forbidden_patterns(map(negation, denied))
     return not (vocabulary.exhaustive and forbidden) or all(
@@ -82,9 +82,9 @@ def _denied_in_both_halves(denied: Sequence[Condition]) -> list[Count]:
     ]
 
 
-def _supply_pair(required: Sequence[Condition], pair: Pair) -> bool:
+def supply_pair(conditions: Sequence[Condition], pair: Pair) -> bool:
     """Whether the objects that some counts demand must form the pair."""
-    counts = [condition for condition in required if isinstance(condition, Count)]
+    counts = [condition for condition in conditions if isinstance(condition, Count) and not condition.negated]
     firsts, seconds = ([c for c in counts if set(pattern) <= set(c.pattern)] for pattern in patterns_of(pair))
     for one, other in product(firsts, seconds):
         if (one.half, other.half) == _OPPOSITE_HALVES.get(pair.relation):

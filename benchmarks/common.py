@@ -28,6 +28,15 @@ def standin(options: argparse.Namespace, repeat: int = 1, grain: float = 0.7) ->
     return folder
 
 
+def outside(options: argparse.Namespace) -> Path:
+    """Other people's data: CLEVR-Hans, and the object tables."""
+    folder = options.work / "outside"
+    if not folder.exists():
+        unpack = [options.shared / "checks/unpack_outside.py", folder]
+        subprocess.run([sys.executable, *unpack], check=True, stdout=sys.stderr)
+    return folder
+
+
 def concon_rules(*arguments: object) -> dict[str, float]:
     """Run a command, and return its seconds and its peak memory."""
     started = time.perf_counter()

@@ -1,7 +1,9 @@
-"""The rule learner on the suite of random confounded problems: other learners, buffer sizes, time and memory."""
+"""The rule learner on two suites of random confounded problems; other learners, buffer sizes, time and memory."""
 
+import contextlib
 import dataclasses
-import pickle
+import importlib
+import itertools
 import random
 import sys
 import time
@@ -13,25 +15,22 @@ import numpy as np
 from common import header, parser, row
 from joblib import Parallel, delayed
 
-from concon_rules import RuleLearner, parse_rule
+from concon_rules import ConconError, RuleLearner, parse_rule
 from concon_rules.datasets.layout import SCENARIOS
-from concon_rules.induction import space
-from concon_rules.induction.task import SINGLES
-from concon_rules.scenes.clevr import read_scene
+from concon_rules.scenes.clevr import ATTRIBUTES
 
-PARTS = ("suite", "others", "buffer", "scale")
+PARTS = ("suite", "wide", "others", "buffer", "scale")
+WIDE_CASES = 20
 arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
 arguments.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])
-arguments.add_argument("--cases", type=int, default=40, help="a family, scenario and seed")
+arguments.add_argument("--cases", type=int, default=40, help="of the rule suite, a family, scenario and seed")
 options = arguments.parse_intermixed_args()
 
 
-def suite() -> Any:
+def suite(name: str = "rule_suite") -> Any:
     sys.path.insert(0, str(options.shared / "checks"))
-    import rule_suite
-
-    return rule_suite
+    return importlib.import_module(name)
 
 
 def problem(seed: int, family: str, scenario: str, case: int) -> tuple[Any, list[Any], Any]:
@@ -64,9 +63,12 @@ def with_others(*key: Any) -> Counter[str]:
     from sklearn.tree import DecisionTreeClassifier
     from wittgenstein import RIPPER
 
+    choices = [[None, *((name, value) for value in values)] for name, values in ATTRIBUTES.items()]
+    patterns = [set(filter(None, words)) for words in itertools.product(*choices) if any(words)]
+
     def bits(scenes: list[Any]) -> Any:
-        matrix = space.truth(SINGLES[:, None], space.kinds_present(list(map(read_scene, scenes)))).T
-        return pd.DataFrame(matrix, columns=list(map(str, space.PATTERNS)))
+        rows = [[any(thing.items() >= pattern for thing in scene) for pattern in patterns] for scene in scenes]
+        return pd.DataFrame(rows).rename(columns=str)
 
     warnings.simplefilter("ignore")
     truth, tasks, test = problem(*key)
@@ -94,17 +96,55 @@ def tally(name: str, work: Any, columns: list[str], seed: int, cases: int, **mor
         row([f"{name}{scenario}", len(keys), *(total[column] for column in columns)])
 
 
+def wide_case(seed: int, family: str, case: int) -> tuple[str, float]:
+    wide = suite("wide_suite")
+    warnings.simplefilter("ignore")
+    drawn = wide.Problem(wide.FAMILIES[family], SCENARIOS[case % 2], random.Random(f"{seed} {family} {case}"))
+    verdict, _, seconds = wide.attempt(drawn, RuleLearner)
+    return verdict, seconds
+
+
+def wide(seed: int) -> None:
+    keys = list(itertools.product(suite("wide_suite").FAMILIES, range(WIDE_CASES)))
+    verdicts, seconds = zip(*Parallel(n_jobs=-1)(delayed(wide_case)(seed, *key) for key in keys), strict=True)
+    solved = dict.fromkeys(suite("wide_suite").FAMILIES, 0)
+    for (family, _), verdict in zip(keys, verdicts, strict=True):
+        solved[family] += verdict in ("solved", "right")
+    weakest = min(solved, key=solved.__getitem__)
+    figures = f"{weakest}: {solved[weakest]}", verdicts.count("right"), verdicts.count("wrong")
+    row([seed, f"{sum(solved.values())} of {len(keys)}", *figures, f"{np.mean(seconds):.2f}"])
+
+
+def cost_of(tasks: Any) -> list[str]:
+    learner, seconds = RuleLearner(), 0.0
+    for task in tasks:
+        started = time.perf_counter()
+        learner.partial_fit(*task)
+        seconds += time.perf_counter() - started
+    return [f"{seconds:.2f}", f"{seconds / len(learner.history_):.2f}", f"{len(learner.to_json()) / 1e3:.0f}"]
+
+
 def scale() -> None:
-    header("scenes a task", "slowest task, seconds", "largest pickle, kB")
+    header("tasks", "scenes a task", "seconds", "seconds a task", "saved JSON, kB")
     for per_class in (300, 3000, 30_000, 100_000):
         family = dataclasses.replace(suite().FAMILIES["mislabelled"], per_class=per_class)
-        learner, seconds, sizes = RuleLearner(), [], []
-        for task in suite().Problem(family, "strict", random.Random(0)).tasks():
-            started = time.perf_counter()
-            learner.partial_fit(*task)
-            seconds.append(time.perf_counter() - started)
-            sizes.append(len(pickle.dumps(learner)))
-        row([f"{2 * per_class:,}", f"{max(seconds):.2f}", f"{max(sizes) / 1e3:.0f}"])
+        row([3, f"{2 * per_class:,}", *cost_of(suite().Problem(family, "strict", random.Random(0)).tasks())])
+    for count in (10, 30, 100):
+        drawn = suite().Problem(suite().FAMILIES["mislabelled"], "strict", random.Random(0))
+        tasks = itertools.islice(itertools.chain.from_iterable(drawn.tasks() for _ in range(count)), count)
+        row([count, 600, *cost_of(tasks)])
+
+    header("past a limit", "seconds to refuse")
+    too_much = {
+        "100,000 values": [[{"id": number}] for number in range(100_000)],
+        "a scene of 100,000 objects": [[{"kind": "cat"}] * 100_000, []],
+    }
+    for name, scenes in too_much.items():
+        started = time.perf_counter()
+        with contextlib.suppress(ConconError):
+            RuleLearner(vocabulary="infer").fit(scenes, [number % 2 for number in range(len(scenes))])
+            sys.exit(f"{name} was not refused")
+        row([name, f"{time.perf_counter() - started:.2f}"])
 
 
 if "suite" in options.parts:
@@ -112,6 +152,12 @@ if "suite" in options.parts:
     header("problems", "of", *names)
     for seed in options.seeds:
         tally(f"seed {seed}, ", with_defaults, names, seed, options.cases)
+if "wide" in options.parts:
+    header(
+        "seed", "solved", f"weakest family, of {WIDE_CASES}", "right and certain", "wrong and certain", "mean seconds"
+    )
+    for seed in options.seeds:
+        wide(seed)
 if "others" in options.parts:
     header("problems", "of", "ours", "decision tree", "RIPPER")
     tally("", with_others, ["ours", "tree", "RIPPER"], options.seeds[0], options.cases)

@@ -23,6 +23,7 @@ from concon_rules.logic.conditions import (
     Relation,
     is_existence,
     pattern_of,
+    patterns_of,
     words_of,
 )
 from concon_rules.logic.implication import forbidden_patterns
@@ -67,17 +68,23 @@ class Mix:
         return Mix(frequencies, self.sizes, self.size_shares)
 
     def of_clause(self, clause: Clause) -> float:
-        present = [c.pattern for c in clause if isinstance(c, Count) and is_existence(c)]
-        absent = forbidden_patterns(clause)
-        # Inclusion and exclusion, since one object may match several patterns.
+        required = [condition for condition in clause if not condition.negated]
+        present = list(dict.fromkeys(pattern for condition in required for pattern in patterns_of(condition)))
+        by_size = self._of_presence(present, forbidden_patterns(clause))
+        for condition in clause:
+            if not is_existence(condition._replace(negated=False)):
+                # What a count or a pair asks beyond the presence of its patterns.
+                given = 1.0 if condition.negated else self._of_presence(patterns_of(condition), [])
+                by_size *= (self._of_condition(condition) / np.maximum(given, 1e-12)).clip(max=1)
+        return float(by_size @ self.size_shares)
+
+    def _of_presence(self, present: Sequence[Pattern], absent: Sequence[Pattern]) -> np.ndarray:
+        """For each size of scene. By inclusion and exclusion, since one object may match several patterns."""
         by_size = np.zeros(len(self.sizes))
         for size in range(len(present) + 1):
             for lacking in combinations(present, size):
                 by_size += (-1) ** size * self._of_neither([*absent, *lacking]) ** self.sizes
-        for condition in clause:
-            if not is_existence(condition._replace(negated=False)):
-                by_size *= self._of_condition(condition)
-        return max(0.0, float(by_size @ self.size_shares))
+        return by_size.clip(0)
 
     def _of_neither(self, patterns: Sequence[Pattern]) -> float:
         """The share of objects that match none of the patterns."""

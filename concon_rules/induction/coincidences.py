@@ -31,7 +31,8 @@ from concon_rules.scenes.vocabulary import Word
 
 _SIGNIFICANT = 2.0  # nats, beyond the longer description
 _MOST_OF_EXPECTED_LOSS = 0.3
-_LEAST_COVERAGE = 0.1  # of the positives, for a clause, word or pattern to be tried
+_LEAST_COVERAGE = 0.1  # of the positives, for a word or pattern to be tried
+_LEAST_OWN_SHARE = 0.04  # of the positives, that a clause alone must explain to be narrowed
 _MOST_STEPS = 6
 
 
@@ -87,7 +88,7 @@ def _significant(
     chances = [(each, each.of_clause(clause)) for each in (mix, mix.without_witnesses(clause))]
     explained, possible = int(np.bitwise_count(own).sum()), all(chance for _, chance in chances)
     candidates = list(_candidates(task, clause, cue_words))
-    if not candidates or not possible or explained < max(1, _LEAST_COVERAGE * task.sides.positives.scenes):
+    if not candidates or not possible or explained < max(1, _LEAST_OWN_SHARE * task.sides.positives.scenes):
         return
     lost = explained - count_in(task.bits.of_formulas([((c.added,),) for c in candidates]), own[None])[:, 0]
     for at in np.flatnonzero(lost <= _MOST_OF_EXPECTED_LOSS * explained):

@@ -155,6 +155,7 @@ def test_the_probability_of_a_rule_is_the_sum_over_all_readings(formula, uncerta
         ("red AND (cube OR metallic)", "(a cube AND a red object) OR (a red object AND a metal object)"),
         ("small OR large", "an object"),
         ("a red or blue cube", "a red cube OR a blue cube"),
+        ("a red OR blue cube", "a red cube OR a blue cube"),
         ("a red, green or blue cube", "a red cube OR a blue cube OR a green cube"),
         ("no red or blue cube", "no red cube AND no blue cube"),
         ("NOT a cube", "no cube"),
@@ -168,6 +169,23 @@ def test_the_probability_of_a_rule_is_the_sum_over_all_readings(formula, uncerta
 )
 def test_wording_is_read_the_natural_way(written, printed):
     assert str(parse_rule(written)) == printed
+
+
+@given(
+    st.lists(
+        st.lists(
+            words(CLEVR).filter(bool).flatmap(lambda w: st.permutations(list(w.values()))), min_size=1, max_size=3
+        ),
+        min_size=1,
+        max_size=3,
+    )
+)
+def test_capitals_join_bare_words_as_whole_conditions(clauses):
+    bare, bracketed = (
+        " OR ".join(" AND ".join(form.format(" ".join(pattern)) for pattern in clause) for clause in clauses)
+        for form in ("{}", "({})")
+    )
+    assert parse_rule(bare) == parse_rule(bracketed)
 
 
 @pytest.mark.parametrize(

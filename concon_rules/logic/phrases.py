@@ -51,10 +51,10 @@ def read_condition(tokens: Tokens) -> list[Clause]:
     bound = tokens.take(*_BOUNDS)
     number = _number(tokens, expected=bool(bound))
     if number is None:
-        tokens.take(*ARTICLES)
-        return _any_or_none(_about_one_object(tokens), negated)
+        is_introduced = bool(tokens.take(*ARTICLES)) or negated
+        return _any_or_none(_about_one_object(tokens, is_introduced), negated)
     bound = bound or {"or more": "at least", "or fewer": "at most", "": ""}[tokens.take("or more", "or fewer")]
-    patterns = _patterns(tokens)
+    patterns = _patterns(tokens, is_introduced=True)
     if number == 2 and bound in ("", "at least") and tokens.take(*SHARING):
         relation = Relation("same", tokens.attribute())
         return _any_or_none([pair_of(one, other, relation) for one, other in product(patterns, repeat=2)], negated)
@@ -96,14 +96,13 @@ def _half(tokens: Tokens) -> str:
     return _HALVES.get(tokens.take(*_HALVES), "")
 
 
-def _about_one_object(tokens: Tokens) -> list[Condition]:
-    firsts = _patterns(tokens)
+def _about_one_object(tokens: Tokens, is_introduced: bool) -> list[Condition]:
+    firsts = _patterns(tokens, is_introduced)
     relation, turned = _relation(tokens)
     if relation is None:
         half = _half(tokens)
         return [Count(pattern, 1, half) for pattern in firsts]
-    tokens.take(*ARTICLES)
-    seconds = _patterns(tokens)
+    seconds = _patterns(tokens, is_introduced=bool(tokens.take(*ARTICLES)))
     pairs = product(seconds, firsts) if turned else product(firsts, seconds)
     return [pair_of(first, second, relation) for first, second in pairs]
 
@@ -124,13 +123,20 @@ def _relation(tokens: Tokens) -> tuple[Relation | None, bool]:
     return None, False
 
 
-def _patterns(tokens: Tokens) -> list[Pattern]:
-    """One pattern, or the alternatives of "a red, green or blue cube"."""
+def _patterns(tokens: Tokens, is_introduced: bool) -> list[Pattern]:
+    """One pattern, or the alternatives of "a red, green or blue cube".
+
+    "A red" and "no red" still await their noun. A bare "red" is a whole pattern when a capital AND or OR follows.
+    """
     parts, offers_choice = [_description(tokens)], False
-    while not parts[-1].has_noun and (length := _joint_length(tokens)) and tokens.starts_word(length):
+
+    def awaits_noun() -> bool:
+        return not parts[-1].has_noun and (is_introduced or tokens.written() not in ("AND", "OR"))
+
+    while awaits_noun() and (length := _joint_length(tokens)) and tokens.starts_word(length):
         offers_choice |= "or" in [tokens.pop().lower() for _ in range(length)]
         parts.append(_description(tokens))
-    if not parts[-1].has_noun and tokens.peek() == "and" and _describes_a_noun(tokens):
+    if awaits_noun() and tokens.peek() == "and" and _describes_a_noun(tokens):
         raise ConconError("adjectives joined by 'and' may describe one object or two. Give each object its noun.")
     named = _named_words(tokens)
     if not offers_choice:

@@ -19,8 +19,10 @@ from concon_rules.logic.conditions import (
     Clause,
     Condition,
     Count,
+    Formula,
     Pattern,
     Relation,
+    conditions_of,
     is_existence,
     pattern_of,
     patterns_of,
@@ -66,6 +68,14 @@ class Mix:
             scale = sum(frequencies[word] for word in own) / (sum(spare.values()) or 1)
             frequencies |= {word: count * scale for word, count in spare.items()}
         return Mix(frequencies, self.sizes, self.size_shares)
+
+    def of_formula(self, formula: Formula) -> float:
+        """By inclusion and exclusion, so only for a few clauses."""
+        return sum(
+            -((-1) ** size) * self.of_clause(conditions_of(some))
+            for size in range(1, len(formula) + 1)
+            for some in combinations(formula, size)
+        )
 
     def of_clause(self, clause: Clause) -> float:
         required = [condition for condition in clause if not condition.negated]

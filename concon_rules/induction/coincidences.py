@@ -1,17 +1,18 @@
 """What a task's positives have in common beyond a rule that fits them.
 
 Where no negative has a large object, "a cube" and "a small cube" make the same errors. Only the positives can tell
-them apart: if all have a small cube, and chance would leave many without one, "small" belongs to the rule.
+them apart: if all have a small cube, and chance would leave many without one, "small" belongs to the rule. If
+all have a small cube or a red one, the clause is split in two.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from concon_rules.induction.chance import Mix
 from concon_rules.induction.language import Language, allows, description_length
-from concon_rules.induction.neighbours import Change, changed
+from concon_rules.induction.neighbours import Change, changed, split
 from concon_rules.induction.scoring import shortfall
 from concon_rules.induction.task import BinaryTask
 from concon_rules.logic.bitsets import count_in
@@ -21,12 +22,14 @@ from concon_rules.logic.conditions import (
     Count,
     Formula,
     compatible,
+    conditions_of,
+    formula_of,
     pattern_of,
     patterns_of,
     with_pattern,
     words_in,
 )
-from concon_rules.logic.implication import entails
+from concon_rules.logic.implication import entails, implies
 from concon_rules.scenes.vocabulary import Word
 
 _SIGNIFICANT = 2.0  # nats, beyond the longer description
@@ -34,18 +37,21 @@ _MOST_OF_EXPECTED_LOSS = 0.3
 _LEAST_COVERAGE = 0.1  # of the positives, for a word or pattern to be tried
 _LEAST_OWN_SHARE = 0.04  # of the positives, that a clause alone must explain to be narrowed
 _MOST_STEPS = 6
+_PAIRS_TRIED = 12
+_MOST_OF_EXPECTED_BY_PAIRS = 0.1  # stricter, since there are many more pairs to try
 
 
 class Coincidence(NamedTuple):
-    """The positives that satisfied a clause with `seen` satisfied `added` too."""
+    """The positives that satisfied a clause with `seen` satisfied `added` too, or else `otherwise`."""
 
     seen: Condition
     added: Condition
+    otherwise: Condition | None = None
 
 
 def find_coincidences(
     task: BinaryTask, formula: Formula, cue_words: frozenset[Word], language: Language
-) -> list[Coincidence]:
+) -> tuple[list[Coincidence], Formula]:
     """Narrow a rule step by step while it loses far fewer positives than chance would have it lose."""
     found, cue_words = [], cue_words - words_in(formula)
     for _ in range(_MOST_STEPS):
@@ -55,22 +61,25 @@ def find_coincidences(
         _, coincidence, change = max(options, key=lambda option: option[0])
         found.append(coincidence)
         formula = change.formula
-    return found
+    return found, formula
 
 
 def applied(coincidence: Coincidence, formula: Formula) -> Iterator[Change]:
+    seen, added, otherwise = coincidence
+    is_of_another_clause = len(formula) > 1 and not {seen, added}.isdisjoint(conditions_of(formula))
     for clause in formula:
-        if any(entails(condition, coincidence.added) for condition in clause):
+        if any(entails(condition, other) for condition in clause for other in (added, otherwise) if other):
             continue
-        if coincidence.seen in clause:
-            yield changed(formula, clause, (*clause, coincidence.added))
-        else:
-            yield from (changed(formula, clause, (*clause, both)) for both in _combined(coincidence, clause))
+        if seen in clause and otherwise:
+            yield split(formula, clause, added, otherwise)
+        elif seen in clause:
+            yield changed(formula, clause, (*clause, added))
+        elif not otherwise and not is_of_another_clause:
+            yield from (changed(formula, clause, (*clause, both)) for both in _combined(seen, added, clause))
 
 
-def _combined(coincidence: Coincidence, clause: Clause) -> Iterator[Count]:
+def _combined(seen: Condition, added: Condition, clause: Clause) -> Iterator[Count]:
     """One task may show that the cube is small, and another that it is rubber."""
-    seen, added = coincidence
     if isinstance(seen, Count) and isinstance(added, Count) and entails(added, seen):
         for own in (condition for condition in clause if isinstance(condition, Count) and entails(condition, seen)):
             if compatible(own.pattern, added.pattern):
@@ -79,7 +88,7 @@ def _combined(coincidence: Coincidence, clause: Clause) -> Iterator[Count]:
 
 def _significant(
     task: BinaryTask, formula: Formula, clause: Clause, cue_words: frozenset[Word], language: Language
-) -> Iterator[tuple[tuple[bool, float], Coincidence, Change]]:
+) -> Iterator[tuple[tuple[bool, bool, float], Coincidence, Change]]:
     """Each narrowing of one clause that the positives support, with its merit."""
     others = task.bits.of_formulas([tuple(other for other in formula if other != clause)])[0]
     own = task.bits.of_clause(clause) & ~others & task.groups[1]
@@ -90,17 +99,39 @@ def _significant(
     candidates = list(_candidates(task, clause, cue_words))
     if not candidates or not possible or explained < max(1, _LEAST_OWN_SHARE * task.sides.positives.scenes):
         return
-    lost = explained - count_in(task.bits.of_formulas([((c.added,),) for c in candidates]), own[None])[:, 0]
-    for at in np.flatnonzero(lost <= _MOST_OF_EXPECTED_LOSS * explained):
-        for change in applied(candidates[at], (clause,)):
-            expected = explained * min(1 - each.of_clause(change.after) / chance for each, chance in chances)
-            change = changed(formula, clause, change.after)
-            cost = description_length(change.formula, task.vocabulary) - description_length(formula, task.vocabulary)
-            surprise = float(shortfall(lost[at], expected, explained))
-            is_few = lost[at] <= _MOST_OF_EXPECTED_LOSS * expected
-            if is_few and surprise > _SIGNIFICANT + cost and allows(language, change.formula):
+    lacking = own & ~task.bits.of_formulas([((c.added,),) for c in candidates])
+    for coincidence, lost in _seldom_lacking(candidates, lacking, explained):
+        is_single = not coincidence.otherwise
+        for alone in applied(coincidence, (clause,)):
+            expected = explained * min(1 - each.of_formula(alone.after) / chance for each, chance in chances)
+            if lost > (_MOST_OF_EXPECTED_LOSS if is_single else _MOST_OF_EXPECTED_BY_PAIRS) * expected:
+                continue
+            whole = formula_of([*alone.formula, *(other for other in formula if other != clause)])
+            cost = description_length(whole, task.vocabulary) - description_length(formula, task.vocabulary)
+            surprise = float(shortfall(lost, expected, explained))
+            if surprise > _SIGNIFICANT + cost and allows(language, whole):
+                if not is_single and implies(formula, whole, task.vocabulary):
+                    continue  # another clause accepts what the split leaves out
                 # A further word says more than a further condition, whose chance is also the rougher.
-                yield (len(change.after) <= len(clause), surprise - cost), candidates[at], change
+                merit = is_single, max(map(len, alone.formula)) <= len(clause), surprise - cost
+                yield merit, coincidence, alone._replace(formula=whole)
+
+
+def _seldom_lacking(
+    candidates: Sequence[Coincidence], lacking: np.ndarray, explained: int
+) -> Iterator[tuple[Coincidence, int]]:
+    """The candidates that few scenes lack, and the pairs that are least often lacking together, with those counts."""
+    lost = np.bitwise_count(lacking).sum(axis=1)
+    for at in np.flatnonzero(lost <= _MOST_OF_EXPECTED_LOSS * explained):
+        yield candidates[at], int(lost[at])
+    lost_by_both = count_in(lacking, lacking)
+    independently = np.outer(lost, lost) / explained
+    is_rare = lost_by_both <= _MOST_OF_EXPECTED_BY_PAIRS * explained
+    surprise = np.triu(shortfall(lost_by_both, independently, explained) * is_rare)
+    for flat in np.argsort(-surprise, axis=None, kind="stable")[:_PAIRS_TRIED]:
+        first, second = divmod(int(flat), len(candidates))
+        if surprise[first, second] > _SIGNIFICANT:
+            yield candidates[first]._replace(otherwise=candidates[second].added), int(lost_by_both[first, second])
 
 
 def _candidates(task: BinaryTask, clause: Clause, cue_words: frozenset[Word]) -> Iterator[Coincidence]:

@@ -106,8 +106,9 @@ def _coincidences(chosen: Formula) -> tuple[Coincidence, ...]:
     seen = set()
     while pending:
         for change in widenings(pending.pop()):
-            added = next(condition for condition in change.before if condition not in change.after)
-            context = next((condition for condition in change.after if condition not in change.before), change.after[0])
+            narrow, (wide,) = change.before, change.after
+            added = next(condition for condition in narrow if condition not in wide)
+            context = next((condition for condition in wide if condition not in narrow), wide[0])
             found[Coincidence(context, added)] = None
             if change.formula not in seen:
                 seen.add(change.formula)

@@ -14,13 +14,14 @@ from concon_rules.induction.coincidences import Coincidence, applied
 from concon_rules.induction.neighbours import widenings
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import Sides
-from concon_rules.logic.conditions import Clause, Formula, words_of
+from concon_rules.logic.conditions import Formula, conditions_of, patterns_of, words_in
 
 _MOST_OF_EXPECTED = 0.2  # near misses, for a word to be refuted
 _ENOUGH_TO_DROP, _ENOUGH_TO_DOUBT = 8.0, 4.0  # expected near misses
 _MOST_MISREAD = 0.06  # of a task's positives, that a true word may lose
 _MOST_EXTRA_ERRORS = 0.05  # of the negatives, that dropping a refuted word may cost
 _MOST_STEPS = 8
+_MOST_PATTERNS = 6  # whose joint chance is worked out: the time triples with each
 
 Measure = Callable[[Sequence[Formula]], Table]  # the rows of some formulas, new or known
 
@@ -33,19 +34,33 @@ class NearMisses(NamedTuple):
         return self.expected >= enough and self.observed < _MOST_OF_EXPECTED * self.expected
 
 
-def near_misses(narrow: Clause, wide: Clause, rows: Table, tasks: Sequence[Sides]) -> NearMisses:
-    """`rows` holds the narrower rule and the wider. Near misses are observed where both were measured."""
-    own_words = {word for condition in wide for word in words_of(condition)}
+def near_misses(narrow: Formula, wide: Formula, rows: Table, tasks: Sequence[Sides]) -> NearMisses:
+    """`rows` holds two whole rules, and `narrow` and `wide` are the clauses in which they differ.
+
+    Near misses are observed where both rules were measured.
+    """
+    own_words = words_in(wide)
+    overlapping = _overlapping(narrow, rows.formulas[0])
     expected = np.zeros(len(tasks))
     for at, sides in enumerate(tasks):
         mix = possible_negatives(sides, own_words)
-        narrow_chance, wide_chance = mix.of_clause(narrow), mix.of_clause(wide)
+        narrow_chance, wide_chance = mix.of_formula(narrow + overlapping), mix.of_formula(wide + overlapping)
         expected[at] = sides.negatives.scenes * max(0, wide_chance - narrow_chance) / max(1 - narrow_chance, 1e-9)
     measured = rows.exact.all(axis=0)
     if not expected[measured].sum():
         return NearMisses(0.0, float(expected.sum()))
     observed = (rows.low[1, measured, 0] - rows.low[0, measured, 0]).sum()
     return NearMisses(observed * expected.sum() / expected[measured].sum(), float(expected.sum()))
+
+
+def _overlapping(own: Formula, formula: Formula) -> Formula:
+    """Other clauses in the same words. A scene that they accept is no near miss, since it is no negative."""
+    found: Formula = ()
+    for clause in formula:
+        patterns = {pattern for c in conditions_of((*own, *found, clause)) for pattern in patterns_of(c)}
+        if clause not in own and words_in((clause,)) & words_in(own) and len(patterns) <= _MOST_PATTERNS:
+            found += (clause,)
+    return found
 
 
 def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> Formula:
@@ -57,7 +72,7 @@ def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) 
             rows = measure([formula, change.formula])
             extra = (rows.low[1, :, 0] - rows.high[0, :, 0]).clip(0)
             if extra.sum() <= _MOST_EXTRA_ERRORS * negatives.sum():
-                test = near_misses(change.before, change.after, rows, tasks)
+                test = near_misses((change.before,), change.after, rows, tasks)
                 if test.refute(_ENOUGH_TO_DROP):
                     refuted[change.formula] = test.observed / test.expected, -test.expected
         if not refuted:
@@ -78,7 +93,7 @@ def with_coincidences(
             rows = measure([change.formula, formula])
             lost = rows.low[1, :, 1] - rows.high[0, :, 1]
             holds = (lost <= _MOST_MISREAD * positives).all() and rows.invariant[0] >= rows.invariant[1]
-            doubted = near_misses(change.after, change.before, rows, tasks).refute(_ENOUGH_TO_DOUBT)
+            doubted = near_misses(change.after, (change.before,), rows, tasks).refute(_ENOUGH_TO_DOUBT)
             if holds and not (untested_only and doubted):
                 formula = change.formula
                 break

@@ -25,15 +25,24 @@ from concon_rules.scenes.vocabulary import Word
 
 class Change(NamedTuple):
     before: Clause
-    after: Clause
+    after: Formula  # what takes that clause's place
     formula: Formula  # the whole rule after the change
 
 
 def changed(formula: Formula, before: Clause, after: Clause) -> Change:
-    """Conditions that follow from others of the clause are dropped."""
+    """Conditions that follow from others of the clause are dropped, and so is a clause that another covers."""
     after = clause_of(part for condition in after for part in _plainly(condition))
     after = tuple(condition for condition in after if not _follows(condition, after)) or after[:1]
-    return Change(before, after, formula_of(after if clause == before else clause for clause in formula))
+    others = [clause for clause in formula if clause != before]
+    if any(_covers(other, after) for other in others):
+        return Change(before, (after,), formula_of(others))
+    return Change(before, (after,), formula_of([after, *(other for other in others if not _covers(after, other))]))
+
+
+def split(formula: Formula, clause: Clause, one: Condition, other: Condition) -> Change:
+    """The clause as two, with one more condition each."""
+    after = formula_of(changed((clause,), clause, (*clause, added)).after[0] for added in (one, other))
+    return Change(clause, after, formula_of([*after, *(rest for rest in formula if rest != clause)]))
 
 
 def widenings(formula: Formula) -> Iterator[Change]:
@@ -75,6 +84,10 @@ def blends(leader: Formula, others: Sequence[Formula], constants: Collection[Wor
         for own, word in product(clause, hidden):
             if isinstance(own, Count) and not own.negated and word.attribute not in dict(own.pattern):
                 yield changed(leader, clause, (*clause, own._replace(pattern=pattern_of((*own.pattern, word))))).formula
+
+
+def _covers(wide: Clause, narrow: Clause) -> bool:
+    return all(any(entails(own, condition) for own in narrow) for condition in wide)
 
 
 def _follows(condition: Condition, clause: Clause) -> bool:

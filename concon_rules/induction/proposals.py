@@ -8,6 +8,7 @@ import numpy as np
 from concon_rules.induction import search
 from concon_rules.induction.language import Language, allows, condition_cost
 from concon_rules.induction.pool import build_pool
+from concon_rules.induction.ranking import FAIR_SHARE
 from concon_rules.induction.scoring import information
 from concon_rules.induction.task import BinaryTask
 from concon_rules.logic.bitsets import unpack
@@ -60,7 +61,7 @@ def propose(task: BinaryTask, incumbents: Sequence[Formula], language: Language)
         found += searcher.run(both, incumbents)
     if cue and task.errors(((cue,),)) > _IMPERFECT * len(task.labels):
         found += searcher.run([], incumbents, given=cue)
-    found = list(dict.fromkeys(found))
+    found = list(dict.fromkeys(found + [_major_clauses(task, formula) for formula in found]))
     return Proposals(list(dict.fromkeys(found + [_with_best_distances(task, formula) for formula in found])), cue)
 
 
@@ -78,6 +79,17 @@ def _by_information(task: BinaryTask, conditions: Sequence[Count]) -> list[Count
     gains = _information(task, [((condition,),) for condition in conditions])
     order = np.argsort(-np.abs(gains), kind="stable")
     return [conditions[at]._replace(negated=bool(gains[at] < 0)) for at in order]
+
+
+def _major_clauses(task: BinaryTask, formula: Formula) -> Formula:
+    """Without the clauses that add few positives, since those may be fitted to misread objects."""
+    while len(formula) > 1:
+        shorter = [formula[:at] + formula[at + 1 :] for at in range(len(formula))]
+        hits = task.accepted([formula, *shorter])[:, 1]
+        if hits[0] - hits[1:].max() >= FAIR_SHARE * task.sides.positives.scenes:
+            break
+        formula = shorter[hits[1:].argmax()]
+    return formula
 
 
 def _with_best_distances(task: BinaryTask, formula: Formula) -> Formula:

@@ -13,7 +13,8 @@ TIE_MARGIN = 6.0  # nats: odds of 400 to 1
 _WIDE_MARGIN = 0.08  # of a task's scenes
 _DOUBT = 1.0  # errors charged to a rule for all the tasks that never measured it
 FAIR_SHARE = 0.1  # of the positives: a clause that alone explains so many is no accident
-_TIMES_THE_NOISE = 6  # or one that explains so much more than the rule gets wrong
+_PLAIN_SHARE = 0.06  # is enough in a rule without negation
+_TIMES_THE_NOISE = 6  # and so is this many times what that rule gets wrong
 _DRIFT_P_VALUE, _STEADY_P_VALUE, _LEAST_DRIFT = 1e-4, 1e-3, 0.04
 _DECISIVE = 25.0  # nats
 _FEWEST_ROWS, _MOST_ROWS, _CELLS = 60, 200, 1500
@@ -80,14 +81,15 @@ def _estimated_errors(table: Table, sizes: np.ndarray, lengths: np.ndarray, susp
 
 
 def _admissible(table: Table, errors: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """A minor clause could be fitted to misread objects, so it must explain more than noise does."""
+    """A minor clause could be fitted to misread objects, so it must explain more than noise does.
+
+    A missed object makes any absence true. So in a rule with negation, a minor clause must leave no error at all.
+    """
     noise = errors.sum(axis=(1, 2)) / sizes.sum()
     one_clause = np.array([len(formula) == 1 for formula in table.formulas], bool)
-    return one_clause | (
-        table.invariant
-        & (table.least_share > 0)
-        & (table.least_share >= np.minimum(FAIR_SHARE, _TIMES_THE_NOISE * noise))
-    )
+    negates = np.array([any(c.negated for clause in formula for c in clause) for formula in table.formulas], bool)
+    enough = np.where(negates, FAIR_SHARE * (noise > 0), np.minimum(_PLAIN_SHARE, _TIMES_THE_NOISE * noise))
+    return one_clause | (table.invariant & (table.least_share > 0) & (table.least_share >= enough))
 
 
 def _drifts(errors: np.ndarray, sizes: np.ndarray, p_value: float) -> bool:

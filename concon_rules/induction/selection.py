@@ -79,23 +79,23 @@ def select(
 
     # Coincidences are sought around every proposal, since a later task may show that the best of today is a shortcut.
     best = without_refuted(rows.leaders(1)[0], rows.measure, rows.tasks)
-    coincidences = [
-        coincidence
-        for formula in dict.fromkeys([best, *proposals.formulas] if has_both_sides else [])
-        for coincidence in find_coincidences(task, formula, rows.shortcut_words, language)
-    ]
-    coincidences = list(dict.fromkeys([*known.coincidences, *coincidences]))
+    coincidences, splits = list(known.coincidences), []
+    for formula in dict.fromkeys([best, *proposals.formulas] if has_both_sides else []):
+        own, narrowed = find_coincidences(task, formula, rows.shortcut_words, language)
+        coincidences += [coincidence for coincidence in own if coincidence not in coincidences]
+        splits += [narrowed] if len(narrowed) > len(formula) else []
+    rows.add(splits)  # the totals could not bound these later
     chosen = _refined(best, coincidences, rows)
     chosen = chosen if allows(language, chosen) else best
     rows.add([chosen, *simplifications(chosen)])
 
     table, ranking = rows.table, rows.ranking()
-    varied = [chosen, best, *(formula for formula in proposals.formulas if ranking.plausible[table.row_of[formula]])]
+    varied = [chosen, best, *(f for f in [*proposals.formulas, *splits] if ranking.plausible[table.row_of[f]])]
     wanted = [chosen, *rows.leaders(_RULES_VARIED), *varied, *(other for f in varied for other in simplifications(f))]
     kept = prune([table.row_of[f] for f in wanted if f in table.row_of], ranking.order, len(rows.tasks))
     proposed = [table.row_of[formula] for formula in dict.fromkeys(found) if formula in table.row_of]
     in_use = {condition for row in kept for condition in conditions_of(table.formulas[row])}
-    in_use |= {coincidence.added for coincidence in coincidences}
+    in_use |= {condition for _, *added in coincidences for condition in added if condition}
     coincidences = [coincidence for coincidence in coincidences if coincidence.seen in in_use][-_MOST_COINCIDENCES:]
     return Selection(table, rows.tasks, ranking, table.row_of[chosen], proposed, kept, tuple(coincidences))
 

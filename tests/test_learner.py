@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
 from concon_rules import ConconError, ConconWarning, Language, RuleLearner, parse_rule
-from concon_rules.scenes.clevr import KINDS, as_object
+from concon_rules.scenes.clevr import CLEVR, KINDS, as_object
 
 TRUTH = "a cylinder AND a small green object"
 tiny_tasks = st.lists(
@@ -74,6 +74,43 @@ def test_an_undecidable_stream_ends_in_a_tie_with_a_settling_scene():
     assert {parse_rule("a large metal object"), parse_rule("large AND metal")} <= contenders
     for rival in learner.rivals_:
         assert rival.rule.holds(rival.settling_scene) != learner.rule_.holds(rival.settling_scene)
+
+
+def scenes_where(holds, sizes, count, seed):
+    words = dict(CLEVR) | {"size": sizes}
+    return [objects for objects in random_scenes(20 * count, seed, words) if holds(objects)][:count]
+
+
+def with_only_small_negatives(rule, positives=300):
+    """Two tasks whose negatives have no large object, so that only the positives can show whether size matters."""
+    return [
+        (
+            scenes_where(rule.holds, ["small", "large"], positives, seed)
+            + scenes_where(lambda objects: not rule.holds(objects), ["small"], 300, seed),
+            [1] * positives + [0] * 300,
+        )
+        for seed in range(2)
+    ]
+
+
+def test_the_positives_alone_can_split_a_clause():
+    rule = parse_rule("a small green object OR a green sphere")
+    assert learn(with_only_small_negatives(rule)).rule_ == rule
+
+
+def test_a_demand_that_no_negative_could_test_stays_a_rival():
+    rule = parse_rule("a green object AND a small object")
+    learner = learn(with_only_small_negatives(rule, positives=30))
+    assert (learner.rule_, learner.outcome_) == (parse_rule("a green object"), "tie")
+    assert rule in [rival.rule for rival in learner.rivals_]
+
+
+def test_no_clause_is_fitted_to_the_positives_whose_object_was_missed():
+    tasks = stream(TRUTH, "strict", per_class=1000)
+    for scenes, _ in tasks:
+        for objects in scenes[:40]:
+            objects.remove(next(thing for thing in objects if thing["shape"] == "cylinder"))
+    assert learn(tasks).rule_ == parse_rule(TRUTH)
 
 
 def test_wrong_labels_do_not_remove_the_truth_and_the_noise_is_estimated():

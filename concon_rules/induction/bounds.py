@@ -38,7 +38,8 @@ class Past:
     def __init__(self, tasks: Sequence[Sides], known: Table) -> None:
         self._totals = [totals for sides in tasks for totals in sides]
         self._sizes = np.array([sides.sizes for sides in tasks], int).reshape(-1, 2)
-        self._seen = list(accumulate(({*sides.negatives.words, *sides.positives.words} for sides in tasks), set.union))
+        words = [{*sides.negatives.words, *sides.positives.words} for sides in tasks]
+        self._seen = list(accumulate(words, lambda earlier, own: earlier | own))
         self._known = known
         self._known_conditions = conditions_of(tuple(clause for formula in known.formulas for clause in formula))
         self._conditions: dict[Condition, Range] = {}

@@ -72,7 +72,7 @@ class Mix:
     def of_formula(self, formula: Formula) -> float:
         """By inclusion and exclusion, so only for a few clauses."""
         return sum(
-            -((-1) ** size) * self.of_clause(conditions_of(some))
+            -((-1) ** size) * self.of_clause(tuple(conditions_of(some)))
             for size in range(1, len(formula) + 1)
             for some in combinations(formula, size)
         )

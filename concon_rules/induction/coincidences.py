@@ -110,8 +110,8 @@ def _significant(
             cost = description_length(whole, task.vocabulary) - description_length(formula, task.vocabulary)
             surprise = float(shortfall(lost, expected, explained))
             if surprise > _SIGNIFICANT + cost and allows(language, whole):
-                if not is_single and implies(formula, whole, task.vocabulary):
-                    continue  # another clause accepts what the split leaves out
+                if implies(formula, whole, task.vocabulary):
+                    continue  # another clause accepts what this one would leave out
                 # A further word says more than a further condition, whose chance is also the rougher.
                 merit = is_single, max(map(len, alone.formula)) <= len(clause), surprise - cost
                 yield merit, coincidence, alone._replace(formula=whole)
@@ -122,7 +122,7 @@ def _seldom_lacking(
 ) -> Iterator[tuple[Coincidence, int]]:
     """The candidates that few scenes lack, and the pairs that are least often lacking together, with those counts."""
     lost = np.bitwise_count(lacking).sum(axis=1)
-    for at in np.flatnonzero(lost <= _MOST_OF_EXPECTED_LOSS * explained):
+    for at in np.flatnonzero(lost <= _MOST_OF_EXPECTED_LOSS * explained).tolist():
         yield candidates[at], int(lost[at])
     lost_by_both = count_in(lacking, lacking)
     independently = np.outer(lost, lost) / explained

@@ -86,6 +86,12 @@ def blends(leader: Formula, others: Sequence[Formula], constants: Collection[Wor
                 yield changed(leader, clause, (*clause, own._replace(pattern=pattern_of((*own.pattern, word))))).formula
 
 
+def with_presence_of(words: Collection[Word], formula: Formula) -> list[Formula]:
+    """The rule with one clause also asking for some object with one of the words."""
+    longer = (changed(formula, c, (*c, Count((word,)))).formula for c in formula for word in sorted(words))
+    return [other for other in longer if other != formula]
+
+
 def _covers(wide: Clause, narrow: Clause) -> bool:
     return all(any(entails(own, condition) for own in narrow) for condition in wide)
 

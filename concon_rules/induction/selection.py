@@ -11,13 +11,13 @@ from concon_rules.induction.exemplars import Exemplar, tested
 from concon_rules.induction.language import Language, allows, description_length
 from concon_rules.induction.measuring import with_task
 from concon_rules.induction.near_misses import with_coincidences, without_refuted
-from concon_rules.induction.neighbours import blends, simplifications
+from concon_rules.induction.neighbours import blends, simplifications, with_presence_of
 from concon_rules.induction.proposals import Proposals, propose, relies_on
 from concon_rules.induction.ranking import FAIR_SHARE, TIE_MARGIN, Ranking, prune, rank
 from concon_rules.induction.shortcuts import separating_patterns
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import BinaryTask
-from concon_rules.induction.totals import Sides
+from concon_rules.induction.totals import Sides, untestable_words
 from concon_rules.logic.conditions import Count, Formula, conditions_of, words_in
 from concon_rules.scenes.vocabulary import Word
 
@@ -87,7 +87,11 @@ def select(
     rows.add(splits)  # the totals could not bound these later
     chosen = _refined(best, coincidences, rows)
     chosen = chosen if allows(language, chosen) else best
-    rows.add([chosen, *simplifications(chosen)])
+    untestable = untestable_words(rows.tasks)
+    narrower = [
+        other for f in dict.fromkeys([chosen, *proposals.formulas]) for other in with_presence_of(untestable, f)
+    ]
+    rows.add([chosen, *simplifications(chosen), *narrower])
 
     table, ranking = rows.table, rows.ranking()
     varied = [chosen, best, *(f for f in [*proposals.formulas, *splits] if ranking.plausible[table.row_of[f]])]

@@ -55,6 +55,12 @@ class Sides(NamedTuple):
         return self.negatives.scenes, self.positives.scenes
 
 
+def untestable_words(tasks: Sequence[Sides]) -> frozenset[Word]:
+    """The words that nearly every object of every negative has, so that only positives can show them to matter."""
+    of_negatives = frozenset.intersection(*(sides.negatives.constants for sides in tasks))
+    return of_negatives - frozenset.intersection(*(sides.positives.constants for sides in tasks))
+
+
 def count_totals(scenes: Sequence[Scene], bits: SceneBits, labels: np.ndarray, longest: int) -> dict[str, Totals]:
     classes = sorted(set(labels.tolist()))
     members = [[scene for scene, own in zip(scenes, labels == name, strict=True) if own] for name in classes]

@@ -3,8 +3,10 @@
 import numpy as np
 
 from concon_rules.induction.coincidences import applied
+from concon_rules.induction.neighbours import with_presence_of
 from concon_rules.induction.ranking import TIE_MARGIN, tolerance
 from concon_rules.induction.selection import Selection
+from concon_rules.induction.totals import untestable_words
 from concon_rules.logic.conditions import Formula, words_in
 from concon_rules.logic.implication import implies
 from concon_rules.scenes.vocabulary import Vocabulary
@@ -59,10 +61,15 @@ def rival_rows(selection: Selection, vocabulary: Vocabulary) -> list[int]:
     one_task = len(selection.tasks) == 1
     apart = [row for row in selection.proposed if words_in(table.formulas[row]).isdisjoint(words_in(chosen))]
     cues = [row for row in apart if (ranking.plausible[row] if one_task else fits[row] and table.exact[row].all())]
+    # A demand that no negative could test, and that every positive met, may be luck and may be the rule.
+    narrower = (table.row_of.get(formula) for formula in with_presence_of(untestable_words(selection.tasks), chosen))
+    untested = [row for row in narrower if row is not None and close[row] and table.exact[row].all()]
     rivals = []
     for row in ranking.order.tolist():
         formula = table.formulas[row]
-        if row in cues or (close[row] and row != selection.chosen and not _settled(selection, formula, vocabulary)):
+        if row in cues + untested or (
+            close[row] and row != selection.chosen and not _settled(selection, formula, vocabulary)
+        ):
             rivals.append(row)
     return rivals
 

@@ -92,6 +92,16 @@ def test_every_kind_of_file_is_learned_predicted_and_reported_alike(write, frame
     assert RULE in (tmp_path / "report/report.html").read_text()
 
 
+@pytest.mark.parametrize(("kind", "weight"), [("cafe\u0301", "1.5"), ("café", "1,50"), ("café", "1.5E+00")])
+def test_a_word_is_the_same_however_a_spreadsheet_spells_it(kind, weight, tmp_path):
+    objects = [f"1;{kind};{weight}", "1;café;1.5", "0;café;2", "0;bar;1.5"] * 20
+    rows = [f"{number};{cells}" for number, cells in enumerate(objects)]
+    (tmp_path / "t.csv").write_text("\n".join(["scene;label;kind;weight", *rows]), encoding="utf-8")
+    run = fit(tmp_path / "t.csv", out=tmp_path / "run")
+    assert run.learner.vocabulary_ == {"kind": ("bar", "café"), "weight": ("1.5", "2")}
+    assert run.rule == parse_rule(f"a {kind} with weight=1.5", run.learner.vocabulary_)
+
+
 def test_a_frame_takes_its_labels_from_a_column_a_row_a_scene_or_a_name(frame):
     objects, by_scene = frame.drop(columns="label"), answers(frame)
     ways = [(frame, None), (objects, frame["label"]), (objects, list(by_scene)), (objects, by_scene.sort_index())]

@@ -1,5 +1,6 @@
 """One file that lists the objects of many scenes: a CSV table, CLEVR's scenes file, or COCO JSON."""
 
+import re
 from collections import Counter
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from concon_rules.support.errors import ConconError, kind_of, some_of
 from concon_rules.support.files import parse_json
 
 TABLE_SUFFIXES = (".csv", ".tsv")
+_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
 _MISSING_CELLS = frozenset({"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"})
 
 
@@ -49,8 +51,8 @@ def _table(file: Entry) -> list[TableScene]:
     def cell(column: str, text: str) -> Any:
         if not text or (text in _MISSING_CELLS and column not in ("scene", "label")):
             return None
-        if column in ("x", "y") and sheet.delimiter != ",":
-            return text.replace(",", ".")
+        if column != "scene" and sheet.delimiter != "," and _DECIMAL_COMMA.fullmatch(text):
+            text = text.replace(",", ".")
         return label_from_text(text) if column == "label" else text
 
     rows = ((f"line {line}", list(map(cell, columns, row))) for line, row in sheet.rows)

@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import unicodedata
 from functools import lru_cache
 
 from concon_rules.logic.english import KEYWORDS, plural, spellings
@@ -15,7 +16,7 @@ _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[(),="]|[^\s(),="]+')
 class Tokens:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
-        self._tokens: list[str] = _TOKEN.findall(text.strip().rstrip("."))
+        self._tokens: list[str] = _TOKEN.findall(unicodedata.normalize("NFC", text).strip().rstrip("."))
         self._at = 0
 
     def __len__(self) -> int:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -38,7 +39,7 @@ def _label(value: Any, number: int) -> Label:
 def label_from_text(text: str) -> Label:
     """The label that a folder's name or a cell stands for. A whole number is an integer, however it is written."""
     number = as_text(text) or ""
-    return int(number) if re.fullmatch(r"[+-]?[0-9]{1,18}", number) else text.strip()
+    return int(number) if re.fullmatch(r"[+-]?[0-9]{1,18}", number) else unicodedata.normalize("NFC", text.strip())
 
 
 def class_name(label: Label, classes: Sequence[Label]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,6 +21,7 @@ MAX_VALUES = 2000  # of all attributes together
 _ADJECTIVE_ORDER = ("size", "age", "color", "colour", "material")  # as English has them
 _NOUNS = ("shape", "category", "kind", "type", "class", "name")
 _NUMBER_WITH_ZEROS = re.compile(r"(-?[0-9]+)\.0+|(-?[0-9]+\.[0-9]*[1-9])0+")
+_SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[eE][+-][0-9]{2}")  # as spreadsheets and Python write it
 
 
 class Word(NamedTuple):
@@ -92,7 +94,9 @@ INFERRED = Vocabulary({}, inferred=True)
 def as_text(value: Any) -> str | None:
     """A value in one spelling, so that 3, 3.0 and "3" are one word. None for a missing one."""
     if isinstance(value, str):
-        text = value.strip()
+        text = unicodedata.normalize("NFC", value.strip())
+        if _SCIENTIFIC.fullmatch(text):
+            text = np.format_float_positional(float(text), trim="-")
         if number := _NUMBER_WITH_ZEROS.fullmatch(text):
             return number[1] or number[2]
         return text.lower() if text.lower() in ("true", "false") else text or None

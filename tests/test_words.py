@@ -106,3 +106,13 @@ def test_scenes_that_lack_an_attribute_of_the_rule_get_a_warning():
 def test_words_that_cannot_be_used_are_refused_with_the_cause(vocabulary, scenes, message):
     with pytest.raises(ConconError, match=message):
         RuleLearner(vocabulary=vocabulary).fit(scenes, [number % 2 for number in range(len(scenes))])
+
+
+def test_names_that_look_alike_stay_apart_with_a_warning():
+    scenes = [[{"kind": kind}] for kind in ["cat", "Cat", "dog", "dog"]]
+    with pytest.warns(ConconWarning) as caught:
+        learner = RuleLearner(vocabulary="infer").fit(scenes, ["yes", "yes", "no", "no."])
+    messages = " ".join(str(warning.message) for warning in caught)
+    assert "classes: 'no' and 'no.'" in messages
+    assert "values of kind: 'Cat' and 'cat'" in messages or "values of kind: 'cat' and 'Cat'" in messages
+    assert len(learner.classes_) == len(learner.vocabulary_["kind"]) == 3

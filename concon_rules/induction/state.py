@@ -1,5 +1,7 @@
 """Everything the learner carries between tasks, and the step from one task to the next."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,7 +19,7 @@ from concon_rules.logic.rules import reworded
 from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
-from concon_rules.support.errors import warn
+from concon_rules.support.errors import some_of, warn
 
 _LEAST_SETTLED_FIRST = ("nothing fits", "tie", "one rule")
 
@@ -47,6 +49,9 @@ def advance(
     task = Task(scenes, [str(label) for label in labels], vocabulary, language.words)
     if task.copies:
         warn(f"{task.copies:,} scenes of the task are copies: the same objects in the same places. Each counts once.")
+    _warn_of_look_alikes("classes", [*map(str, state.classes)], [*map(str, classes)])
+    for attribute, values in vocabulary.items() if vocabulary.inferred else ():
+        _warn_of_look_alikes(f"values of {attribute}", state.vocabulary.get(attribute, ()), values)
     history = state.history
     if vocabulary != state.vocabulary:
         history = with_rules(history, lambda rule: reworded(rule, vocabulary))
@@ -65,3 +70,13 @@ def advance(
     told = replace(told, by_class=tuple(reports)) if len(reports) > 1 else told
     buffer = refill(state.buffer, buffer_size, len(state.tasks), task, trusted)
     return State(vocabulary, classes, (*state.tasks, task.totals), hypotheses, buffer, (*history, told))
+
+
+def _warn_of_look_alikes(what: str, known: Sequence[str], names: Sequence[str]) -> None:
+    """Names that differ only in letter case, width or a full stop are usually one name, mistyped."""
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[unicodedata.normalize("NFKC", name).casefold().strip(". ")].append(name)
+    alike = [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1 and not {*each} <= {*known}]
+    if alike:
+        warn(f"These count as different {what}: {some_of(alike, separator='; ')}. If they are one, spell them alike.")

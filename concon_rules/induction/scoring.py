@@ -8,6 +8,7 @@ from scipy.special import xlogy
 
 # Beyond a few thousand scenes, errors of perception recur in patterns, so more scenes are not more evidence.
 _MOST_INDEPENDENT_SCENES = 3000
+_NATS_A_SCENE_FOR_AN_ABSENCE = 0.007
 
 
 def x_log_x(count: np.ndarray) -> np.ndarray:
@@ -37,6 +38,11 @@ def information(
 
 def evidence_weight(scenes: float) -> float:
     return min(1.0, _MOST_INDEPENDENT_SCENES / max(scenes, 1))
+
+
+def absence_cost(scenes: float) -> float:
+    """What each negated condition must earn beyond its length: a missed or misread object can make any absence true."""
+    return _NATS_A_SCENE_FOR_AN_ABSENCE * scenes * evidence_weight(scenes)
 
 
 def shortfall(observed: ArrayLike, expected: ArrayLike, trials: ArrayLike) -> np.ndarray:

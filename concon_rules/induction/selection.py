@@ -14,6 +14,7 @@ from concon_rules.induction.near_misses import with_coincidences, without_refute
 from concon_rules.induction.neighbours import blends, simplifications, with_presence_of
 from concon_rules.induction.proposals import Proposals, propose, relies_on
 from concon_rules.induction.ranking import FAIR_SHARE, TIE_MARGIN, Ranking, prune, rank
+from concon_rules.induction.scoring import absence_cost
 from concon_rules.induction.shortcuts import separating_patterns
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import BinaryTask
@@ -23,6 +24,7 @@ from concon_rules.scenes.vocabulary import Word
 
 _INCUMBENTS = 2  # the search starts from these
 _RULES_VARIED, _MOST_ROUNDS = 3, 4
+_LEADERS_TESTED = 6
 _MOST_COINCIDENCES = 60
 _STILL_HOLDS = 0.2  # errors, as a share of what guessing the commoner class gets wrong
 _OUT_OF_LANGUAGE = 1e6  # nats
@@ -77,8 +79,8 @@ def select(
         if not rows.add([*simpler, *blends(leaders[0], [*found, *incumbents], constants)]):
             break
 
+    best = _best_without_refuted(rows)
     # Coincidences are sought around every proposal, since a later task may show that the best of today is a shortcut.
-    best = without_refuted(rows.leaders(1)[0], rows.measure, rows.tasks)
     coincidences, splits = list(known.coincidences), []
     for formula in dict.fromkeys([best, *proposals.formulas] if has_both_sides else []):
         own, narrowed = find_coincidences(task, formula, rows.shortcut_words, language)
@@ -86,7 +88,7 @@ def select(
         splits += [narrowed] if len(narrowed) > len(formula) else []
     rows.add(splits)  # the totals could not bound these later
     chosen = _refined(best, coincidences, rows)
-    chosen = chosen if allows(language, chosen) else best
+    chosen = chosen if allows(language, chosen) and rows.is_plausible(chosen) else best
     untestable = untestable_words(rows.tasks)
     narrower = [
         other for f in dict.fromkeys([chosen, *proposals.formulas]) for other in with_presence_of(untestable, f)
@@ -102,6 +104,13 @@ def select(
     in_use |= {condition for _, *added in coincidences for condition in added if condition}
     coincidences = [coincidence for coincidence in coincidences if coincidence.seen in in_use][-_MOST_COINCIDENCES:]
     return Selection(table, rows.tasks, ranking, table.row_of[chosen], proposed, kept, tuple(coincidences))
+
+
+def _best_without_refuted(rows: "_Rows") -> Formula:
+    """A leader that fails some task once its refuted words are gone led only by a hopeful estimate of that task."""
+    leaders = rows.leaders(_LEADERS_TESTED)
+    tested_leaders = (without_refuted(formula, rows.measure, rows.tasks) for formula in leaders)
+    return next(filter(rows.is_plausible, tested_leaders), leaders[0])
 
 
 def _refined(best: Formula, coincidences: Sequence[Coincidence], rows: "_Rows") -> Formula:
@@ -168,6 +177,7 @@ class _Rows:
         for row in range(len(self._lengths), len(self.table)):
             formula = self.table.formulas[row]
             cost = description_length(formula, self._task.vocabulary)
+            cost += absence_cost(self._sizes.sum()) * sum(c.negated for clause in formula for c in clause)
             self._lengths.append(cost if allows(self._language, formula) else _OUT_OF_LANGUAGE)
             is_new = self.table.first_measured[row] == len(self.tasks) - 1
             self._suspect.append(is_new and self._may_be_shortcut(formula))
@@ -179,6 +189,9 @@ class _Rows:
             return True
         vocabulary = self._task.vocabulary
         return any(relies_on(c, word, vocabulary) for c in conditions_of(formula) for word in self._suspect_words)
+
+    def is_plausible(self, formula: Formula) -> bool:
+        return bool(self.ranking().plausible[self.table.row_of[formula]])
 
     def leaders(self, most: int) -> list[Formula]:
         return [self.table.formulas[row] for row in self.ranking().order[:most]]

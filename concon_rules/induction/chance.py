@@ -22,6 +22,7 @@ from concon_rules.logic.conditions import (
     Formula,
     Pattern,
     Relation,
+    compatible,
     conditions_of,
     is_existence,
     pattern_of,
@@ -90,20 +91,26 @@ class Mix:
 
     def _of_presence(self, present: Sequence[Pattern], absent: Sequence[Pattern]) -> np.ndarray:
         """For each size of scene. By inclusion and exclusion, since one object may match several patterns."""
-        by_size = np.zeros(len(self.sizes))
-        for size in range(len(present) + 1):
-            for lacking in combinations(present, size):
-                by_size += (-1) ** size * self._of_neither([*absent, *lacking]) ** self.sizes
-        return by_size.clip(0)
+        neither = self._of_neither([*present, *absent])[-(2 ** len(present)) :]  # the subsets with every absent one
+        signs = (-1.0) ** np.bitwise_count(np.arange(len(neither)))
+        return (signs @ neither[:, None] ** self.sizes).clip(0)
 
-    def _of_neither(self, patterns: Sequence[Pattern]) -> float:
-        """The share of objects that match none of the patterns."""
-        share = 0.0
-        for size in range(len(patterns) + 1):
-            for some in combinations(patterns, size):
-                words = pattern_of(word for pattern in some for word in pattern)
-                share += (-1) ** size * self._of_pattern(words) if len(dict(words)) == len(words) else 0
-        return max(0.0, share)
+    def _of_neither(self, patterns: Sequence[Pattern]) -> np.ndarray:
+        """The share of objects that match none of some patterns, for each subset of them as the bits of an index."""
+        together: dict[int, Pattern] = {0: ()}  # the subsets that one object can match
+        for at, pattern in enumerate(patterns):
+            together |= {
+                subset | 1 << at: pattern_of(words + pattern)
+                for subset, words in together.items()
+                if compatible(words, pattern)
+            }
+        shares = np.zeros(2 ** len(patterns))
+        for subset, words in together.items():
+            shares[subset] = (-1) ** subset.bit_count() * self._of_pattern(words)
+        for at in range(len(patterns)):  # each entry becomes the sum over its subsets
+            halves = shares.reshape(-1, 2, 2**at)
+            halves[:, 1] += halves[:, 0]
+        return shares.clip(0)
 
     def _of_condition(self, condition: Condition) -> np.ndarray:
         if isinstance(condition, Count):

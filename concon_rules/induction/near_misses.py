@@ -11,6 +11,7 @@ import numpy as np
 
 from concon_rules.induction.chance import possible_negatives
 from concon_rules.induction.coincidences import Coincidence, applied
+from concon_rules.induction.language import Language, allows
 from concon_rules.induction.neighbours import widenings
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import Sides
@@ -21,7 +22,7 @@ _ENOUGH_TO_DROP, _ENOUGH_TO_DOUBT = 8.0, 4.0  # expected near misses
 _MOST_MISREAD = 0.06  # of a task's positives, that a true word may lose
 _MOST_EXTRA_ERRORS = 0.05  # of the negatives, that dropping a refuted word may cost
 _MOST_STEPS = 8
-_MOST_PATTERNS = 6  # whose joint chance is worked out: the time triples with each
+_MOST_PATTERNS = 6  # whose joint chance is worked out: the time doubles with each
 
 Measure = Callable[[Sequence[Formula]], Table]  # the rows of some formulas, new or known
 
@@ -82,13 +83,18 @@ def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) 
 
 
 def with_coincidences(
-    formula: Formula, coincidences: Sequence[Coincidence], measure: Measure, tasks: Sequence[Sides], untested_only: bool
+    formula: Formula,
+    coincidences: Sequence[Coincidence],
+    measure: Measure,
+    tasks: Sequence[Sides],
+    language: Language,
+    untested_only: bool,
 ) -> Formula:
     """Add what the positives of every task have in common. With `untested_only`, not what the negatives refute."""
     positives = np.array([sides.positives.scenes for sides in tasks])
     for _ in range(_MOST_STEPS):
         for change in (change for coincidence in coincidences for change in applied(coincidence, formula)):
-            if change.formula == formula:
+            if change.formula == formula or not allows(language, change.formula):
                 continue
             rows = measure([change.formula, formula])
             lost = rows.low[1, :, 1] - rows.high[0, :, 1]

@@ -87,7 +87,7 @@ def select(
         coincidences += [coincidence for coincidence in own if coincidence not in coincidences]
         splits += [narrowed] if len(narrowed) > len(formula) else []
     rows.add(splits)  # the totals could not bound these later
-    chosen = _refined(best, coincidences, rows)
+    chosen = _refined(best, coincidences, rows, language)
     chosen = chosen if allows(language, chosen) and rows.is_plausible(chosen) else best
     untestable = untestable_words(rows.tasks)
     narrower = [
@@ -113,15 +113,15 @@ def _best_without_refuted(rows: "_Rows") -> Formula:
     return next(filter(rows.is_plausible, tested_leaders), leaders[0])
 
 
-def _refined(best: Formula, coincidences: Sequence[Coincidence], rows: "_Rows") -> Formula:
+def _refined(best: Formula, coincidences: Sequence[Coincidence], rows: "_Rows", language: Language) -> Formula:
     """The rule with the coincidences that nothing refutes.
 
     A word may show itself refuted only in the narrowest rule that the positives allow, so that is tested too.
     """
-    cautious, narrowest = (
-        without_refuted(with_coincidences(best, coincidences, rows.measure, rows.tasks, only), rows.measure, rows.tasks)
-        for only in (True, False)
+    narrowed = (
+        with_coincidences(best, coincidences, rows.measure, rows.tasks, language, only) for only in (True, False)
     )
+    cautious, narrowest = (without_refuted(formula, rows.measure, rows.tasks) for formula in narrowed)
     if words_in(narrowest) >= words_in(best):
         return cautious
     scores, row_of = rows.ranking().scores, rows.table.row_of

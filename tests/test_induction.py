@@ -148,7 +148,7 @@ def test_near_misses_tell_a_needed_word_from_one_that_rides_on_the_rule(truth, r
     scenes = [objects for objects in random_scenes(600) if narrow.holds(objects) == parse_rule(truth).holds(objects)]
     on = binary(scenes, list(map(narrow.holds, scenes)))
     rows = measured([str(narrow), "a cube AND a sphere"], on)
-    assert near_misses(*rows.formulas, rows, [on.sides]).refute(8) == refuted
+    assert near_misses(*rows.formulas, rows, [on.sides]).refute == refuted
 
 
 def test_a_shortcut_is_a_rival_until_a_task_contradicts_it():

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaincc
 
 from concon_rules.induction.chance import possible_negatives
 from concon_rules.induction.coincidences import Coincidence, applied
@@ -15,12 +16,13 @@ from concon_rules.induction.language import Language, allows
 from concon_rules.induction.neighbours import widenings
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import Sides
-from concon_rules.logic.conditions import Formula, conditions_of, patterns_of, words_in
+from concon_rules.logic.conditions import Formula, conditions_of, is_existence, patterns_of, words_in
+from concon_rules.scenes.vocabulary import Word
 
-_MOST_OF_EXPECTED = 0.2  # near misses, for a word to be refuted
-_ENOUGH_TO_DROP, _ENOUGH_TO_DOUBT = 8.0, 4.0  # expected near misses
+_P_VALUE = 0.02  # of so few near misses, for a word to be refuted
+_MOST_OF_EXPECTED = 0.3  # the expected number is rough, so a significant shortfall must also be a large one
 _MOST_MISREAD = 0.06  # of a task's positives, that a true word may lose
-_MOST_EXTRA_ERRORS = 0.05  # of the negatives, that dropping a refuted word may cost
+_MOST_EXTRA_ERRORS = 0.08  # of the negatives, that dropping a refuted word may cost
 _MOST_STEPS = 8
 _MOST_PATTERNS = 6  # whose joint chance is worked out: the time doubles with each
 
@@ -31,8 +33,10 @@ class NearMisses(NamedTuple):
     observed: float
     expected: float
 
-    def refute(self, enough: float) -> bool:
-        return self.expected >= enough and self.observed < _MOST_OF_EXPECTED * self.expected
+    @property
+    def refute(self) -> bool:
+        poisson_tail = gammaincc(self.observed + 1, self.expected)
+        return bool(poisson_tail < _P_VALUE and self.observed < _MOST_OF_EXPECTED * self.expected)
 
 
 def near_misses(narrow: Formula, wide: Formula, rows: Table, tasks: Sequence[Sides]) -> NearMisses:
@@ -40,18 +44,34 @@ def near_misses(narrow: Formula, wide: Formula, rows: Table, tasks: Sequence[Sid
 
     Near misses are observed where both rules were measured.
     """
-    own_words = words_in(wide)
     overlapping = _overlapping(narrow, rows.formulas[0])
-    expected = np.zeros(len(tasks))
-    for at, sides in enumerate(tasks):
-        mix = possible_negatives(sides, own_words)
-        narrow_chance, wide_chance = mix.of_formula(narrow + overlapping), mix.of_formula(wide + overlapping)
-        expected[at] = sides.negatives.scenes * max(0, wide_chance - narrow_chance) / max(1 - narrow_chance, 1e-9)
+    expected = _expected_negatives(narrow + overlapping, wide + overlapping, words_in(wide), tasks)
     measured = rows.exact.all(axis=0)
     if not expected[measured].sum():
         return NearMisses(0.0, float(expected.sum()))
     observed = (rows.low[1, measured, 0] - rows.low[0, measured, 0]).sum()
     return NearMisses(observed * expected.sum() / expected[measured].sum(), float(expected.sum()))
+
+
+def _expected_negatives(narrow: Formula, wide: Formula, own_words: set[Word], tasks: Sequence[Sides]) -> np.ndarray:
+    """How many of each task's negatives would satisfy `wide`, if `narrow` were the truth."""
+    expected = np.zeros(len(tasks))
+    for at, sides in enumerate(tasks):
+        mix = possible_negatives(sides, own_words)
+        narrow_chance, wide_chance = mix.of_formula(narrow), mix.of_formula(wide)
+        expected[at] = sides.negatives.scenes * max(0, wide_chance - narrow_chance) / max(1 - narrow_chance, 1e-9)
+    return expected
+
+
+def refutes(rival: Formula, formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> bool:
+    """Whether the negatives lack the scenes that only `rival` accepts, which `formula` gives them no reason to."""
+    both = formula + rival
+    patterns = {pattern for condition in conditions_of(both) for pattern in patterns_of(condition)}
+    # Only the chance of plain conditions is exact enough to overrule a better score.
+    if len(patterns) > _MOST_PATTERNS or not all(map(is_existence, conditions_of(rival))):
+        return False
+    at_most = measure([rival]).high[0, :, 0].sum()
+    return NearMisses(at_most, _expected_negatives(formula, both, words_in(rival), tasks).sum()).refute
 
 
 def _overlapping(own: Formula, formula: Formula) -> Formula:
@@ -74,7 +94,7 @@ def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) 
             extra = (rows.low[1, :, 0] - rows.high[0, :, 0]).clip(0)
             if extra.sum() <= _MOST_EXTRA_ERRORS * negatives.sum():
                 test = near_misses((change.before,), change.after, rows, tasks)
-                if test.refute(_ENOUGH_TO_DROP):
+                if test.refute:
                     refuted[change.formula] = test.observed / test.expected, -test.expected
         if not refuted:
             break
@@ -99,7 +119,7 @@ def with_coincidences(
             rows = measure([change.formula, formula])
             lost = rows.low[1, :, 1] - rows.high[0, :, 1]
             holds = (lost <= _MOST_MISREAD * positives).all() and rows.invariant[0] >= rows.invariant[1]
-            doubted = near_misses(change.after, (change.before,), rows, tasks).refute(_ENOUGH_TO_DOUBT)
+            doubted = near_misses(change.after, (change.before,), rows, tasks).refute
             if holds and not (untested_only and doubted):
                 formula = change.formula
                 break

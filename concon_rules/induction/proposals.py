@@ -61,6 +61,8 @@ def propose(task: BinaryTask, incumbents: Sequence[Formula], language: Language)
         found += searcher.run(both, incumbents)
     if cue and task.errors(((cue,),)) > _IMPERFECT * len(task.labels):
         found += searcher.run([], incumbents, given=cue)
+    if found and any(isinstance(condition, Pair) for condition in conditions_of(found[0])):
+        found += searcher.without_pairs()
     found = list(dict.fromkeys(found + [_major_clauses(task, formula) for formula in found]))
     return Proposals(list(dict.fromkeys(found + [_with_best_distances(task, formula) for formula in found])), cue)
 
@@ -134,7 +136,15 @@ class _Searcher:
         unnamed = self._allowed(lambda c: not set(banned).isdisjoint(words_of(c)))
         if (unnamed != allowed).any():
             found += map(search.Search(objective, unnamed, self._language).extended, list(found))
-        return [formula_of([self._conditions[row] for row in clause] for clause in rule) for rule in found]
+        return list(map(self._formula, found))
+
+    def without_pairs(self) -> list[Formula]:
+        """One pair says nearly what two plain conditions do, so its variants can crowd them out of the beam."""
+        allowed = self._allowed(lambda condition: isinstance(condition, Pair))
+        return list(map(self._formula, search.Search(self._plain, allowed, self._language).best()))
+
+    def _formula(self, rule: search.Rule) -> Formula:
+        return formula_of([self._conditions[row] for row in clause] for clause in rule)
 
     def _allowed(self, is_banned: Callable[[Condition], bool]) -> np.ndarray:
         return np.array([not is_banned(condition) for condition in self._conditions], bool)

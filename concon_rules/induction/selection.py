@@ -10,7 +10,7 @@ from concon_rules.induction.coincidences import Coincidence, find_coincidences
 from concon_rules.induction.exemplars import Exemplar, tested
 from concon_rules.induction.language import Language, allows, description_length
 from concon_rules.induction.measuring import with_task
-from concon_rules.induction.near_misses import with_coincidences, without_refuted
+from concon_rules.induction.near_misses import refutes, with_coincidences, without_refuted
 from concon_rules.induction.neighbours import blends, simplifications, with_presence_of
 from concon_rules.induction.proposals import Proposals, propose, relies_on
 from concon_rules.induction.ranking import FAIR_SHARE, TIE_MARGIN, Ranking, prune, rank
@@ -25,6 +25,7 @@ from concon_rules.scenes.vocabulary import Word
 _INCUMBENTS = 2  # the search starts from these
 _RULES_VARIED, _MOST_ROUNDS = 3, 4
 _LEADERS_TESTED = 6
+_CLOSE = 10.0  # nats: what two or three misread scenes cost a rule
 _MOST_COINCIDENCES = 60
 _STILL_HOLDS = 0.2  # errors, as a share of what guessing the commoner class gets wrong
 _OUT_OF_LANGUAGE = 1e6  # nats
@@ -79,7 +80,7 @@ def select(
         if not rows.add([*simpler, *blends(leaders[0], [*found, *incumbents], constants)]):
             break
 
-    best = _best_without_refuted(rows)
+    best = _unless_outdone(_best_without_refuted(rows), rows)
     # Coincidences are sought around every proposal, since a later task may show that the best of today is a shortcut.
     coincidences, splits = list(known.coincidences), []
     for formula in dict.fromkeys([best, *proposals.formulas] if has_both_sides else []):
@@ -111,6 +112,18 @@ def _best_without_refuted(rows: "_Rows") -> Formula:
     leaders = rows.leaders(_LEADERS_TESTED)
     tested_leaders = (without_refuted(formula, rows.measure, rows.tasks) for formula in leaders)
     return next(filter(rows.is_plausible, tested_leaders), leaders[0])
+
+
+def _unless_outdone(best: Formula, rows: "_Rows") -> Formula:
+    """Of close rules in much the same words, one may explain what the negatives lack, where the best does not."""
+    scores, row_of = rows.ranking().scores, rows.table.row_of
+    close = [f for f in rows.leaders(_LEADERS_TESTED) if scores[row_of[f]] >= scores[row_of[best]] - _CLOSE]
+    for leader in (formula for formula in close if formula != best and words_in(formula) & words_in(best)):
+        other = without_refuted(leader, rows.measure, rows.tasks)
+        is_one_sided = refutes(other, best, rows.measure, rows.tasks) > refutes(best, other, rows.measure, rows.tasks)
+        if is_one_sided and rows.is_plausible(other):
+            return other
+    return best
 
 
 def _refined(best: Formula, coincidences: Sequence[Coincidence], rows: "_Rows", language: Language) -> Formula:

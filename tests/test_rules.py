@@ -159,6 +159,9 @@ def test_the_probability_of_a_rule_is_the_sum_over_all_readings(formula, uncerta
         ("a red, green or blue cube", "a red cube OR a blue cube OR a green cube"),
         ("no red or blue cube", "no red cube AND no blue cube"),
         ("NOT a cube", "no cube"),
+        ("NOT a cube OR a sphere", "a sphere OR no cube"),
+        ("zero cubes", "no cube"),
+        ("a cube and another cube of one size", "two cubes with the same size"),
         ("2 or more balls", "at least two spheres"),
         ("exactly one cube", "a cube AND fewer than two cubes"),
         ("at most two red things", "fewer than three red objects"),
@@ -208,6 +211,10 @@ def test_capitals_join_bare_words_as_whole_conditions(clauses):
         ("a cube left of a sphere and a cylinder", "may apply to the other side"),
         ("a red and blue cube", "one object or two"),
         ("not red", "two ways"),
+        ("not a cube or a sphere", "no cube AND no sphere"),
+        ("a cube and another cube", "at least two cubes"),
+        ("a cube with color=red or blue", "two values or two objects"),
+        ("a non-red cube", "Name the other values"),
         ("at least two red or blue cubes", "counted together"),
     ],
     ids=lambda text: text[:40],
@@ -218,11 +225,17 @@ def test_a_bad_or_ambiguous_rule_is_refused_with_its_cause(text, cause):
 
 
 def test_a_value_of_two_attributes_needs_its_attribute():
-    with pytest.raises(ConconError, match="several meanings"):
+    with pytest.raises(ConconError, match=r'several meanings.*"roof color"=red'):
         parse_rule("a red object", AWKWARD)
     rule = parse_rule('an object with "roof color"=red, wheels=3.0', AWKWARD)
     assert rule.holds([{"roof color": "red", "wheels": 3}])
     assert not rule.holds([{"color": "red", "wheels": 3}])
+
+
+@pytest.mark.parametrize(("written", "printed"), [("persons", "people"), ("sheep", "sheep"), ("buses", "buses")])
+def test_plurals_are_english(written, printed):
+    rule = parse_rule(f"at least two {written}", {"kind": ["person", "sheep", "bus"]})
+    assert str(rule) == f"at least two {printed}"
 
 
 def test_a_rule_about_places_refuses_a_scene_without_them():

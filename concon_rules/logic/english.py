@@ -21,9 +21,17 @@ KEYWORDS = frozenset(
 _ORDINARY_WORDS = re.compile(r"[^\W\d_][\w-]*( [^\W\d_][\w-]*)*")
 _NEEDS_NO_QUOTES = re.compile(r"[\w+-]+(\.\w+)*")
 _SAY_NOTHING_ALONE = ("true", "false", "yes", "none")
+_IRREGULAR_PLURALS = {
+    **{"person": "people", "man": "men", "woman": "women", "child": "children", "mouse": "mice"},
+    **{"knife": "knives", "leaf": "leaves", "sheep": "sheep", "fish": "fish", "deer": "deer"},
+}
 
 
 def plural(noun: str) -> str:
+    return _IRREGULAR_PLURALS.get(noun) or _regular_plural(noun)
+
+
+def _regular_plural(noun: str) -> str:
     if re.search(r"[^aeiou]y$", noun):
         return noun[:-1] + "ies"
     return noun + ("es" if noun.endswith(("s", "x", "z", "ch", "sh")) else "s")
@@ -32,7 +40,7 @@ def plural(noun: str) -> str:
 def spellings(word: Word, vocabulary: Vocabulary) -> set[str]:
     """The ways to write a word without its attribute, in lower case."""
     value = word.value.lower()
-    return {value, plural(value)} if word.attribute == vocabulary.noun else {value}
+    return {value, plural(value), _regular_plural(value)} if word.attribute == vocabulary.noun else {value}
 
 
 @lru_cache(maxsize=32)
@@ -70,7 +78,7 @@ def condition_in_words(condition: Condition, vocabulary: Vocabulary) -> str:
         first, second = sorted((first, second), key=lambda pattern: _pattern_order(pattern, vocabulary))
     if relation.name == "same" and first == second:
         both = _noun_phrase(first, vocabulary, several=True)
-        return f"{'no ' * negated}two {both} with the same {_name(relation.attribute)}"
+        return f"{'no ' * negated}two {both} with the same {quoted(relation.attribute)}"
     other = f"another {_noun_phrase(second, vocabulary)}" if first == second else _one(second, vocabulary)
     return f"{_one(first, vocabulary, negated)} {_relation_in_words(relation)} {other}"
 
@@ -122,17 +130,17 @@ def _noun_phrase(pattern: Pattern, vocabulary: Vocabulary, several: bool = False
     words = sorted(pattern, key=lambda word: (ranks.get(word, len(ranks)), word))
     noun = next((word.value for word in words if word in bare and word.attribute == vocabulary.noun), "object")
     adjectives = [word.value for word in words if word in bare and word.attribute != vocabulary.noun]
-    named = ", ".join(f"{_name(word.attribute)}={_name(word.value)}" for word in words if word not in bare)
+    named = ", ".join(f"{quoted(word.attribute)}={quoted(word.value)}" for word in words if word not in bare)
     return " ".join([*adjectives, plural(noun) if several else noun]) + (f" with {named}" if named else "")
 
 
 def _relation_in_words(relation: Relation) -> str:
     if relation.name == "same":
-        return f"with the same {_name(relation.attribute)} as"
+        return f"with the same {quoted(relation.attribute)} as"
     if relation.name == "near" and relation.percent != NEAR_PERCENT:
         return f"within {relation.percent}% of"
     return relation.name
 
 
-def _name(text: str) -> str:
+def quoted(text: str) -> str:
     return text if _NEEDS_NO_QUOTES.fullmatch(text) else json.dumps(text, ensure_ascii=False)

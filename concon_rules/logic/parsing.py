@@ -21,6 +21,7 @@ from concon_rules.support.errors import ConconError, kind_of
 MAX_CONDITIONS, MAX_CLAUSES = 36, 12
 MAX_TOKENS = 2000
 _DEEPEST_BRACKET = 100
+_NEITHER = "For neither of two, write 'no cube AND no sphere'."
 
 
 def parse_rule(text: str, vocabulary: Any = None) -> Rule:
@@ -38,7 +39,8 @@ def parse_rule(text: str, vocabulary: Any = None) -> Rule:
         clauses = _Parser(tokens).disjunction(depth=0)
         if tokens:
             raise ConconError(
-                f"{tokens.peek()!r} is out of place. Join conditions with AND or OR, and pair the brackets."
+                f"{tokens.peek()!r} is out of place. Write each condition like 'a red cube', 'at least two cubes "
+                "on the left' or 'a cube left of a sphere'. Join them with AND or OR, and pair the brackets."
             )
     except ConconError as error:
         raise ConconError(f"Cannot read the rule {text[:200]!r}: {error}") from None
@@ -74,8 +76,12 @@ class _Parser:
     def _operand(self, joint: str, depth: int) -> list[Clause]:
         tokens = self._tokens
         if not tokens.take("("):
-            lacks_article = tokens.starts_word()
+            lacks_article, opening = tokens.starts_word(), tokens.peek()
             clauses = read_condition(tokens)
+            if opening == "another" and not tokens.copy().take(*SHARING):
+                raise ConconError("one object may serve two conditions. For 'another', write 'at least two cubes'.")
+            if opening == "not" and tokens.written() in ("and", "or"):
+                raise ConconError(f"'not' may reach past {tokens.written()!r}. {_NEITHER}")
             if self._previous and joint and not joint.isupper():
                 self._refuse_ambiguity(joint, clauses[0], lacks_article)
             self._previous = clauses[0]
@@ -104,6 +110,7 @@ class _Parser:
             raise ConconError(
                 f"the words on one side of {joint!r} may apply to the other side too. "
                 f"Write each side in full, with {joint.upper()} in capitals."
+                + (f" {_NEITHER}" if before.negated else "")
             )
 
 

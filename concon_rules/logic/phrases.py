@@ -58,6 +58,8 @@ def read_condition(tokens: Tokens) -> list[Clause]:
     if number == 2 and bound in ("", "at least") and tokens.take(*SHARING):
         relation = Relation("same", tokens.attribute())
         return _any_or_none([pair_of(one, other, relation) for one, other in product(patterns, repeat=2)], negated)
+    if not bound and number == 0:
+        bound = "exactly"
     if not bound:
         raise ConconError(f"{number} may mean 'at least {number}' or 'exactly {number}'. Write one of those.")
     if len(patterns) > 1:
@@ -177,6 +179,8 @@ def _description(tokens: Tokens) -> _Description:
     if token not in KEYWORDS and token not in _PUNCTUATION:
         values = [word.value for word in tokens.vocabulary.all_words()]
         remedy = choices(token, values) if values else "Name its attribute, as in 'an object with color=red'."
+        if token.startswith("non-"):
+            remedy = "Name the other values, as in 'a blue or green cube'."
         raise ConconError(f"{token!r} is not a known word. {remedy}")
     if not words and not has_noun:
         raise ConconError("a pattern is missing. Write one such as 'a red cube'.")
@@ -190,9 +194,10 @@ def _named_words(tokens: Tokens) -> list[Word]:
     words: list[Word] = []
     while tokens.peek(2) == "=" and tokens.take("," if words else "with") and (word := tokens.word()):
         words.append(word)
-    if words and tokens.peek(2) == "=" and tokens.written() in ("and", "or"):
+    if words and tokens.written() in ("and", "or") and tokens.starts_word(1):
         raise ConconError(
-            f"{tokens.written()!r} may join two values or two objects. Put a comma between the values of one object."
+            f"{tokens.written()!r} may join two values or two objects. Put a comma between the values of one object, "
+            "and write alternatives in full, as in 'a car with wheels=2 OR a car with wheels=4'."
         )
     return words
 

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from concon_rules.logic.english import KEYWORDS, plural, spellings
+from concon_rules.logic.english import KEYWORDS, plural, quoted, spellings
 from concon_rules.scenes.vocabulary import Vocabulary, Word, as_text
 from concon_rules.support.errors import ConconError, choices, some_of
 
@@ -56,7 +56,7 @@ class Tokens:
             return Word(attribute, self._value_of(attribute))
         length, words = self._longest_match(0)
         if len(words) > 1:
-            ways = some_of([f"{word.attribute}={word.value}" for word in words], separator=" or ")
+            ways = some_of([f"{quoted(word.attribute)}={quoted(word.value)}" for word in words], separator=" or ")
             raise ConconError(f"{words[0].value!r} has several meanings. Write 'an object with' {ways}.")
         self._at += length
         return words[0] if words else None

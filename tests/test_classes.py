@@ -8,7 +8,7 @@ import pytest
 from commands import refuses, succeeds
 from scenery import labelled_by, learn, random_scenes, scene, write_class_folders
 
-from concon_rules import ConconError, RuleLearner, Run, parse_rule
+from concon_rules import ConconError, ConconWarning, RuleLearner, Run, parse_rule
 
 RULES = {"boxes": "a large cube", "cans": "a blue cylinder", "marbles": "a small metal sphere"}
 PARSED = {name: parse_rule(words) for name, words in RULES.items()}
@@ -64,6 +64,15 @@ def test_a_class_may_first_appear_in_a_later_task_and_be_absent_from_another(fir
     assert learner.rules_ == PARSED
 
 
+def test_labels_of_another_kind_than_before_get_a_warning():
+    scenes, labels = labelled_by(parse_rule("a red cube").holds, 200)
+    learner = RuleLearner().fit(scenes, ["yes" if label else "no" for label in labels])
+    with pytest.warns(ConconWarning, match="No label is one of the classes no, yes"):
+        assert learner.score(scenes, labels) == 0
+    with pytest.warns(ConconWarning, match="The classes are now 0, 1, no, yes"):
+        learner.partial_fit(scenes, labels)
+
+
 def test_too_many_classes_are_refused():
     with pytest.raises(ConconError, match="51 classes, and the limit is 50"):
         RuleLearner().fit([[]] * 51, range(51))
@@ -89,6 +98,10 @@ def test_named_class_folders_go_through_every_command(lookup, tmp_path):
     assert "Put its class before each rule" in refuses("evaluate", run, "--data", data, "--rule", "a cube")
     scores = Run.open(run).evaluate(data, rule="boxes: a blue cylinder; cans: a large cube")["scores"]["t0"]["by_class"]
     assert [scores[name]["right"] for name in RULES] == [0, 0, 5]
+
+    succeeds("predict", run, data / "test", "--out", tmp_path / "mine.csv", "--rule", f"cans: {RULES['cans']}")
+    rows = csv.DictReader((tmp_path / "mine.details.csv").read_text().splitlines())
+    assert {row["TARGET"] for row in rows if row["rule_source"] == "user"} == {"cans"}
 
     succeeds("perceive", run, data / "train", "--out", tmp_path / "scenes.json")
     succeeds("fit", "--data", tmp_path / "scenes.json", "--out", tmp_path / "again")

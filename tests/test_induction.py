@@ -16,7 +16,7 @@ from concon_rules.induction.bounds import Past
 from concon_rules.induction.chance import Mix
 from concon_rules.induction.language import description_length
 from concon_rules.induction.measuring import with_task
-from concon_rules.induction.near_misses import near_misses
+from concon_rules.induction.near_misses import NearMisses, near_misses, refutes
 from concon_rules.induction.ranking import prune, rank
 from concon_rules.induction.scoring import information, shortfall
 from concon_rules.induction.selection import Hypotheses, select
@@ -149,6 +149,28 @@ def test_near_misses_tell_a_needed_word_from_one_that_rides_on_the_rule(truth, r
     on = binary(scenes, list(map(narrow.holds, scenes)))
     rows = measured([str(narrow), "a cube AND a sphere"], on)
     assert near_misses(*rows.formulas, rows, [on.sides]).refute == refuted
+
+
+@pytest.mark.parametrize(
+    ("observed", "expected", "refuted"), [(0, 3, False), (0, 4, True), (1, 7.9, True), (2, 7, False), (40, 100, False)]
+)
+def test_near_misses_refute_a_word_when_they_are_significantly_and_far_too_few(observed, expected, refuted):
+    assert NearMisses(observed, expected).refute == refuted
+
+
+def test_of_two_rules_that_fit_the_one_that_explains_what_the_negatives_lack_refutes_the_other():
+    truth, other = "a large cube AND a large cylinder", "a large gray cube AND a cylinder"
+    rules = parse_rule(truth), parse_rule(other)
+    scenes = [
+        objects for objects in random_scenes(1500, objects=6) if rules[0].holds(objects) == rules[1].holds(objects)
+    ]
+    on = binary(scenes, list(map(rules[0].holds, scenes)))
+
+    def verdict(rival, rule):
+        return refutes(formula(rival), formula(rule), lambda _: measured([rival], on), [on.sides])
+
+    assert verdict(truth, other)
+    assert not verdict("a large gray cube AND a large cylinder", truth)
 
 
 def test_a_shortcut_is_a_rival_until_a_task_contradicts_it():

@@ -80,7 +80,12 @@ def as_coco(frame, folder):
     return [folder / "coco.json", "--labels", folder / "labels.csv"]
 
 
-@pytest.mark.parametrize("write", [as_csv, as_spreadsheet_csv, as_clevr, as_coco])
+def as_records(frame, folder):
+    frame.to_json(folder / "objects.json", orient="records")
+    return [folder / "objects.json"]
+
+
+@pytest.mark.parametrize("write", [as_csv, as_spreadsheet_csv, as_records, as_clevr, as_coco])
 def test_every_kind_of_file_is_learned_predicted_and_reported_alike(write, frame, tmp_path):
     data, run = write(frame, tmp_path), tmp_path / "run"
     assert f"Rule for class yes: {RULE}\n" in succeeds("fit", "--out", run, "--data", *data)
@@ -100,6 +105,52 @@ def test_a_word_is_the_same_however_a_spreadsheet_spells_it(kind, weight, tmp_pa
     run = fit(tmp_path / "t.csv", out=tmp_path / "run")
     assert run.learner.vocabulary_ == {"kind": ("bar", "café"), "weight": ("1.5", "2")}
     assert run.rule == parse_rule(f"a {kind} with weight=1.5", run.learner.vocabulary_)
+
+
+@pytest.mark.parametrize("first_name", [0, 1])
+def test_coco_ids_are_not_mistaken_for_files_named_by_other_numbers(first_name, frame, tmp_path):
+    coco, _, labels = as_coco(frame, tmp_path)
+    content, right = json.loads(coco.read_text()), list(answers(frame))
+    names = [(number + 7) % len(right) + first_name for number in range(len(right))]
+    for image, name in zip(content["images"], names, strict=True):
+        image["file_name"] = f"{name}.jpg"
+    coco.write_text(json.dumps(content))
+    for column, ids in (("image_id", range(len(right))), ("file_name", names)):
+        pd.DataFrame({column: ids, "label": right}).to_csv(labels, index=False)
+        assert str(fit(coco, out=tmp_path / column, labels=labels).rule) == RULE
+    pd.DataFrame({"ID": names, "label": right}).to_csv(labels, index=False)
+    if first_name:
+        assert str(fit(coco, out=tmp_path / "run", labels=labels).rule) == RULE
+    else:
+        assert "ids or their names" in refuses("fit", "--data", coco, "--labels", labels, "--out", tmp_path / "run")
+
+
+@pytest.fixture(scope="module")
+def sized(frame):
+    """Images of two sizes, in which a dog is on the left or not."""
+    zoom = 1 + 3 * (frame["scene"].str[1:].astype(int) % 2)
+    label = ((frame["category"] == "dog") & (frame["x"] < 112)).groupby(frame["scene"]).transform("any")
+    return frame.assign(label=label, x=frame["x"] * zoom, y=frame["y"] * zoom, Width=224 * zoom, Height=224 * zoom)
+
+
+def test_a_table_gives_each_images_size(sized):
+    learner = RuleLearner(vocabulary="infer").fit(sized)
+    assert (str(learner.rule_), list(learner.vocabulary_)) == ("a dog on the left", ["category", "pose"])
+    name = sized[sized["label"]]["scene"].iloc[0]
+    assert learner.explain(sized[sized["scene"] == name]).holds
+    assert "label" not in learner.explain(sized[sized["scene"] == name]).reason
+
+
+@pytest.mark.parametrize("zoom", [0.001, 3])
+def test_places_in_other_units_get_a_warning(sized, zoom):
+    learner = RuleLearner(vocabulary="infer").fit(sized)
+    with pytest.warns(ConconWarning, match="places do not fit"):
+        learner.predict(sized.assign(x=sized["x"] * zoom, y=sized["y"] * zoom))
+
+
+def test_an_object_without_a_place_is_named(frame):
+    with pytest.warns(ConconWarning, match="No rule about places was searched.*scenes 2,"):
+        RuleLearner(vocabulary="infer").fit(frame.assign(x=frame["x"].mask(frame.index == 9)))
 
 
 def test_a_frame_takes_its_labels_from_a_column_a_row_a_scene_or_a_name(frame):
@@ -156,7 +207,10 @@ def test_the_language_flag_narrows_the_search(frame, tmp_path):
         ("a.csv", "scene,label,kind\n1,0,cat\n2,0,dog\n", "only the class 0"),
         ("a.csv", "scene,label,kind,x\n1,0,cat,3\n", "only one of the columns x and y"),
         ("a.csv", "scene,label,x,y\n1,0,near,3\n2,1,4,4\n", "scene '1', object 0 has the place"),
-        ("a.csv", "scene,label,split\n1,0,later\n", "Write train, val or test"),
+        ("a.csv", "scene,label,split,kind\n1,0,later,cat\n", "Write train, val or test"),
+        ("a.csv", "scene,label\n1,0\n2,1\n", "a label file goes with --labels"),
+        ("a.csv", 'scene,label,kind\n1,0,cat\n2,"1,dog\n3,1,dog\n', "line 3 has a quotation mark"),
+        ("a.csv", "scene,label,x,y,width,height\n1,0,1,1,5,5\n1,0,2,2,7,5\n", "scene '1' has two widths"),
         ("a.csv", "scene,label,kind\n", "lists no scenes"),
         ("a.json", '{"images": [{"id": 1}], "categories": [], "annotations": []}', "--labels FILE.csv"),
         ("a.json", '{"images": [{"id": 1}]}', "'categories' is missing"),

@@ -84,6 +84,13 @@ def test_a_value_never_seen_in_training_can_be_predicted_on():
     ]
 
 
+@pytest.mark.parametrize(("kind", "scenes"), [("Car", 1), ("auto", 100)])
+def test_a_word_of_the_rule_under_another_name_gets_a_warning(kind, scenes):
+    learner = RuleLearner(vocabulary="infer").fit(*street_task("a white car"))
+    with pytest.warns(ConconWarning, match=f"Training had no kind '{kind}'"):
+        learner.predict([[{"kind": kind, "color": "white"}]] * scenes)
+
+
 def test_scenes_that_lack_an_attribute_of_the_rule_get_a_warning():
     learner = RuleLearner(vocabulary="infer").fit(*street_task("a white car"))
     with pytest.warns(ConconWarning, match="No object has a color"):

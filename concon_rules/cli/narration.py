@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from concon_rules.induction.records import TaskReport
     from concon_rules.runs.run import Run
 
+_NOTABLE_NOISE = 0.03
+
 
 def tell_task(run: "Run", number: int = -1) -> None:
     report, metrics = run.learner.history_[number], run.metrics()
@@ -67,6 +69,8 @@ def _tell_verdict(run: "Run", report: "TaskReport", whose: str) -> None:
             say(f"    {rival.rule}  (settled by a scene of: {scene})")
     else:
         say(f"Rule{whose}: {report.rule}")
+        if report.noise >= _NOTABLE_NOISE:
+            say(f"  It gets {percent(report.noise)} of the training examples wrong, which is taken to be noise.")
 
 
 def tell_figures(metrics: dict[str, Any]) -> None:

@@ -13,7 +13,10 @@ from concon_rules.support.formatting import counted, percent
 ImagesArgument = Annotated[
     Path, typer.Argument(metavar="IMAGES", help="An image, a folder or zip of images, or a file of objects.")
 ]
-_SOURCES = {"learned": "learned", "user": "given by you, not learned"}
+
+
+def _given_by_user(rules: int) -> str:
+    return "given by you, not learned" + (", for the classes that you named" if rules > 1 else "")
 
 
 def evaluate(
@@ -37,8 +40,9 @@ def evaluate(
 
     if out:
         check_output(out, ".json")
-    result = Run.open(run, device).evaluate(data, rule=rule, labels=labels, score_scenes=score_scenes)
-    say(f"Rule ({_SOURCES[result['rule_source']]}): {result['rule']}")
+    opened = Run.open(run, device)
+    result = opened.evaluate(data, rule=rule, labels=labels, score_scenes=score_scenes)
+    say(f"Rule ({'learned' if rule is None else _given_by_user(len(opened.rules))}): {result['rule']}")
     by_class = {name: right_by_class(score) for name, score in result["scores"].items()}
     rows = [
         [f"{result['split'] or 'test'} set", "accuracy", *(f"{name} right" for name in next(iter(by_class.values())))]
@@ -86,15 +90,15 @@ def predict(
     if images.resolve() in (out.resolve(), details and details.resolve()):
         raise ConconError(f"{images} is the input, and would be overwritten. Write to another file.")
     opened = Run.open(run, device)
-    used, source = classifier_in_force(opened, rule), "learned" if rule is None else "user"
+    used = classifier_in_force(opened, rule)
     predictions = opened.predict(images, used.rules)
     if details:
-        write_details(details, predictions, used, source)
+        write_details(details, predictions, used, classifier_in_force(opened, None))
     write_submission(out, [p.id for p in predictions], [p.label for p in predictions])
     if rule is None:
         tell_rule(opened)
     else:
-        say(f"Rule ({_SOURCES[source]}): {used}")
+        say(f"Rule ({_given_by_user(len(used.rules))}): {used}")
     counts = {label: sum(prediction.label == label for prediction in predictions) for label in used.classes}
     shares = (
         [f"{counts[1]:,} positive"]
@@ -161,7 +165,7 @@ def explain(
     from concon_rules.datasets.examples import open_images
     from concon_rules.logic.english import scene_in_words
     from concon_rules.runs.pipeline import Pipeline
-    from concon_rules.runs.predictions import judge
+    from concon_rules.runs.predictions import check_percepts, judge
     from concon_rules.runs.run import Run
     from concon_rules.runs.sheets import write_explanations
 
@@ -182,6 +186,7 @@ def explain(
         raise ConconError("--out draws images, and these are lists of objects. Leave it out.")
     percepts = [percept for group in groups for percept in pipeline.percepts(group)]
     names = [name for group in groups for name in (group.names if group.listed else map(str, group.files))]
+    check_percepts(pipeline.classifier, percepts)
     predictions = judge(pipeline.classifier, names, percepts)
     tell_rule(opened)
     for percept, prediction in zip(percepts, predictions, strict=True):

@@ -29,13 +29,24 @@ def read_sheet(file: Entry, is_header: Callable[[list[str]], bool]) -> Sheet | N
         try:
             for header in reader:
                 if is_header([cell.strip().lower() for cell in header]):
+                    first = reader.line_num + 1
                     rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+                    if text.count('"') % 2:
+                        _refuse_open_quote(first, [line for line, _ in rows], file)
                     return Sheet([cell.strip() for cell in header], _even(rows, len(header), file), delimiter)
                 if reader.line_num > _LATEST_HEADER:
                     break
         except csv.Error as error:
             raise ConconError(f"{file} is not a CSV file ({error}). {_SAVE_AGAIN}") from error
     return None
+
+
+def _refuse_open_quote(line: int, last_lines: list[int], file: Entry) -> None:
+    """A stray quotation mark takes the lines after it into its cell."""
+    for last in last_lines:
+        if last > line:
+            raise ConconError(f"{file}, line {line} has a quotation mark that is not closed. Close or remove it.")
+        line = last + 1
 
 
 def _even(rows: list[tuple[int, list[str]]], width: int, file: Entry) -> list[tuple[int, list[str]]]:

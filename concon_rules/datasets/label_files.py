@@ -32,7 +32,7 @@ def with_labels(unconfounded: Examples | None, path: Path, classes: Sequence[Lab
 def read_labels(path: Path, ids: Sequence[str], classes: Sequence[Label] = BINARY) -> list[Label]:
     """The label of each ID, which must be one of `classes`."""
     labels = []
-    for row in read_rows(path, ids, {}):
+    for row in read_rows(path, ids, {}, {}):
         if (label := known_class(label_from_text(row.label), classes)) is None:
             raise ConconError(
                 f"{path}, line {row.line}: the TARGET is {row.label!r}. Write {some_of(classes, 20, ' or ')}."
@@ -52,8 +52,8 @@ def known_class(label: Label, classes: Sequence[Label]) -> Label | None:
     return next(iter(exact + [known for known in classes if str(known).lower() == text or known == number]), None)
 
 
-def read_rows(path: Path, ids: Sequence[str], aliases: Mapping[str, str]) -> list[Row]:
-    """The row of each ID. `aliases` are other names for them."""
+def read_rows(path: Path, ids: Sequence[str], file_names: Mapping[str, str], image_ids: Mapping[str, str]) -> list[Row]:
+    """The row of each ID. The file may use `file_names` for them, or COCO's `image_ids`."""
     sheet = read_sheet(open_source(path), lambda cells: all(set(cells) & set(n) for n in (_ID_COLUMNS, _LABEL_COLUMNS)))
     if sheet is None:
         raise ConconError(f"{path} has no header with the columns ID and TARGET. Add it, and save as 'CSV UTF-8'.")
@@ -62,9 +62,13 @@ def read_rows(path: Path, ids: Sequence[str], aliases: Mapping[str, str]) -> lis
         next(name for name in names if name in header) for names in (_ID_COLUMNS, _LABEL_COLUMNS)
     )
     rows: dict[str, Row] = {}
-    for line, values in sheet.rows:
+    written = [values[header.index(id_column)] for _, values in sheet.rows]
+    names = [_meant(text, known, file_names) for text in written]
+    if not image_ids.keys().isdisjoint(written):
+        by_number = [image_ids.get(text, f"id {text}") for text in written]
+        names = _one_reading(names, by_number, known, id_column, path)
+    for name, (line, values) in zip(names, sheet.rows, strict=True):
         cells = dict(zip(header, values, strict=True))
-        name = _meant(cells[id_column], known, aliases)
         if name in rows:
             raise ConconError(f"{path}, line {line}: the ID {name!r} is there twice. Remove one row.")
         rows[name] = Row(line, cells[label_column], cells.get("task") or None, cells.get("split") or None)
@@ -75,7 +79,17 @@ def read_rows(path: Path, ids: Sequence[str], aliases: Mapping[str, str]) -> lis
     return [rows[name] for name in ids]
 
 
-def _meant(name: str, known: set[str], aliases: Mapping[str, str]) -> str:
+def _one_reading(by_name: list[str], by_number: list[str], known: set[str], column: str, path: Path) -> list[str]:
+    """Files may be named by numbers that are not their ids, so a whole column is read one way or the other."""
+    named, numbered = (len(known.intersection(reading)) for reading in (by_name, by_number))
+    if named != numbered or by_name == by_number:
+        return by_name if named > numbered else by_number
+    if column == "id":
+        raise ConconError(f"The IDs in {path} may be the images' ids or their names. Head them image_id or file_name.")
+    return by_number if column == "image_id" else by_name
+
+
+def _meant(name: str, known: set[str], file_names: Mapping[str, str]) -> str:
     unescaped = name.removeprefix("'")  # as `predict` writes an ID that looks like a formula
     stem = Path(unescaped).stem if name.lower().endswith(SUFFIXES) else unescaped
-    return next((way for way in (name, unescaped, aliases.get(name), stem) if way and way in known), stem)
+    return next((way for way in (name, unescaped, file_names.get(name), stem) if way and way in known), stem)

@@ -16,18 +16,18 @@ ONLY_TASK = "t0"
 
 
 def listed_dataset(file: Entry, listing: Listing, labels: Path | None, training: bool) -> Dataset:
-    scenes = _labelled(listing.scenes, labels, listing.aliases) if labels else listing.scenes
+    scenes = _labelled(listing, labels) if labels else listing.scenes
     return _divided(Examples(file, [], None, listed=scenes), scenes, training)
 
 
 def labelled_images(images: Examples, labels: Path, training: bool) -> Dataset:
     """One folder of images, and a label file."""
-    return _divided(images, _labelled([TableScene(name) for name in check_ids(images)], labels, {}), training)
+    return _divided(images, _labelled(Listing([TableScene(name) for name in check_ids(images)]), labels), training)
 
 
-def _labelled(scenes: list[TableScene], labels: Path, aliases: dict[str, str]) -> list[TableScene]:
-    rows = read_rows(labels, list(dict.fromkeys(scene.name for scene in scenes)), aliases)
-    by_name = dict(zip(dict.fromkeys(scene.name for scene in scenes), rows, strict=True))
+def _labelled(listing: Listing, labels: Path) -> list[TableScene]:
+    names = list(dict.fromkeys(scene.name for scene in listing.scenes))
+    by_name = dict(zip(names, read_rows(labels, names, listing.file_names, listing.image_ids), strict=True))
     return [
         replace(
             scene,
@@ -35,7 +35,7 @@ def _labelled(scenes: list[TableScene], labels: Path, aliases: dict[str, str]) -
             task=row.task or scene.task,
             split=row.split or scene.split,
         )
-        for scene, row in ((scene, by_name[scene.name]) for scene in scenes)
+        for scene, row in ((scene, by_name[scene.name]) for scene in listing.scenes)
     ]
 
 
@@ -76,7 +76,8 @@ def _require_training(scenes: list[TableScene], source: Entry) -> None:
     if unlabelled := [scene.name for scene in scenes if scene.label is None]:
         which = "its scenes" if len(unlabelled) == len(scenes) else f"the scenes {some_of(unlabelled)}"
         raise ConconError(
-            f"{source} has no label for {which}. Add labels to it, or give --labels FILE.csv with ID and TARGET."
+            f"{source} has no label for {which}. "
+            "Put each scene's class under the name label, or give --labels FILE.csv with ID and TARGET."
         )
     if len({bool(scene.task) for scene in scenes}) > 1:
         lacking = [scene.name for scene in scenes if not scene.task]

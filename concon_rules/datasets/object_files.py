@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -20,14 +21,15 @@ _MISSING_CELLS = frozenset({"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "
 
 class Listing(NamedTuple):
     scenes: list[TableScene]
-    aliases: dict[str, str]  # other names by which a label file may know them
+    file_names: Mapping[str, str] = {}  # a label file may know a scene by this,
+    image_ids: Mapping[str, str] = {}  # or by COCO's number for it
 
 
 def read_listing(file: Entry) -> Listing | None:
     """None for any other file, such as an image or the JSON of a single scene."""
     suffix = file.path.suffix.lower()
     if suffix in TABLE_SUFFIXES:
-        listing = Listing(_table(file), {})
+        listing = Listing(_table(file))
     elif suffix == ".json":
         content = parse_json(file.read(), file, "Mend it, or save it again as UTF-8.")
         if not (found := _from_json(content, file)):
@@ -67,6 +69,10 @@ def _from_json(content: Any, file: Entry) -> Listing | None:
             "Give a COCO file that has images, categories and these as its annotations."
         )
     try:
+        if isinstance(first, dict) and "scene" in first and any(row["scene"] != first["scene"] for row in content):
+            header = list(dict.fromkeys(key for row in content for key in row))  # a table, as pandas' records
+            rows = ((f"record {at}", [row.get(key) for key in header]) for at, row in enumerate(content))
+            return Listing(table_scenes(header, rows, str(file)))
         if isinstance(content, dict) and "scenes" in content:
             return _clevr(content["scenes"], file)
         if isinstance(content, dict) and "images" in content:
@@ -119,8 +125,8 @@ def _coco(content: dict[str, Any], file: Entry) -> Listing:
             left, top, width, height = map(float, annotation["bbox"][:4])
             thing["pixel_coords"] = [left + width / 2, top + height / 2]
         scenes[annotation["image_id"]].content["objects"].append(thing)
-    aliases = {str(number): scene.name for number, scene in scenes.items()} | dict(zip(file_names, names, strict=True))
-    return Listing(list(scenes.values()), aliases)
+    image_ids = {str(number): scene.name for number, scene in scenes.items()}
+    return Listing(list(scenes.values()), dict(zip(file_names, names, strict=True)), image_ids)
 
 
 def _label(given: Any) -> Any:

@@ -14,14 +14,15 @@ from concon_rules.induction.language import Language, as_language
 from concon_rules.induction.records import Outcome, Rival, TaskReport
 from concon_rules.induction.saving import Saved, dump_learner, load_learner
 from concon_rules.induction.state import State, advance
+from concon_rules.logic.applicability import check_scenes
 from concon_rules.logic.bitsets import SceneBits
 from concon_rules.logic.explaining import Explanation, explain
-from concon_rules.logic.rules import Rule, check_scenes, require_places
+from concon_rules.logic.rules import Rule, require_places
 from concon_rules.scenes.labels import Label, as_array
 from concon_rules.scenes.reading import as_vocabulary, read_for_learning, read_scene, read_scenes
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
-from concon_rules.support.errors import ConconError, choices, warn
+from concon_rules.support.errors import ConconError, choices, some_of, warn
 
 DEFAULT_BUFFER_SIZE = 10
 
@@ -69,6 +70,8 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         right = [str(label) == str(guess) for label, guess in zip(truth, self._predicted(given), strict=True)]
         if not right:
             raise ConconError("There are no scenes to score. Give some.")
+        if {*map(str, truth)}.isdisjoint(map(str, self._fitted.classes)):
+            warn(f"No label is one of the classes {some_of(self._fitted.classes)}, so every prediction is wrong.")
         return float(np.average(right, weights=sample_weight))
 
     def explain(self, scene: Any, label: Label | None = None) -> Explanation:
@@ -168,8 +171,7 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
 
     def _read(self, scenes: Any) -> list[Scene]:
         read = read_scenes(unlabelled_scenes(scenes), self.vocabulary_)
-        for rule in self.rules_.values():
-            check_scenes(rule, read)
+        check_scenes(self.rules_.values(), read)
         return read
 
     def _by_rules(self, scenes: Sequence[Scene]) -> np.ndarray:

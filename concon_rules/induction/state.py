@@ -49,6 +49,14 @@ def advance(
     task = Task(scenes, [str(label) for label in labels], vocabulary, language.words)
     if task.copies:
         warn(f"{task.copies:,} scenes of the task are copies: the same objects in the same places. Each counts once.")
+    if language.halves or language.positions:
+        _warn_of_lacking_places(scenes)
+    if (
+        len({isinstance(label, str) for label in classes}) > 1
+        and state.classes
+        and len(classes) == len(state.classes) + len({*labels})
+    ):
+        warn(f"The classes are now {some_of(classes, most=10)}. If this task's are the earlier ones, name them alike.")
     _warn_of_look_alikes("classes", [*map(str, state.classes)], [*map(str, classes)])
     for attribute, values in vocabulary.items() if vocabulary.inferred else ():
         _warn_of_look_alikes(f"values of {attribute}", state.vocabulary.get(attribute, ()), values)
@@ -70,6 +78,15 @@ def advance(
     told = replace(told, by_class=tuple(reports)) if len(reports) > 1 else told
     buffer = refill(state.buffer, buffer_size, len(state.tasks), task, trusted)
     return State(vocabulary, classes, (*state.tasks, task.totals), hypotheses, buffer, (*history, told))
+
+
+def _warn_of_lacking_places(scenes: Sequence[Scene]) -> None:
+    lacking = [at for at, scene in enumerate(scenes) if not scene.placed]
+    if lacking and any(thing.place for scene in scenes for thing in scene.things):
+        warn(
+            "No rule about places was searched, since some objects have none. They are in the task's scenes "
+            f"{some_of(lacking)}, counted from 0. Give them a place, or remove them."
+        )
 
 
 def _warn_of_look_alikes(what: str, known: Sequence[str], names: Sequence[str]) -> None:

@@ -2,19 +2,19 @@
 
 import copy
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
-from concon_rules.logic.conditions import Condition, Formula, conditions_of, formula_holds, needs_places, words_of
+from concon_rules.logic.conditions import Condition, Formula, conditions_of, formula_holds, needs_places
 from concon_rules.logic.english import formula_in_words, in_reading_order
 from concon_rules.logic.implication import implies, simplified
 from concon_rules.scenes.clevr import CLEVR, KINDS, as_object
 from concon_rules.scenes.reading import read_scene
 from concon_rules.scenes.scene import CONCON_BOUNDS, Scene, Thing
 from concon_rules.scenes.vocabulary import Vocabulary
-from concon_rules.support.errors import ConconError, kind_of, warn
+from concon_rules.support.errors import ConconError, kind_of
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -69,17 +69,6 @@ def reworded(rule: Rule, vocabulary: Vocabulary) -> Rule:
     object.__setattr__(other, "clauses", in_reading_order(rule.clauses, vocabulary))
     object.__setattr__(other, "vocabulary", vocabulary)
     return other
-
-
-def check_scenes(rule: Rule, scenes: Sequence[Scene]) -> None:
-    """Notice a batch that lacks what the rule speaks of, as a table does when a column was renamed."""
-    require_places(rule, scenes)
-    things = [thing for scene in scenes for thing in scene.things]
-    for attribute in sorted(
-        {word.attribute for condition in conditions_of(rule.clauses) for word in words_of(condition)}
-    ):
-        if things and not any(attribute in thing.words for thing in things):
-            warn(f"No object has a {attribute}, which the rule '{rule}' speaks of. Check the attributes' names.")
 
 
 def require_places(rule: Rule, scenes: Iterable[Scene]) -> None:

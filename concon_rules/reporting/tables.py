@@ -112,7 +112,8 @@ def memory_table(run: RunView) -> Table:
         "for comparison: a 100-image replay buffer (15 MB)": REPLAY_BYTES,
         "not counted: network weights": memory["weight_bytes"],
     }
-    return Table(f"{run.name}: memory", ["Item", "Bytes"], [[item, f"{size:,}"] for item, size in items.items()])
+    rows = [[item, f"{size:,}"] for item, size in items.items() if size]
+    return Table(f"{run.name}: memory", ["Item", "Bytes"], rows)
 
 
 def replicas(runs: Sequence[RunView]) -> list[list[RunView]]:

@@ -11,10 +11,11 @@ import numpy as np
 from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.sources import Entry
 from concon_rules.induction.deciding import Classifier
+from concon_rules.logic.applicability import check_scenes
 from concon_rules.logic.explaining import explain
 from concon_rules.logic.parsing import parse_rule
 from concon_rules.logic.probability import RuleProbability
-from concon_rules.logic.rules import Rule, check_scenes
+from concon_rules.logic.rules import Rule, require_places
 from concon_rules.runs.records import Score
 from concon_rules.scenes.labels import Label, class_name
 from concon_rules.scenes.percepts import Percept
@@ -59,10 +60,15 @@ def _by_class(text: Any, names: list[str]) -> dict[str, str]:
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
+def check_percepts(classifier: Classifier, percepts: Sequence[Percept]) -> None:
+    """Not for the test sets within `fit`, which may hold the words of tasks yet to come."""
+    check_scenes(classifier.rules.values(), [percept.scene for percept in percepts])
+
+
 def judge(classifier: Classifier, ids: Sequence[str], percepts: Sequence[Percept]) -> list[Prediction]:
     scenes, rules = [percept.scene for percept in percepts], list(classifier.rules.values())
     for rule in rules:
-        check_scenes(rule, scenes)
+        require_places(rule, scenes)
     holding = np.array([list(map(RuleProbability(rule), percepts)) for rule in rules]).T
     chances = classifier.probabilities(holding, scenes)
     return [_prediction(classifier, *parts) for parts in zip(ids, scenes, holding, chances, strict=True)]
@@ -84,9 +90,13 @@ def _prediction(
     return Prediction(name, label, float(chances.max() if several else holding[0]), reason, why.witnesses, verdict)
 
 
-def write_details(path: Path, predictions: Sequence[Prediction], classifier: Classifier, source: str) -> None:
-    texts = {label: str(classifier.rules.get(label, classifier)) for label in classifier.classes}
-    rows = [(p.id, p.label, round(p.probability, 4), p.reason, texts[p.label], source) for p in predictions]
+def write_details(path: Path, predictions: Sequence[Prediction], used: Classifier, learned: Classifier) -> None:
+    def rule_and_source(label: Label) -> tuple[str, str]:
+        whose = label if label in used.rules else next(iter(used.rules))
+        return str(used.rules[whose]), "learned" if used.rules[whose] is learned.rules[whose] else "user"
+
+    rules = {label: rule_and_source(label) for label in used.classes}
+    rows = [(p.id, p.label, round(p.probability, 4), p.reason, *rules[p.label]) for p in predictions]
     write_csv(path, [("ID", "TARGET", "probability", "reason", "rule", "rule_source"), *rows])
 
 

@@ -16,7 +16,7 @@ from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.logic.rules import Rule
 from concon_rules.runs.inputs import Checked, as_path, open_dataset
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.runs.predictions import Prediction, cases_of, judge, score_of, with_user_rules
+from concon_rules.runs.predictions import Prediction, cases_of, check_percepts, judge, score_of, with_user_rules
 from concon_rules.runs.scene_scores import compare_scenes
 from concon_rules.runs.store import load_model
 from concon_rules.scenes.labels import Label, sorted_classes
@@ -101,7 +101,9 @@ class Run:
                 return []
         else:
             examples = open_images(as_path(images, "images"))
-        return judge(classifier_in_force(self, rule), check_ids(examples), self._pipeline.percepts(examples))
+        used, ids, percepts = classifier_in_force(self, rule), check_ids(examples), self._pipeline.percepts(examples)
+        check_percepts(used, percepts)
+        return judge(used, ids, percepts)
 
     def evaluate(
         self, data: StrPath, *, rule: GivenRule = None, labels: StrPath | None = None, score_scenes: bool = False
@@ -119,6 +121,7 @@ class Run:
         annotated = [name for name, examples in dataset.held_out.items() if score_scenes and not examples.symbolic]
         scenes = [scene for name in annotated for scene in scenes_of(groups[name])]
         percepts = {name: self._pipeline.percepts(examples) for name, examples in groups.items()}
+        check_percepts(used, [percept for group in percepts.values() for percept in group])
         scores = {name: score_of(cases_of(used, groups[name], percepts[name]), used.classes) for name in groups}
         return {
             "rule": str(used),

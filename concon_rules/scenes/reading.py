@@ -10,6 +10,7 @@ import numpy as np
 
 from concon_rules.scenes.clevr import CLEVR
 from concon_rules.scenes.scene import CONCON_BOUNDS, Bounds, Place, Scene, Thing
+from concon_rules.scenes.tables import frame_scenes, is_frame
 from concon_rules.scenes.vocabulary import INFERRED, Vocabulary, as_text, declared
 from concon_rules.support.errors import ConconError, choices, kind_of
 
@@ -97,6 +98,16 @@ def _own_bounds(scene: Any, where: str) -> Bounds | None:
     return Bounds.of_size(*size)
 
 
+def _frame_scene(frame: Any, where: str) -> Any:
+    """One scene's rows of a table, whose reserved columns are no attributes."""
+    if "scene" not in [str(name).lower() for name in frame.columns]:
+        return frame
+    scenes = frame_scenes(frame)
+    if len(scenes) > 1:
+        raise ConconError(f"{where} is a frame of {len(scenes):,} scenes. Give the rows of one.")
+    return scenes[0].content if scenes else []
+
+
 def _numbers(pair: Any) -> Place | None:
     try:
         first, second = float(pair[0]), float(pair[1])
@@ -115,10 +126,12 @@ class _Reader:
     def scene(self, scene: Any, where: str) -> Scene:
         if isinstance(scene, Scene):
             return scene
+        if is_frame(scene):
+            scene = _frame_scene(scene, where)
         bounds = _own_bounds(scene, where) or self._vocabulary.bounds or CONCON_BOUNDS
         if isinstance(scene, Mapping) and "objects" in scene:
             scene = scene["objects"]
-        if hasattr(scene, "columns") and hasattr(scene, "to_dict"):
+        if is_frame(scene):
             scene = scene.to_dict("records")
         if isinstance(scene, Mapping | str | bytes) or not isinstance(scene, Iterable):
             raise ConconError(f"{where} is {kind_of(scene)}. Give a list of objects, each a dict of attributes.")

@@ -11,6 +11,7 @@ from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.formatting import natural_key
 
 _RESERVED = ("scene", "label", "task", "split", "x", "y")
+_IMAGE_SIZE = ("width", "height")  # reserved too, when both stand beside x and y
 _SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
@@ -37,6 +38,7 @@ def frame_scenes(frame: Any) -> list[TableScene]:
 def table_scenes(header: Sequence[Any], rows: Iterable[tuple[str, Sequence[Any]]], source: str) -> list[TableScene]:
     """Scenes in the order of their first rows. Each row comes with the words that say where it is."""
     columns = _columns(header, source)
+    has_size = {"x", *_IMAGE_SIZE} <= {*columns}
     scenes: dict[tuple[str | None, ...], TableScene] = {}
     for where, row in rows:
         cells = {column: cell for column, cell in zip(columns, row, strict=True) if column}
@@ -57,16 +59,29 @@ def table_scenes(header: Sequence[Any], rows: Iterable[tuple[str, Sequence[Any]]
                     "Give each scene one label, and different scenes different names."
                 )
             scene.label = label
+        if has_size:
+            _take_image_size(cells, scene, f"{source}, {where}")
         # A row with nothing else in it stands for a scene without objects.
         if any(as_text(cell) is not None for cell in cells.values()):
             scene.content["objects"].append(cells)
     return list(scenes.values())
 
 
+def _take_image_size(cells: dict[str, Any], scene: TableScene, where: str) -> None:
+    for side in _IMAGE_SIZE:
+        length = as_text(cells.pop(side))
+        if length is not None and scene.content.setdefault(side, length) != length:
+            raise ConconError(
+                f"{where}: scene {scene.name!r} has two {side}s. Beside x and y, width and height are the image's. "
+                "If they are each object's, rename or remove them."
+            )
+
+
 def _columns(header: Sequence[Any], source: str) -> list[str]:
     """Reserved names in lower case. A column without a name, such as pandas' index, gets the empty one."""
     names = [str(name).strip() for name in header]
-    names = [name.lower() if name.lower() in _RESERVED else name for name in names]
+    reserved = _RESERVED + _IMAGE_SIZE if {"x", *_IMAGE_SIZE} <= {*map(str.lower, names)} else _RESERVED
+    names = [name.lower() if name.lower() in reserved else name for name in names]
     names = ["" if name.startswith("Unnamed: ") else name for name in names]
     if "scene" not in names:
         raise ConconError(
@@ -77,6 +92,8 @@ def _columns(header: Sequence[Any], source: str) -> list[str]:
         raise ConconError(f"{source} has two columns named {twice[0]!r}. Rename or remove one.")
     if ("x" in names) != ("y" in names):
         raise ConconError(f"{source} has only one of the columns x and y. Give both, or rename it.")
+    if {*names} <= {"", "scene", "label", "task", "split"}:
+        raise ConconError(f"{source} has no column that describes objects. Add some; a label file goes with --labels.")
     return names
 
 

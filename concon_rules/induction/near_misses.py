@@ -23,6 +23,7 @@ _P_VALUE = 0.02  # of so few near misses, for a word to be refuted
 _MOST_OF_EXPECTED = 0.3  # the expected number is rough, so a significant shortfall must also be a large one
 _MOST_MISREAD = 0.06  # of a task's positives, that a true word may lose
 _MOST_EXTRA_ERRORS = 0.08  # of the negatives, that dropping a refuted word may cost
+_TIMES_THE_ERRORS = 2  # of the rule with the word: likewise
 _MOST_STEPS = 8
 _MOST_PATTERNS = 6  # whose joint chance is worked out: the time doubles with each
 
@@ -86,13 +87,15 @@ def _overlapping(own: Formula, formula: Formula) -> Formula:
 
 def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> Formula:
     """Drop the words that ride on the rule, as "gray" does where every positive's cube happens to be gray."""
-    negatives = np.array([sides.negatives.scenes for sides in tasks])
+    negatives, positives = np.array([sides.sizes for sides in tasks]).T
     for _ in range(_MOST_STEPS):
         refuted = {}
         for change in widenings(formula):
             rows = measure([formula, change.formula])
             extra = (rows.low[1, :, 0] - rows.high[0, :, 0]).clip(0)
-            if extra.sum() <= _MOST_EXTRA_ERRORS * negatives.sum():
+            # The near misses that did occur must be misreadings, and a rule that errs little shows those to be rare.
+            errors = rows.high[0, :, 0].sum() + (positives - rows.low[0, :, 1]).sum()
+            if extra.sum() <= min(_MOST_EXTRA_ERRORS * negatives.sum(), 1 + _TIMES_THE_ERRORS * errors):
                 test = near_misses((change.before,), change.after, rows, tasks)
                 if test.refute:
                     refuted[change.formula] = test.observed / test.expected, -test.expected

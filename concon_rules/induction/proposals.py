@@ -62,7 +62,7 @@ def propose(task: BinaryTask, incumbents: Sequence[Formula], language: Language)
     if cue and task.errors(((cue,),)) > _IMPERFECT * len(task.labels):
         found += searcher.run([], incumbents, given=cue)
     if found and any(isinstance(condition, Pair) for condition in conditions_of(found[0])):
-        found += searcher.without_pairs()
+        found += searcher.plain()
     found = list(dict.fromkeys(found + [_major_clauses(task, formula) for formula in found]))
     return Proposals(list(dict.fromkeys(found + [_with_best_distances(task, formula) for formula in found])), cue)
 
@@ -138,9 +138,9 @@ class _Searcher:
             found += map(search.Search(objective, unnamed, self._language).extended, list(found))
         return list(map(self._formula, found))
 
-    def without_pairs(self) -> list[Formula]:
+    def plain(self) -> list[Formula]:
         """One pair says nearly what two plain conditions do, so its variants can crowd them out of the beam."""
-        allowed = self._allowed(lambda condition: isinstance(condition, Pair))
+        allowed = self._allowed(lambda condition: isinstance(condition, Pair) or needs_places(condition))
         return list(map(self._formula, search.Search(self._plain, allowed, self._language).best()))
 
     def _formula(self, rule: search.Rule) -> Formula:

@@ -190,11 +190,15 @@ class _Rows:
         for row in range(len(self._lengths), len(self.table)):
             formula = self.table.formulas[row]
             cost = description_length(formula, self._task.vocabulary)
-            cost += absence_cost(self._sizes.sum()) * sum(c.negated for clause in formula for c in clause)
+            if self._errs(row):  # a rule without errors shows that there are no misreadings to fit
+                cost += absence_cost(self._sizes.sum()) * sum(c.negated for clause in formula for c in clause)
             self._lengths.append(cost if allows(self._language, formula) else _OUT_OF_LANGUAGE)
             is_new = self.table.first_measured[row] == len(self.tasks) - 1
             self._suspect.append(is_new and self._may_be_shortcut(formula))
         return rank(self.table, self._sizes, np.array(self._lengths), np.array(self._suspect, bool))
+
+    def _errs(self, row: int) -> bool:
+        return bool(self.table.low[row, :, 0].any() or (self.table.high[row, :, 1] < self._sizes[:, 1]).any())
 
     def _may_be_shortcut(self, formula: Formula) -> bool:
         """Whether it leans on this task's shortcut, or has nothing in common with a rule that still holds."""

@@ -13,7 +13,7 @@ from scipy.special import gammaincc
 from concon_rules.induction.chance import possible_negatives
 from concon_rules.induction.coincidences import Coincidence, applied
 from concon_rules.induction.language import Language, allows
-from concon_rules.induction.neighbours import widenings
+from concon_rules.induction.neighbours import Change, widenings
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import Sides
 from concon_rules.logic.conditions import Formula, conditions_of, is_existence, patterns_of, words_in
@@ -22,8 +22,8 @@ from concon_rules.scenes.vocabulary import Word
 _P_VALUE = 0.02  # of so few near misses, for a word to be refuted
 _MOST_OF_EXPECTED = 0.3  # the expected number is rough, so a significant shortfall must also be a large one
 _MOST_MISREAD = 0.06  # of a task's positives, that a true word may lose
-_MOST_EXTRA_ERRORS = 0.08  # of the negatives, that dropping a refuted word may cost
-_TIMES_THE_ERRORS = 2  # of the rule with the word: likewise
+_MOST_EXTRA_ERRORS = 0.05  # of the negatives, that dropping a refuted word may cost
+_FEW_SCENES = 2  # more, since in a small task that share is only a scene or two
 _MOST_STEPS = 8
 _MOST_PATTERNS = 6  # whose joint chance is worked out: the time doubles with each
 
@@ -87,15 +87,12 @@ def _overlapping(own: Formula, formula: Formula) -> Formula:
 
 def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> Formula:
     """Drop the words that ride on the rule, as "gray" does where every positive's cube happens to be gray."""
-    negatives, positives = np.array([sides.sizes for sides in tasks]).T
     for _ in range(_MOST_STEPS):
         refuted = {}
         for change in widenings(formula):
             rows = measure([formula, change.formula])
             extra = (rows.low[1, :, 0] - rows.high[0, :, 0]).clip(0)
-            # The near misses that did occur must be misreadings, and a rule that errs little shows those to be rare.
-            errors = rows.high[0, :, 0].sum() + (positives - rows.low[0, :, 1]).sum()
-            if extra.sum() <= min(_MOST_EXTRA_ERRORS * negatives.sum(), 1 + _TIMES_THE_ERRORS * errors):
+            if extra.sum() <= _misread_at_most(change, rows, tasks):
                 test = near_misses((change.before,), change.after, rows, tasks)
                 if test.refute:
                     refuted[change.formula] = test.observed / test.expected, -test.expected
@@ -103,6 +100,15 @@ def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) 
             break
         formula = min(refuted, key=refuted.__getitem__)
     return formula
+
+
+def _misread_at_most(change: Change, rows: Table, tasks: Sequence[Sides]) -> float:
+    """How many near misses can be put down to misreading. `rows` has the rule before the change, and after it."""
+    negatives, positives = np.sum([sides.sizes for sides in tasks], axis=0)
+    errors = rows.high[0, :, 0].sum() + positives - rows.low[0, :, 1].sum()
+    drops_absence = any(condition.negated and condition not in change.after[0] for condition in change.before)
+    # The negatives' mix says least about what they lack, so an absence that leaves no error is believed.
+    return 0 if drops_absence and not errors else _MOST_EXTRA_ERRORS * negatives + min(errors, _FEW_SCENES)
 
 
 def with_coincidences(

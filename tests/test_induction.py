@@ -2,12 +2,13 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenery import random_scenes, task
+from scenery import labelled_by, random_scenes, scene, task
 from scipy.stats import binom
 from sklearn.metrics import mutual_info_score
 
@@ -16,10 +17,11 @@ from concon_rules.induction.bounds import Past
 from concon_rules.induction.chance import Mix
 from concon_rules.induction.language import description_length
 from concon_rules.induction.measuring import with_task
-from concon_rules.induction.near_misses import NearMisses, near_misses, refutes
+from concon_rules.induction.near_misses import NearMisses, near_misses, refutes, without_refuted
+from concon_rules.induction.proposals import Proposals
 from concon_rules.induction.ranking import prune, rank
 from concon_rules.induction.scoring import information, shortfall
-from concon_rules.induction.selection import Hypotheses, select
+from concon_rules.induction.selection import Hypotheses, _Rows, _without_idle_clause, select
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import BinaryTask, Task
 from concon_rules.induction.verdict import fitting, misfit, rival_rows
@@ -39,6 +41,13 @@ def binary(scenes, labels):
 
 def measured(rules, on):
     return with_task(Past([], Table.empty(0)).bounded(list(map(formula, rules))), on, None)
+
+
+def cleared(rule, on):
+    def measure(formulas):
+        return with_task(Past([], Table.empty(0)).bounded(formulas), on, None)
+
+    return without_refuted(formula(rule), measure, [on.sides])
 
 
 def ranked(errors, lengths=None, size=500):
@@ -151,6 +160,30 @@ def test_near_misses_tell_a_needed_word_from_one_that_rides_on_the_rule(truth, r
     assert near_misses(*rows.formulas, rows, [on.sides]).refute == refuted
 
 
+def test_near_misses_that_only_the_bounds_prove_still_show_a_word_to_be_needed():
+    on = binary(*labelled_by(parse_rule("a red cube AND a sphere").holds))
+    rows = measured(["a red cube AND a sphere", "a cube AND a sphere"], on)
+    bounded = replace(rows, high=rows.high + np.array([0, 5])[:, None, None])
+    assert not bounded.exact[1].any()
+    assert near_misses(*rows.formulas, bounded, [on.sides]) == near_misses(*rows.formulas, rows, [on.sides])
+
+
+@pytest.mark.parametrize(("positives", "kept"), [(0, True), (30, False)])
+def test_an_absence_that_rejects_positives_as_readily_as_negatives_is_dropped(positives, kept):
+    rule = "a gray object AND fewer than five objects"
+    scenes, labels = task("a gray object", per_class=1000)
+    for at in [*range(positives), *range(1000, 1030)]:
+        scenes[at] += scene("small gray rubber cube")  # a shadow, read as an object
+    assert cleared(rule, binary(scenes, labels)) == formula(rule if kept else "a gray object")
+
+
+@pytest.mark.parametrize(("least", "rule"), [("two", "a cube"), ("four", "a cube AND at least four objects")])
+def test_a_count_of_all_objects_stays_only_if_it_rejects_some_negative(least, rule):
+    scenes = random_scenes(300, objects=3) + random_scenes(300, seed=1)
+    on = binary(scenes, list(map(parse_rule(rule).holds, scenes)))
+    assert cleared(f"a cube AND at least {least} objects", on) == formula(rule)
+
+
 @pytest.mark.parametrize(
     ("observed", "expected", "refuted"), [(0, 3, False), (0, 4, True), (1, 7.9, True), (2, 7, False), (40, 100, False)]
 )
@@ -185,3 +218,11 @@ def test_a_shortcut_is_a_rival_until_a_task_contradicts_it():
     assert rivals[0] >= {formula("red"), formula("a sphere AND a cube")}
     assert rivals[1] == {formula("a sphere AND a cube")}
     assert standing == [True, False]
+
+
+@pytest.mark.parametrize("truth", ["a cube", "a cube OR a red sphere"])
+def test_a_clause_that_is_left_with_nothing_to_explain_goes(truth):
+    on, longer = binary(*labelled_by(parse_rule(truth).holds)), formula("a cube OR a red sphere")
+    rows = _Rows(Table.empty(0), [], on, "1", [], Language(), Proposals([], None))
+    rows.add([longer])
+    assert _without_idle_clause(longer, rows) == formula(truth)

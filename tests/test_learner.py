@@ -248,6 +248,18 @@ def test_one_task_settles_nothing_when_the_rule_with_its_shortcut_fits_better_th
     assert not learner.history_[0].dropped
 
 
+def test_a_late_shortcut_does_not_become_a_clause_by_picking_up_misread_positives():
+    rng, tasks = random.Random(2), stream("a cube", "disjoint", ["metal", "brown", "large"], per_class=1500)
+    for scenes, labels in tasks:
+        for objects in itertools.compress(scenes, labels):
+            objects.sort(key=lambda thing: thing["shape"] != "cube")
+            objects[2:] = [dict(objects[1]), dict(objects[1])]  # ConCon's twins
+        for thing in itertools.chain.from_iterable(scenes):
+            if thing["shape"] != "sphere" and rng.random() < 0.02:
+                thing["shape"] = "cube" if thing["shape"] == "cylinder" else "cylinder"
+    assert str(learn(tasks).rule_) == "a cube"
+
+
 def test_exemplars_refute_a_later_shortcut_that_no_total_can():
     rule, shortcut = parse_rule("a small cube"), parse_rule("a metal object left of a rubber object")
     scenes = [s for s in random_scenes(1200, seed=1, placed=True) if rule.holds(s) == shortcut.holds(s)]

@@ -16,7 +16,7 @@ from concon_rules.induction.language import Language, allows
 from concon_rules.induction.neighbours import Change, widenings
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import Sides
-from concon_rules.logic.conditions import Formula, conditions_of, is_existence, patterns_of, words_in
+from concon_rules.logic.conditions import Condition, Formula, conditions_of, is_existence, patterns_of, words_in
 from concon_rules.scenes.vocabulary import Word
 
 _P_VALUE = 0.02  # of so few near misses, for a word to be refuted
@@ -24,6 +24,7 @@ _MOST_OF_EXPECTED = 0.3  # the expected number is rough, so a significant shortf
 _MOST_MISREAD = 0.06  # of a task's positives, that a true word may lose
 _MOST_EXTRA_ERRORS = 0.05  # of the negatives, that dropping a refuted word may cost
 _FEW_SCENES = 2  # more, since in a small task that share is only a scene or two
+_MOST_POSITIVES_REJECTED = 0.3  # of the scenes that an absence alone rejects: more, and it only rejects misreadings
 _MOST_STEPS = 8
 _MOST_PATTERNS = 6  # whose joint chance is worked out: the time doubles with each
 
@@ -43,15 +44,19 @@ class NearMisses(NamedTuple):
 def near_misses(narrow: Formula, wide: Formula, rows: Table, tasks: Sequence[Sides]) -> NearMisses:
     """`rows` holds two whole rules, and `narrow` and `wide` are the clauses in which they differ.
 
-    Near misses are observed where both rules were measured.
+    Near misses are observed where both rules were measured, and are no fewer than their bounds prove.
     """
     overlapping = _overlapping(narrow, rows.formulas[0])
     expected = _expected_negatives(narrow + overlapping, wide + overlapping, words_in(wide), tasks)
     measured = rows.exact.all(axis=0)
-    if not expected[measured].sum():
-        return NearMisses(0.0, float(expected.sum()))
     observed = (rows.low[1, measured, 0] - rows.low[0, measured, 0]).sum()
-    return NearMisses(observed * expected.sum() / expected[measured].sum(), float(expected.sum()))
+    in_all_tasks = observed * expected.sum() / expected[measured].sum() if expected[measured].sum() else 0.0
+    return NearMisses(max(in_all_tasks, _gained_at_least(rows)[0]), float(expected.sum()))
+
+
+def _gained_at_least(rows: Table) -> np.ndarray:
+    """The negatives and the positives that the second rule is known to accept beyond the first."""
+    return (rows.low[1] - rows.high[0]).clip(0).sum(axis=0)
 
 
 def _expected_negatives(narrow: Formula, wide: Formula, own_words: set[Word], tasks: Sequence[Sides]) -> np.ndarray:
@@ -91,22 +96,36 @@ def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) 
         refuted = {}
         for change in widenings(formula):
             rows = measure([formula, change.formula])
-            extra = (rows.low[1, :, 0] - rows.high[0, :, 0]).clip(0)
-            if extra.sum() <= _misread_at_most(change, rows, tasks):
-                test = near_misses((change.before,), change.after, rows, tasks)
-                if test.refute:
-                    refuted[change.formula] = test.observed / test.expected, -test.expected
+            if _gained_at_least(rows)[0] > _misread_at_most(change, rows, tasks):
+                continue
+            test = near_misses((change.before,), change.after, rows, tasks)
+            if test.refute:
+                refuted[change.formula] = test.observed / test.expected, -test.expected
+            elif _drops_useless_condition(change, rows):
+                refuted[change.formula] = 1.0, 0.0  # after every word that near misses refute
         if not refuted:
             break
         formula = min(refuted, key=refuted.__getitem__)
     return formula
 
 
+def _dropped(change: Change) -> list[Condition]:
+    return [condition for condition in change.before if condition not in change.after[0]]
+
+
+def _drops_useless_condition(change: Change, rows: Table) -> bool:
+    """An absence that rejects positives too, or a demand such as "at least two objects" that rejects nothing."""
+    negatives, positives = _gained_at_least(rows)
+    if any(condition.negated for condition in _dropped(change)):
+        return bool(positives > _MOST_POSITIVES_REJECTED * (negatives + positives) + _FEW_SCENES)
+    return not negatives and not words_in((tuple(_dropped(change)),))
+
+
 def _misread_at_most(change: Change, rows: Table, tasks: Sequence[Sides]) -> float:
     """How many near misses can be put down to misreading. `rows` has the rule before the change, and after it."""
     negatives, positives = np.sum([sides.sizes for sides in tasks], axis=0)
     errors = rows.high[0, :, 0].sum() + positives - rows.low[0, :, 1].sum()
-    drops_absence = any(condition.negated and condition not in change.after[0] for condition in change.before)
+    drops_absence = any(condition.negated for condition in _dropped(change))
     # The negatives' mix says least about what they lack, so an absence that leaves no error is believed.
     return 0 if drops_absence and not errors else _MOST_EXTRA_ERRORS * negatives + min(errors, _FEW_SCENES)
 

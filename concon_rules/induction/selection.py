@@ -110,8 +110,18 @@ def select(
 def _best_without_refuted(rows: "_Rows") -> Formula:
     """A leader that fails some task once its refuted words are gone led only by a hopeful estimate of that task."""
     leaders = rows.leaders(_LEADERS_TESTED)
-    tested_leaders = (without_refuted(formula, rows.measure, rows.tasks) for formula in leaders)
+    tested_leaders = (_without_idle_clause(without_refuted(f, rows.measure, rows.tasks), rows) for f in leaders)
     return next(filter(rows.is_plausible, tested_leaders), leaders[0])
+
+
+def _without_idle_clause(formula: Formula, rows: "_Rows") -> Formula:
+    """A clause that has lost a refuted word may leave another with nothing to explain."""
+    if rows.ranking().admissible[rows.table.row_of[formula]]:
+        return formula
+    shorter = [tuple(other for other in formula if other != clause) for clause in formula]
+    rows.add(shorter)
+    scores = rows.ranking().scores
+    return max(shorter, key=lambda other: scores[rows.table.row_of[other]])
 
 
 def _unless_outdone(best: Formula, rows: "_Rows") -> Formula:
@@ -167,6 +177,8 @@ class _Rows:
         self.shortcut_words: frozenset[Word] = frozenset(w for p in separating_patterns(task.sides) for w in p)
         self._suspect_words = self.shortcut_words - established if past else frozenset()
         self._proven_words = established if len(known) and _still_holds(known.formulas[0], task) else set()
+        suffices = len(known) and task.errors(known.formulas[0]) < FAIR_SHARE * task.sides.positives.scenes
+        self._sufficient_words = established if suffices else set()
         self._lengths: list[float] = []
         self._suspect: list[bool] = []
 
@@ -176,11 +188,18 @@ class _Rows:
         if new:
             bounded = tested(self._past.bounded(new), self._buffer, self._label, self._sizes)
             rows = with_inherited_false_hits(with_task(bounded, self._task, self._cue), self.table)
-            # A word that arrives late may be this task's shortcut, picking up the positives that were misread.
-            is_late = np.array([len(f) > 1 and any(self._past.before_words_of(c).any() for c in f) for f in new])
-            invariant = rows.invariant & ~(is_late & (rows.least_share < FAIR_SHARE))
+            invariant = rows.invariant & ~np.array(list(map(self._has_needless_late_clause, new, rows.least_share)))
             self.table = self.table.joined(replace(rows, invariant=invariant))
         return len(new)
+
+    def _has_needless_late_clause(self, formula: Formula, least_share: float) -> bool:
+        """A word that arrives late may be this task's shortcut, picking up the positives that were misread.
+
+        Narrowing the other clauses gives such a clause more to explain, so the incumbent must leave room for it too.
+        """
+        late = [clause for clause in formula if len(formula) > 1 and self._past.before_words_of(clause).any()]
+        is_unrelated = any(self._sufficient_words.isdisjoint(words_in((clause,))) for clause in late)
+        return bool(late) and bool(least_share < FAIR_SHARE or (self._sufficient_words and is_unrelated))
 
     def measure(self, formulas: Sequence[Formula]) -> Table:
         self.add(formulas)

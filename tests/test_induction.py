@@ -13,18 +13,22 @@ from scipy.stats import binom
 from sklearn.metrics import mutual_info_score
 
 from concon_rules import Language, parse_rule
+from concon_rules.induction import significance
 from concon_rules.induction.bounds import Past
 from concon_rules.induction.chance import Mix
+from concon_rules.induction.choice import without_idle_clause
+from concon_rules.induction.corrections import Constraints
 from concon_rules.induction.language import description_length
 from concon_rules.induction.measuring import with_task
-from concon_rules.induction.near_misses import NearMisses, near_misses, refutes, without_refuted
-from concon_rules.induction.proposals import Proposals
+from concon_rules.induction.near_misses import near_misses, refutes, without_refuted
 from concon_rules.induction.ranking import prune, rank
+from concon_rules.induction.rows import Context, RowsWithTask
 from concon_rules.induction.scoring import information, shortfall
-from concon_rules.induction.selection import Hypotheses, _Rows, _without_idle_clause, select
+from concon_rules.induction.selection import Hypotheses, select
+from concon_rules.induction.significance import NearMisses, misfit
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import BinaryTask, Task
-from concon_rules.induction.verdict import fitting, misfit, rival_rows
+from concon_rules.induction.verdict import rivals, tolerated
 from concon_rules.logic.conditions import formula_holds, formula_of
 from concon_rules.scenes.clevr import CLEVR
 from concon_rules.scenes.reading import read_scene, read_scenes
@@ -39,15 +43,20 @@ def binary(scenes, labels):
     return BinaryTask(Task(read_scenes(scenes, CLEVR), [str(int(label)) for label in labels], CLEVR, 4), "1")
 
 
+def counted(formulas, on):
+    return with_task(Past([], Table.empty(0)).bounded(formulas), on, None)
+
+
 def measured(rules, on):
-    return with_task(Past([], Table.empty(0)).bounded(list(map(formula, rules))), on, None)
+    return counted(list(map(formula, rules)), on)
 
 
 def cleared(rule, on):
-    def measure(formulas):
-        return with_task(Past([], Table.empty(0)).bounded(formulas), on, None)
+    return without_refuted(formula(rule), lambda formulas: counted(formulas, on), [on.sides])
 
-    return without_refuted(formula(rule), measure, [on.sides])
+
+def context(past=()):
+    return Context("1", past, [], Language(), CLEVR, Constraints((), "1"))
 
 
 def ranked(errors, lengths=None, size=500):
@@ -59,7 +68,9 @@ def ranked(errors, lengths=None, size=500):
     table = Table(
         formulas, counts, counts, np.zeros((rows, tasks)), np.zeros(rows, int), np.ones(rows, bool), np.zeros(rows)
     )
-    return rank(table, np.full((tasks, 2), size), np.array(lengths or [5.0] * rows), np.zeros(rows, bool))
+    return rank(
+        table, np.full((tasks, 2), size), np.array(lengths or [5.0] * rows), np.zeros(rows, bool), np.ones(rows, bool)
+    )
 
 
 @given(*[st.integers(1, 300)] * 4)
@@ -157,7 +168,7 @@ def test_near_misses_tell_a_needed_word_from_one_that_rides_on_the_rule(truth, r
     scenes = [objects for objects in random_scenes(600) if narrow.holds(objects) == parse_rule(truth).holds(objects)]
     on = binary(scenes, list(map(narrow.holds, scenes)))
     rows = measured([str(narrow), "a cube AND a sphere"], on)
-    assert near_misses(*rows.formulas, rows, [on.sides]).refute == refuted
+    assert significance.refuted(near_misses(*rows.formulas, rows, [on.sides])) == refuted
 
 
 def test_near_misses_that_only_the_bounds_prove_still_show_a_word_to_be_needed():
@@ -188,7 +199,7 @@ def test_a_count_of_all_objects_stays_only_if_it_rejects_some_negative(least, ru
     ("observed", "expected", "refuted"), [(0, 3, False), (0, 4, True), (1, 7.9, True), (2, 7, False), (40, 100, False)]
 )
 def test_near_misses_refute_a_word_when_they_are_significantly_and_far_too_few(observed, expected, refuted):
-    assert NearMisses(observed, expected).refute == refuted
+    assert significance.refuted(NearMisses(observed, expected)) == refuted
 
 
 def test_of_two_rules_that_fit_the_one_that_explains_what_the_negatives_lack_refutes_the_other():
@@ -207,22 +218,22 @@ def test_of_two_rules_that_fit_the_one_that_explains_what_the_negatives_lack_ref
 
 
 def test_a_shortcut_is_a_rival_until_a_task_contradicts_it():
-    known, past, rivals, standing = Hypotheses(Table.empty(0)), [], [], []
+    known, past, tied, standing = Hypotheses(Table.empty(0)), [], [], []
     for seed, shortcut in enumerate(["red", "metal"]):
         current = binary(*task("a sphere AND a cube", shortcut, seed=seed))
-        selection = select(known, past, current, "1", [], Language())
-        contenders = [selection.chosen, *rival_rows(selection, CLEVR)]
-        rivals.append({selection.table.formulas[row] for row in contenders})
-        standing.append(fitting(selection)[selection.table.row_of[formula("red")]])
-        known, past = selection.hypotheses, [*past, current.sides]
-    assert rivals[0] >= {formula("red"), formula("a sphere AND a cube")}
-    assert rivals[1] == {formula("a sphere AND a cube")}
+        selection = select(known, context(past), current)
+        rows, chosen, known = selection.rows, selection.chosen, selection.hypotheses
+        tied.append({chosen, *rivals(rows, chosen, selection.contenders, known.coincidences)})
+        standing.append(tolerated(rows, chosen)[rows.row(formula("red"))])
+        past = [*past, current.sides]
+    assert tied[0] >= {formula("red"), formula("a sphere AND a cube")}
+    assert tied[1] == {formula("a sphere AND a cube")}
     assert standing == [True, False]
 
 
 @pytest.mark.parametrize("truth", ["a cube", "a cube OR a red sphere"])
 def test_a_clause_that_is_left_with_nothing_to_explain_goes(truth):
     on, longer = binary(*labelled_by(parse_rule(truth).holds)), formula("a cube OR a red sphere")
-    rows = _Rows(Table.empty(0), [], on, "1", [], Language(), Proposals([], None))
+    rows = RowsWithTask(Table.empty(0), context(), on, None)
     rows.add([longer])
-    assert _without_idle_clause(longer, rows) == formula(truth)
+    assert without_idle_clause(longer, rows) == formula(truth)

@@ -10,7 +10,7 @@ from itertools import accumulate, combinations
 
 import numpy as np
 
-from concon_rules.induction.measuring import explains
+from concon_rules.induction import significance
 from concon_rules.induction.neighbours import widenings
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import Sides, Totals
@@ -21,6 +21,7 @@ from concon_rules.logic.conditions import (
     Formula,
     Pattern,
     conditions_of,
+    demanded_words,
     formula_of,
     is_existence,
     negation,
@@ -56,11 +57,12 @@ class Past:
 
     def _may_explain(self, clause: Clause) -> bool:
         low, high = self._range((clause,))
-        return bool((explains(high[:, 1], low[:, 0], self._sizes.T) | self.before_words_of(clause)).all())
+        explains = significance.explains(high[:, 1], low[:, 0], self._sizes.T)
+        return bool((explains | self.before_words_of(clause)).all())
 
     def before_words_of(self, clause: Clause) -> np.ndarray:
         """The tasks that came before some word of the clause had ever been seen. It could explain nothing there."""
-        words = words_in((tuple(condition for condition in clause if not condition.negated),))
+        words = demanded_words((clause,))
         return np.array([not words <= seen for seen in self._seen], bool)
 
     def _range(self, formula: Formula) -> Range:

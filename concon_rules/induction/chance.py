@@ -106,7 +106,7 @@ class Mix:
             }
         shares = np.zeros(2 ** len(patterns))
         for subset, words in together.items():
-            shares[subset] = (-1) ** subset.bit_count() * self._of_pattern(words)
+            shares[subset] = (-1) ** subset.bit_count() * self.of_pattern(words)
         for at in range(len(patterns)):  # each entry becomes the sum over its subsets
             halves = shares.reshape(-1, 2, 2**at)
             halves[:, 1] += halves[:, 0]
@@ -114,17 +114,17 @@ class Mix:
 
     def _of_condition(self, condition: Condition) -> np.ndarray:
         if isinstance(condition, Count):
-            share = self._of_pattern(condition.pattern) * (0.5 if condition.half else 1)
+            share = self.of_pattern(condition.pattern) * (0.5 if condition.half else 1)
             chance = np.where(
                 self.sizes >= condition.least, bdtrc(condition.least - 1, self.sizes.clip(condition.least), share), 0
             )
         else:
-            a_partner = self._of_pattern(condition.second) * self._of_relation(condition.relation)
-            paired = self._of_pattern(condition.first) * (1 - (1 - a_partner) ** (self.sizes - 1).clip(0))
+            a_partner = self.of_pattern(condition.second) * self._of_relation(condition.relation)
+            paired = self.of_pattern(condition.first) * (1 - (1 - a_partner) ** (self.sizes - 1).clip(0))
             chance = 1 - (1 - paired) ** self.sizes
         return 1 - chance if condition.negated else chance
 
-    def _of_pattern(self, pattern: Pattern) -> float:
+    def of_pattern(self, pattern: Pattern) -> float:
         return math.prod(self.frequencies.get(word, 0.0) for word in pattern)
 
     def _of_relation(self, relation: Relation) -> float:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from concon_rules.induction import significance
 from concon_rules.induction.chance import Mix
 from concon_rules.induction.language import Language, allows, description_length
 from concon_rules.induction.neighbours import Change, changed, split
@@ -32,12 +33,10 @@ from concon_rules.logic.conditions import (
 from concon_rules.logic.implication import entails, implies
 from concon_rules.scenes.vocabulary import Word
 
-_SIGNIFICANT = 2.0  # nats, beyond the longer description
-_MOST_OF_EXPECTED_LOSS = 0.3
 _LEAST_COVERAGE = 0.1  # of the positives, for a word or pattern to be tried
 _LEAST_OWN_SHARE = 0.04  # of the positives, that a clause alone must explain to be narrowed
 _MOST_STEPS = 6
-_PAIRS_TRIED = 12
+_PAIRS_TRIED, _LEAST_SURPRISE = 12, 2.0  # nats
 _MOST_OF_EXPECTED_BY_PAIRS = 0.1  # stricter, since there are many more pairs to try
 
 
@@ -83,7 +82,7 @@ def _combined(seen: Condition, added: Condition, clause: Clause) -> Iterator[Cou
     if isinstance(seen, Count) and isinstance(added, Count) and entails(added, seen):
         for own in (condition for condition in clause if isinstance(condition, Count) and entails(condition, seen)):
             if compatible(own.pattern, added.pattern):
-                yield own._replace(pattern=pattern_of(own.pattern + added.pattern))
+                yield own._replace(pattern=pattern_of(own.pattern + added.pattern), least=max(own.least, added.least))
 
 
 def _significant(
@@ -104,16 +103,16 @@ def _significant(
         is_single = not coincidence.otherwise
         for alone in applied(coincidence, (clause,)):
             expected = explained * min(1 - each.of_formula(alone.after) / chance for each, chance in chances)
-            if lost > (_MOST_OF_EXPECTED_LOSS if is_single else _MOST_OF_EXPECTED_BY_PAIRS) * expected:
+            if lost > (significance.MOST_OF_EXPECTED if is_single else _MOST_OF_EXPECTED_BY_PAIRS) * expected:
                 continue
             whole = formula_of([*alone.formula, *(other for other in formula if other != clause)])
             cost = description_length(whole, task.vocabulary) - description_length(formula, task.vocabulary)
-            surprise = float(shortfall(lost, expected, explained))
-            if surprise > _SIGNIFICANT + cost and allows(language, whole):
+            surplus = significance.coincidence(lost, expected, explained, cost)
+            if surplus and allows(language, whole):
                 if implies(formula, whole, task.vocabulary):
                     continue  # another clause accepts what this one would leave out
                 # A further word says more than a further condition, whose chance is also the rougher.
-                merit = is_single, max(map(len, alone.formula)) <= len(clause), surprise - cost
+                merit = is_single, max(map(len, alone.formula)) <= len(clause), surplus
                 yield merit, coincidence, alone._replace(formula=whole)
 
 
@@ -122,7 +121,7 @@ def _seldom_lacking(
 ) -> Iterator[tuple[Coincidence, int]]:
     """The candidates that few scenes lack, and the pairs that are least often lacking together, with those counts."""
     lost = np.bitwise_count(lacking).sum(axis=1)
-    for at in np.flatnonzero(lost <= _MOST_OF_EXPECTED_LOSS * explained).tolist():
+    for at in np.flatnonzero(lost <= significance.MOST_OF_EXPECTED * explained).tolist():
         yield candidates[at], int(lost[at])
     lost_by_both = count_in(lacking, lacking)
     independently = np.outer(lost, lost) / explained
@@ -130,7 +129,7 @@ def _seldom_lacking(
     surprise = np.triu(shortfall(lost_by_both, independently, explained) * is_rare)
     for flat in np.argsort(-surprise, axis=None, kind="stable")[:_PAIRS_TRIED]:
         first, second = divmod(int(flat), len(candidates))
-        if surprise[first, second] > _SIGNIFICANT:
+        if surprise[first, second] > _LEAST_SURPRISE:
             yield candidates[first]._replace(otherwise=candidates[second].added), int(lost_by_both[first, second])
 
 
@@ -142,6 +141,8 @@ def _candidates(task: BinaryTask, clause: Clause, cue_words: frozenset[Word]) ->
         if scenes >= _LEAST_COVERAGE * positives.scenes and (cue_words | positives.constants).isdisjoint(pattern)
     ]
     for condition in (condition for condition in clause if not condition.negated):
+        if isinstance(condition, Count) and condition.pattern:
+            yield Coincidence(condition, condition._replace(least=condition.least + 1))
         for position, pattern in enumerate(patterns_of(condition)):
             for (word,) in (other for other in common if len(other) == 1 and other[0].attribute not in dict(pattern)):
                 yield Coincidence(condition, with_pattern(condition, position, pattern_of((*pattern, word))))

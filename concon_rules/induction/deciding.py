@@ -1,35 +1,45 @@
 """From the verdicts of each class's rule to one class."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from concon_rules.induction.chance import Mix
 from concon_rules.induction.records import TaskReport
+from concon_rules.induction.totals import TaskTotals, merged
 from concon_rules.logic.bitsets import SceneBits
-from concon_rules.logic.conditions import Condition, Count, with_fewer_words
+from concon_rules.logic.conditions import Condition, Count, patterns_of, with_fewer_words
 from concon_rules.logic.rules import Rule
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.scene import Scene
 
 _NOISIEST = 0.49
 _MAJORITY = 1.05
-_SLIP = 0.05  # the odds that one word of an object was misread; an object that was missed counts as two
+_RAREST = 1e-4
+_MISREAD, _MISSED = 0.02, 0.1  # the odds that one word of an object was misread, and that a scene lacks an object
 
 
 @dataclass(frozen=True)
 class Classifier:
     classes: Sequence[Label]
     rules: Mapping[Label, Rule]  # of two classes, only the later's
-    noise: Mapping[Label, float]  # the share of the training scenes that each rule got wrong
+    false_alarms: Mapping[Label, float]  # the share of the other classes' training scenes that each rule accepted
+    mix: Mix  # of all the training scenes
 
     @classmethod
-    def after(cls, history: Sequence[TaskReport], classes: Sequence[Label]) -> Self:
-        parts = history[-1].parts
-        return cls(
-            classes, {part.label: part.rule for part in parts}, {part.label: _noise(part, history) for part in parts}
-        )
+    def after(cls, history: Sequence[TaskReport], classes: Sequence[Label], tasks: Sequence[TaskTotals]) -> Self:
+        parts, everything = history[-1].parts, merged([totals for task in tasks for totals in task.values()])
+        false_alarms = {}
+        for part in parts:
+            negatives = everything.scenes - sum(
+                task[str(part.label)].scenes for task in tasks if str(part.label) in task
+            )
+            accepted = part.noise * negatives if part.false_alarms is None else part.false_alarms
+            false_alarms[part.label] = (accepted + 1) / (negatives + 2)
+        return cls(classes, {part.label: part.rule for part in parts}, false_alarms, Mix.of(everything))
 
     def __str__(self) -> str:
         if len(self.rules) == 1:
@@ -39,14 +49,16 @@ class Classifier:
     def probabilities(self, holding: np.ndarray, scenes: Sequence[Scene]) -> np.ndarray:
         """(scenes, classes), from the probability that each rule holds, (scenes, rules).
 
-        Among several rules that hold, the one that has erred least wins. Where none holds, the one that comes nearest
-        to holding does.
+        By Bayes' rule, if a class's scenes are random ones that satisfy its rule. Of several rules that hold, the one
+        that has held least often of other classes wins. Where none does, the rule that is rarest by chance
+        gains most from coming near.
         """
         if len(self.rules) == 1:
             return np.column_stack([1 - holding[:, 0], holding[:, 0]])
-        bits = SceneBits(scenes)
-        nearness = np.stack([_nearness(rule, bits) for rule in self.rules.values()], axis=1)
-        odds = np.maximum(holding, nearness.clip(max=_SLIP)) * (1 - np.array(list(self.noise.values())))
+        bits, rules = SceneBits(scenes), self.rules.values()
+        satisfied = np.maximum(holding, np.stack([_misread_chance(rule, bits, self.mix) for rule in rules], axis=1))
+        by_chance = np.array([_chance(rule, self.mix) for rule in rules])
+        odds = satisfied / ((1 - holding) * by_chance + holding * np.array(list(self.false_alarms.values())))
         return odds / odds.sum(axis=1, keepdims=True)
 
 
@@ -66,17 +78,29 @@ def _noise(report: TaskReport, history: Sequence[TaskReport]) -> float:
     return min((report.noise * seen + 0.5) / (seen + 1), _NOISIEST)
 
 
-def _nearness(rule: Rule, bits: SceneBits) -> np.ndarray:
+def _chance(rule: Rule, mix: Mix) -> float:
+    """Roughly how often a rule holds of a random scene."""
+    by_clause = [math.prod(mix.of_clause((condition,)) for condition in clause) for clause in rule.clauses]
+    return float(np.clip(sum(by_clause), _RAREST, 1))
+
+
+def _misread_chance(rule: Rule, bits: SceneBits, mix: Mix) -> np.ndarray:
     """How likely each scene is to be a misreading of one that satisfies the rule."""
-    by_clause = [np.prod([_nearness_of(condition, bits) for condition in clause], axis=0) for clause in rule.clauses]
-    return np.max(by_clause, axis=0)
+    by_clause = [np.prod([_of_condition(c, bits, mix) for c in clause], axis=0) for clause in rule.clauses]
+    return np.max(by_clause, axis=0).clip(max=_MISREAD)
 
 
-def _nearness_of(condition: Condition, bits: SceneBits) -> np.ndarray:
+def _of_condition(condition: Condition, bits: SceneBits, mix: Mix) -> np.ndarray:
+    holds = bits.truth([((condition,),)])[0]
     if condition.negated:
-        return np.where(bits.truth([((condition,),)])[0], 1, _SLIP)
-    slips = [condition, *with_fewer_words(condition)]
+        return np.where(holds, 1, _MISREAD)
+    missed = _MISSED * max(math.prod(map(mix.of_pattern, patterns_of(condition))), _RAREST)
     if isinstance(condition, Count):
-        slips += [condition._replace(half="")] + [condition._replace(least=condition.least - 1)] * (condition.least > 1)
-    truth = bits.truth([((other,),) for other in slips])
-    return np.where(truth[0], 1, np.where(truth.any(axis=0), _SLIP, _SLIP**2))
+        # Each object that is lacking was missed, or is there with one word misread or just across the middle.
+        near = [count for count in with_fewer_words(condition) if isinstance(count, Count)]
+        near.append(condition._replace(half=""))
+        found, *with_a_slip = (bits.counts(count).clip(max=condition.least) for count in (condition, *near))
+        slips = np.max(with_a_slip, axis=0) - found
+        return (_MISREAD + missed) ** slips * missed ** (condition.least - found - slips)
+    has_a_slip = bits.truth([((near,),) for near in (condition, *with_fewer_words(condition))]).any(0)
+    return np.where(holds, 1, missed + _MISREAD * has_a_slip)

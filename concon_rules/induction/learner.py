@@ -8,10 +8,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from concon_rules.induction.corrections import Correction
 from concon_rules.induction.deciding import Classifier, positive_probabilities
 from concon_rules.induction.inputs import labelled_scenes, training_tasks, unlabelled_scenes
 from concon_rules.induction.language import Language, as_language
 from concon_rules.induction.records import Outcome, Rival, TaskReport
+from concon_rules.induction.revising import revised, undone
 from concon_rules.induction.saving import Saved, dump_learner, load_learner
 from concon_rules.induction.state import State, advance
 from concon_rules.logic.applicability import check_scenes
@@ -51,6 +53,19 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
     def partial_fit(self, scenes: Any, labels: Any = None, classes: Any = None) -> Self:
         """Learn one more task, or each task of a frame. `classes` is accepted for scikit-learn's sake."""
         return self._learn(getattr(self, "_state", None), scenes, labels)
+
+    def revise(self, *, shortcut: Any = None, rule: Any = None, scenes: Any = None, labels: Any = None) -> Self:
+        """Choose again without a task: rule out a word or pattern, settle on a rule, or label a few scenes.
+
+        Each correction also holds for later tasks, until it is undone.
+        """
+        self._state = revised(self._fitted, as_language(self.language), shortcut, rule, scenes, labels)
+        return self
+
+    def undo(self) -> Self:
+        """Take back the last correction."""
+        self._state = undone(self._fitted, as_language(self.language))
+        return self
 
     def predict(self, scenes: Any) -> np.ndarray:
         """The class of each scene. Of two classes, the later where `rule_` holds."""
@@ -111,6 +126,10 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
     @property
     def rivals_(self) -> tuple[Rival, ...]:
         return self.history_[-1].rivals
+
+    @property
+    def corrections_(self) -> tuple[Correction, ...]:
+        return self._fitted.corrections
 
     @property
     def n_exemplars_(self) -> int:
@@ -184,7 +203,7 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
 
 
 def classifier_of(learner: RuleLearner) -> Classifier:
-    return Classifier.after(learner.history_, learner._fitted.classes)
+    return Classifier.after(learner.history_, learner._fitted.classes, learner._fitted.tasks)
 
 
 class _SeveralRules(ConconError, AttributeError):

@@ -2,22 +2,19 @@
 
 import numpy as np
 
+from concon_rules.induction import significance
 from concon_rules.induction.scoring import information
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import BinaryTask
 from concon_rules.logic.bitsets import count_in
-from concon_rules.logic.conditions import Condition
-
-_LEAST_SHARE = 0.01  # of a task's positives, for a clause to explain any
-_LEAST_LIFT = 1.5  # a clause's share of the positives, over its share of the negatives
-_FEWEST_POSITIVES = 20  # in a smaller task, a true clause may be absent by luck
+from concon_rules.logic.conditions import Formula
 
 
-def with_task(table: Table, task: BinaryTask, cue: Condition | None) -> Table:
+def with_task(table: Table, task: BinaryTask, cue: Formula | None) -> Table:
     """The table with one more task's counts."""
     bits = task.bits.of_formulas(table.formulas)
     accepted = count_in(bits, task.groups)
-    cued = task.bits.of_condition(cue) if cue else task.bits.everywhere
+    cued = task.bits.of_formulas([cue])[0] if cue else task.bits.everywhere
     given_cue = np.zeros(len(table))
     for groups in (task.groups & cued, task.groups & ~cued):
         counts, sizes = count_in(bits, groups), count_in(task.bits.everywhere, groups)
@@ -27,17 +24,10 @@ def with_task(table: Table, task: BinaryTask, cue: Condition | None) -> Table:
     for row, formula in enumerate(table.formulas):
         if len(formula) > 1:
             by_clause = task.accepted([(clause,) for clause in formula])
-            invariant[row] &= explains(by_clause[:, 1], by_clause[:, 0], task.sides.sizes).all()
+            invariant[row] &= significance.explains(by_clause[:, 1], by_clause[:, 0], task.sides.sizes).all()
             without = task.accepted([formula[:at] + formula[at + 1 :] for at in range(len(formula))])
             own = accepted[row, 1] - without[:, 1].max()
             least_share[row] = max(least_share[row], own / task.sides.positives.scenes if own > 1 else 0)
     low, high = (np.concatenate([counts, accepted[:, None]], axis=1) for counts in (table.low, table.high))
     given_cue = np.column_stack([table.given_cue, given_cue.round(3)])
     return Table(table.formulas, low, high, given_cue, table.first_measured, invariant, least_share)
-
-
-def explains(hits: np.ndarray, false_hits: np.ndarray, sizes: tuple[int, int] | np.ndarray) -> np.ndarray:
-    """Whether a clause picks out some of a task's positives."""
-    negatives, positives = sizes
-    picks_out = (hits >= _LEAST_SHARE * positives) & (hits * negatives >= _LEAST_LIFT * false_hits * positives)
-    return picks_out | (positives < _FEWEST_POSITIVES)

@@ -4,41 +4,29 @@ A word is refuted when the negatives' own mix says that near misses should have 
 not. It is untested when they could not have occurred. Only an untested word may be added for a coincidence.
 """
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from scipy.special import gammaincc
 
-from concon_rules.induction.chance import possible_negatives
+from concon_rules.induction import significance
+from concon_rules.induction.chance import Mix, possible_negatives
 from concon_rules.induction.coincidences import Coincidence, applied
-from concon_rules.induction.language import Language, allows
-from concon_rules.induction.neighbours import Change, widenings
+from concon_rules.induction.neighbours import Change, widenings, with_fewer_clauses
+from concon_rules.induction.significance import MOST_MISREAD, NearMisses
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import Sides
 from concon_rules.logic.conditions import Condition, Formula, conditions_of, is_existence, patterns_of, words_in
 from concon_rules.scenes.vocabulary import Word
 
-_P_VALUE = 0.02  # of so few near misses, for a word to be refuted
-_MOST_OF_EXPECTED = 0.3  # the expected number is rough, so a significant shortfall must also be a large one
-_MOST_MISREAD = 0.06  # of a task's positives, that a true word may lose
 _MOST_EXTRA_ERRORS = 0.05  # of the negatives, that dropping a refuted word may cost
 _FEW_SCENES = 2  # more, since in a small task that share is only a scene or two
 _MOST_POSITIVES_REJECTED = 0.3  # of the scenes that an absence alone rejects: more, and it only rejects misreadings
+_MOST_MISREAD_OF_A_RULE = 0.15  # of the positives
+_COULD_OCCUR = 0.5  # expected near misses
 _MOST_STEPS = 8
 _MOST_PATTERNS = 6  # whose joint chance is worked out: the time doubles with each
 
 Measure = Callable[[Sequence[Formula]], Table]  # the rows of some formulas, new or known
-
-
-class NearMisses(NamedTuple):
-    observed: float
-    expected: float
-
-    @property
-    def refute(self) -> bool:
-        poisson_tail = gammaincc(self.observed + 1, self.expected)
-        return bool(poisson_tail < _P_VALUE and self.observed < _MOST_OF_EXPECTED * self.expected)
 
 
 def near_misses(narrow: Formula, wide: Formula, rows: Table, tasks: Sequence[Sides]) -> NearMisses:
@@ -47,19 +35,19 @@ def near_misses(narrow: Formula, wide: Formula, rows: Table, tasks: Sequence[Sid
     Near misses are observed where both rules were measured, and are no fewer than their bounds prove.
     """
     overlapping = _overlapping(narrow, rows.formulas[0])
-    expected = _expected_negatives(narrow + overlapping, wide + overlapping, words_in(wide), tasks)
+    expected = expected_negatives(narrow + overlapping, wide + overlapping, words_in(wide), tasks)
     measured = rows.exact.all(axis=0)
     observed = (rows.low[1, measured, 0] - rows.low[0, measured, 0]).sum()
     in_all_tasks = observed * expected.sum() / expected[measured].sum() if expected[measured].sum() else 0.0
-    return NearMisses(max(in_all_tasks, _gained_at_least(rows)[0]), float(expected.sum()))
+    return NearMisses(max(in_all_tasks, gained_at_least(rows)[0]), float(expected.sum()))
 
 
-def _gained_at_least(rows: Table) -> np.ndarray:
+def gained_at_least(rows: Table) -> np.ndarray:
     """The negatives and the positives that the second rule is known to accept beyond the first."""
     return (rows.low[1] - rows.high[0]).clip(0).sum(axis=0)
 
 
-def _expected_negatives(narrow: Formula, wide: Formula, own_words: set[Word], tasks: Sequence[Sides]) -> np.ndarray:
+def expected_negatives(narrow: Formula, wide: Formula, own_words: set[Word], tasks: Sequence[Sides]) -> np.ndarray:
     """How many of each task's negatives would satisfy `wide`, if `narrow` were the truth."""
     expected = np.zeros(len(tasks))
     for at, sides in enumerate(tasks):
@@ -72,22 +60,37 @@ def _expected_negatives(narrow: Formula, wide: Formula, own_words: set[Word], ta
 def refutes(rival: Formula, formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> bool:
     """Whether the negatives lack the scenes that only `rival` accepts, which `formula` gives them no reason to."""
     both = formula + rival
-    patterns = {pattern for condition in conditions_of(both) for pattern in patterns_of(condition)}
     # Only the chance of plain conditions is exact enough to overrule a better score.
-    if len(patterns) > _MOST_PATTERNS or not all(map(is_existence, conditions_of(rival))):
+    if _patterns_in(both) > _MOST_PATTERNS or not all(map(is_existence, conditions_of(rival))):
         return False
     at_most = measure([rival]).high[0, :, 0].sum()
-    return NearMisses(at_most, _expected_negatives(formula, both, words_in(rival), tasks).sum()).refute
+    return significance.refuted(NearMisses(at_most, expected_negatives(formula, both, words_in(rival), tasks).sum()))
+
+
+def _patterns_in(formula: Formula) -> int:
+    return len({pattern for condition in conditions_of(formula) for pattern in patterns_of(condition)})
 
 
 def _overlapping(own: Formula, formula: Formula) -> Formula:
     """Other clauses in the same words. A scene that they accept is no near miss, since it is no negative."""
     found: Formula = ()
     for clause in formula:
-        patterns = {pattern for c in conditions_of((*own, *found, clause)) for pattern in patterns_of(c)}
-        if clause not in own and words_in((clause,)) & words_in(own) and len(patterns) <= _MOST_PATTERNS:
+        is_small = _patterns_in((*own, *found, clause)) <= _MOST_PATTERNS
+        if clause not in own and words_in((clause,)) & words_in(own) and is_small:
             found += (clause,)
     return found
+
+
+def is_refuted(test: NearMisses, tasks: Sequence[Sides]) -> bool:
+    return significance.refuted(test, significance.word_level(len(tasks)))
+
+
+def refutation(change: Change, rows: Table, tasks: Sequence[Sides]) -> NearMisses | None:
+    """The near misses of the demand that a change drops, if they refute it. `rows` has the rule before and after."""
+    if gained_at_least(rows)[0] > _misread_at_most(change, rows, tasks):
+        return None
+    test = near_misses((change.before,), change.after, rows, tasks)
+    return test if is_refuted(test, tasks) and rows.exact.all(axis=0).any() else None
 
 
 def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> Formula:
@@ -96,29 +99,79 @@ def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) 
         refuted = {}
         for change in widenings(formula):
             rows = measure([formula, change.formula])
-            if _gained_at_least(rows)[0] > _misread_at_most(change, rows, tasks):
-                continue
-            test = near_misses((change.before,), change.after, rows, tasks)
-            if test.refute:
+            if test := refutation(change, rows, tasks):
                 refuted[change.formula] = test.observed / test.expected, -test.expected
-            elif _drops_useless_condition(change, rows):
+            elif _drops_useless_demand(change, rows, tasks):
                 refuted[change.formula] = 1.0, 0.0  # after every word that near misses refute
-        if not refuted:
+        wider = min(refuted, key=refuted.__getitem__) if refuted else _without_refuted_pair(formula, measure, tasks)
+        if not wider:
             break
-        formula = min(refuted, key=refuted.__getitem__)
+        formula = wider
     return formula
+
+
+def _without_refuted_pair(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> Formula | None:
+    """Two words may each make the other's near misses too rare to judge by, as in "a small cyan cube".
+
+    There are many more pairs than words, so the test is stricter.
+    """
+
+    def unopposed(one: Formula) -> Iterator[Change]:
+        """The demands that negatives could have shown to be needed, and did not."""
+        for change in widenings(one):
+            rows = measure([one, change.formula])
+            if gained_at_least(rows)[0] <= _FEW_SCENES:
+                test = near_misses((change.before,), change.after, rows, tasks)
+                if test.expected > max(test.observed, _COULD_OCCUR) and rows.exact.all():
+                    yield change
+
+    level, refuted = significance.LEVEL if len(tasks) > 1 else significance.WORD_LEVEL, {}
+    for first in unopposed(formula):
+        for second in (change for change in unopposed(first.formula) if (change.before,) == first.after):
+            test = near_misses((first.before,), second.after, measure([formula, second.formula]), tasks)
+            if significance.refuted(test, level):
+                refuted[second.formula] = test.observed / test.expected, -test.expected
+    return min(refuted, key=refuted.__getitem__, default=None)
 
 
 def _dropped(change: Change) -> list[Condition]:
     return [condition for condition in change.before if condition not in change.after[0]]
 
 
-def _drops_useless_condition(change: Change, rows: Table) -> bool:
-    """An absence that rejects positives too, or a demand such as "at least two objects" that rejects nothing."""
-    negatives, positives = _gained_at_least(rows)
+def _drops_useless_demand(change: Change, rows: Table, tasks: Sequence[Sides]) -> bool:
+    """One whose near misses are mostly positives, or one such as "at least two objects" that rejects nothing."""
+    negatives, positives = gained_at_least(rows)
+    sizes = np.sum([sides.sizes for sides in tasks], axis=0)
+    errors = np.array([rows.low[0, :, 0].sum(), sizes[1] - rows.high[0, :, 1].sum()])
+    # "Shortcut AND rule" buys a few false hits with many misses, where the truth errs on both sides alike.
+    if positives > max(negatives, MOST_MISREAD * sizes[1]) + _FEW_SCENES and significance.one_sided(errors, sizes):
+        return True
+    if negatives > _misread_at_most(change, rows, tasks) or not rows.exact.all(axis=0).any():
+        return False
     if any(condition.negated for condition in _dropped(change)):
         return bool(positives > _MOST_POSITIVES_REJECTED * (negatives + positives) + _FEW_SCENES)
     return not negatives and not words_in((tuple(_dropped(change)),))
+
+
+def twin_causes(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> list[Formula]:
+    """The two sides of "rule OR shortcut", in which each only picks up the positives where the other was misread.
+
+    This is the near-miss test of a clause: far fewer positives satisfy one side alone than their own mix predicts.
+    """
+    for clause, rest in zip(formula, with_fewer_clauses(formula), strict=False):
+        rows = measure([formula, (clause,), rest])
+        measured = np.flatnonzero(rows.exact.all(axis=0)).tolist()
+        hits = rows.low[:, measured, 1].sum(axis=1)
+        if hits[1:].min() < (1 - _MOST_MISREAD_OF_A_RULE) * hits[0] or _patterns_in(formula) > _MOST_PATTERNS + 2:
+            continue
+        expected = 0.0
+        for at in measured:
+            mix = Mix.of(tasks[at].positives)
+            either, one, other = map(mix.of_formula, rows.formulas)
+            expected += rows.low[0, at, 1] * (2 * either - one - other) / max(either, 1e-9)
+        if significance.refuted(NearMisses(2 * hits[0] - hits[1:].sum(), expected)):
+            return [(clause,), rest]
+    return []
 
 
 def _misread_at_most(change: Change, rows: Table, tasks: Sequence[Sides]) -> float:
@@ -130,24 +183,28 @@ def _misread_at_most(change: Change, rows: Table, tasks: Sequence[Sides]) -> flo
     return 0 if drops_absence and not errors else _MOST_EXTRA_ERRORS * negatives + min(errors, _FEW_SCENES)
 
 
+def keeps_the_positives(rows: Table, tasks: Sequence[Sides]) -> bool:
+    """Whether the first of two rules may accept the second's positives in every task, but for misread ones."""
+    mended, lost = (rows.low[1] - rows.high[0]).clip(0).T  # each false hit that it mends pays for a miss
+    return bool((lost - mended <= MOST_MISREAD * np.array([sides.positives.scenes for sides in tasks])).all())
+
+
 def with_coincidences(
     formula: Formula,
     coincidences: Sequence[Coincidence],
     measure: Measure,
     tasks: Sequence[Sides],
-    language: Language,
+    admits: Callable[[Formula], bool],
     untested_only: bool,
 ) -> Formula:
     """Add what the positives of every task have in common. With `untested_only`, not what the negatives refute."""
-    positives = np.array([sides.positives.scenes for sides in tasks])
     for _ in range(_MOST_STEPS):
         for change in (change for coincidence in coincidences for change in applied(coincidence, formula)):
-            if change.formula == formula or not allows(language, change.formula):
+            if change.formula == formula or not admits(change.formula):
                 continue
             rows = measure([change.formula, formula])
-            lost = rows.low[1, :, 1] - rows.high[0, :, 1]
-            holds = (lost <= _MOST_MISREAD * positives).all() and rows.invariant[0] >= rows.invariant[1]
-            doubted = near_misses(change.after, (change.before,), rows, tasks).refute
+            holds = keeps_the_positives(rows, tasks) and rows.invariant[0] >= rows.invariant[1]
+            doubted = is_refuted(near_misses(change.after, (change.before,), rows, tasks), tasks)
             if holds and not (untested_only and doubted):
                 formula = change.formula
                 break

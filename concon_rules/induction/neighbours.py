@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from concon_rules.logic.conditions import (
     Clause,
@@ -15,12 +15,19 @@ from concon_rules.logic.conditions import (
     conditions_of,
     formula_of,
     pattern_of,
+    patterns_of,
     with_fewer_words,
+    with_pattern,
     words_in,
     words_of,
 )
 from concon_rules.logic.implication import entails, supply_pair
 from concon_rules.scenes.vocabulary import Word
+
+
+class Demand(NamedTuple):
+    condition: Condition
+    part: Word | Literal["condition", "half", "count", "relation"]
 
 
 class Change(NamedTuple):
@@ -45,28 +52,65 @@ def split(formula: Formula, clause: Clause, one: Condition, other: Condition) ->
     return Change(clause, after, formula_of([*after, *(rest for rest in formula if rest != clause)]))
 
 
-def widenings(formula: Formula) -> Iterator[Change]:
-    """The rule with one demand fewer."""
+def demands(formula: Formula) -> Iterator[tuple[Demand, Change]]:
+    """Each demand that a rule makes, with the wider rule that does without it."""
     for clause in formula:
         for at, condition in enumerate(clause):
             rest = clause[:at] + clause[at + 1 :]
             if rest:
-                yield changed(formula, clause, rest)
-            for wider in _wider(condition):
-                yield changed(formula, clause, (*rest, wider))
-            if isinstance(condition, Pair) and not condition.negated:
-                yield changed(formula, clause, (*rest, *_unrelated(condition)))
+                yield Demand(condition, "condition"), changed(formula, clause, rest)
+            for demand, wider in _wider(condition):
+                yield demand, changed(formula, clause, (*rest, *wider))
+
+
+def widenings(formula: Formula) -> Iterator[Change]:
+    """The rule with one demand fewer."""
+    return (change for _, change in demands(formula))
+
+
+def exceptions(formula: Formula) -> Iterator[tuple[Demand, Change]]:
+    """Each word that limits an absence, with the narrower rule that does without it."""
+    for clause in formula:
+        for at, condition in enumerate(clause):
+            shorter = zip(words_of(condition), with_fewer_words(condition), strict=True) if condition.negated else ()
+            for word, narrower in shorter:
+                yield Demand(condition, word), changed(formula, clause, (*clause[:at], narrower, *clause[at + 1 :]))
+
+
+def with_fewer_clauses(formula: Formula) -> list[Formula]:
+    """The rule without each of its clauses in turn. Nothing, if it has only one."""
+    return [formula[:at] + formula[at + 1 :] for at in range(len(formula))] if len(formula) > 1 else []
 
 
 def simplifications(formula: Formula) -> Iterator[Formula]:
     """The shorter rules next to this one, whether they accept more or less."""
     yield from (change.formula for change in widenings(formula))
+    yield from with_fewer_clauses(formula)
+    yield from (change.formula for _, change in exceptions(formula))
+
+
+def with_one_more_word(formula: Formula, words: Collection[Word]) -> Iterator[tuple[Condition, Change]]:
+    """The rule with one of the words on one of its objects, and the condition that then has it."""
     for clause in formula:
-        if len(formula) > 1:
-            yield tuple(other for other in formula if other != clause)
-        for at, condition in enumerate(clause):
-            for narrower in with_fewer_words(condition) if condition.negated else ():
-                yield changed(formula, clause, (*clause[:at], narrower, *clause[at + 1 :])).formula
+        for condition in (condition for condition in clause if not condition.negated):
+            for position, pattern in enumerate(patterns_of(condition)):
+                for word in (word for word in sorted(words) if word.attribute not in dict(pattern)):
+                    longer = with_pattern(condition, position, pattern_of((*pattern, word)))
+                    yield longer, changed(formula, clause, (*clause, longer))
+
+
+def without_words(words: Collection[Word], formula: Formula) -> Formula:
+    """With the words taken out of its patterns. A condition that is left with no word goes, and so may every clause."""
+    clauses = []
+    for clause in formula:
+        shorter = []
+        for condition in clause:
+            had_words = bool(words_of(condition))
+            while not set(words).isdisjoint(own := words_of(condition)):
+                condition = next(c for w, c in zip(own, with_fewer_words(condition), strict=True) if w in words)
+            shorter += [condition] if words_of(condition) or not had_words else []
+        clauses += [changed((clause,), clause, tuple(shorter)).after[0]] if shorter else []
+    return formula_of(clauses)
 
 
 def blends(leader: Formula, others: Sequence[Formula], constants: Collection[Word]) -> Iterator[Formula]:
@@ -117,11 +161,16 @@ def _unrelated(pair: Pair) -> Clause:
     return (Count(pair.first, 2),) if pair.first == pair.second else (Count(pair.first), Count(pair.second))
 
 
-def _wider(condition: Condition) -> Iterator[Condition]:
+def _wider(condition: Condition) -> Iterator[tuple[Demand, Clause]]:
     if condition.negated:
         return
-    yield from (wider for wider in with_fewer_words(condition) if wider != Count(()))
-    if isinstance(condition, Count) and condition.half:
-        yield condition._replace(half="")
-    if isinstance(condition, Count) and condition.least > 1:
-        yield condition._replace(least=condition.least - 1)
+    for word, wider in zip(words_of(condition), with_fewer_words(condition), strict=True):
+        if wider != Count(()):
+            yield Demand(condition, word), (wider,)
+    if isinstance(condition, Pair):
+        yield Demand(condition, "relation"), _unrelated(condition)
+        return
+    if condition.half:
+        yield Demand(condition, "half"), (condition._replace(half=""),)
+    if condition.least > 1:
+        yield Demand(condition, "count"), (condition._replace(least=condition.least - 1),)

@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
 
+from concon_rules.induction import significance
 from concon_rules.induction.scoring import evidence_weight, information
 from concon_rules.induction.table import Table
 
-TIE_MARGIN = 6.0  # nats: odds of 400 to 1
-_WIDE_MARGIN = 0.08  # of a task's scenes
 _DOUBT = 1.0  # errors charged to a rule for all the tasks that never measured it
 FAIR_SHARE = 0.1  # of the positives: a clause that alone explains so many is no accident
 _PLAIN_SHARE = 0.06  # is enough in a rule without negation
 _TIMES_THE_NOISE = 6  # and so is this many times what that rule gets wrong
-_DRIFT_P_VALUE, _STEADY_P_VALUE, _LEAST_DRIFT = 1e-4, 1e-3, 0.04
-_DECISIVE = 25.0  # nats
+_DECISIVE = 25.0  # nats, for a steady rule to displace a better fit that drifts
 _FEWEST_ROWS, _MOST_ROWS, _CELLS = 60, 200, 1500
 
 
@@ -24,30 +21,32 @@ _FEWEST_ROWS, _MOST_ROWS, _CELLS = 60, 200, 1500
 class Ranking:
     errors: np.ndarray  # (rows, tasks, 2): negatives accepted and positives missed, estimated where not known
     scores: np.ndarray  # nats
-    admissible: np.ndarray  # every clause earns its place
+    beyond_cue: np.ndarray  # nats that it adds to each task's best cue, less its length
+    allowed: np.ndarray  # it is in the language, and no correction rules it out
+    admissible: np.ndarray  # allowed, and every clause earns its place
     plausible: np.ndarray  # admissible, and not far worse than the best on any task
     order: np.ndarray  # the best first
     drifting: bool  # the best fit was a shortcut whose strength drifts, so scores are given each task's cue
 
 
-def rank(table: Table, sizes: np.ndarray, lengths: np.ndarray, suspect: np.ndarray) -> Ranking:
+def rank(table: Table, sizes: np.ndarray, lengths: np.ndarray, suspect: np.ndarray, allowed: np.ndarray) -> Ranking:
     """`sizes` is (tasks, 2). `suspect` rows get the worst that their bounds allow."""
     errors = _estimated_errors(table, sizes, lengths, suspect)
     scores = _evidence(errors, sizes) - lengths
-    admissible = _admissible(table, errors, sizes)
-    # A shortcut can fit perfectly where noise hurts the truth, so the best fit sets only a wide gate.
-    scale = np.where(sizes.min(axis=1) > 0, 2 * sizes.min(axis=1), sizes.sum(axis=1))
-    worst = ((errors.sum(axis=2) - 1).clip(0) / scale).max(axis=1)
-    plausible = admissible & (worst <= 2 * worst[admissible].min(initial=np.inf) + _WIDE_MARGIN)
-    order = _best_first(scores, plausible, admissible)
-    if _drifts(errors[order[0]], sizes, _DRIFT_P_VALUE):
-        given_cue = _evidence_given_cue(table) - lengths
-        steady = _best_first(given_cue, admissible, admissible)
-        best = steady[0]
-        beats_cue = given_cue[best] > max(given_cue[order[0]], 0) + _DECISIVE and not (table.given_cue[best] < 0).any()
-        if beats_cue and not _drifts(errors[best], sizes, _STEADY_P_VALUE):
-            return Ranking(errors, given_cue, admissible, admissible, steady, drifting=True)
-    return Ranking(errors, scores, admissible, plausible, order, drifting=False)
+    beyond_cue = _evidence_given_cue(table) - lengths
+    admissible = _admissible(table, errors, sizes) & allowed
+    plausible = admissible & significance.within_reach(errors, sizes, admissible)
+    order = _best_first(scores, plausible, admissible, allowed)
+    # "Shortcut AND rule" can score best and drift little, but the plain shortcut then makes the fewest errors.
+    fewest_errors = _best_first(-errors.sum(axis=(1, 2)), plausible, admissible)[0]
+    if any(significance.drifts(errors[row], sizes) for row in (order[0], fewest_errors)):
+        by_cue = _best_first(beyond_cue, admissible, allowed)
+        best = by_cue[0]
+        beats_cue = beyond_cue[best] > max(beyond_cue[order[0]] + significance.ODDS, _DECISIVE)
+        is_steady = not (table.given_cue[best] < 0).any() and not significance.drifts(errors[best], sizes)
+        if beats_cue and is_steady:
+            return Ranking(errors, beyond_cue, beyond_cue, allowed, admissible, admissible, by_cue, drifting=True)
+    return Ranking(errors, scores, beyond_cue, allowed, admissible, plausible, order, drifting=False)
 
 
 def _best_first(scores: np.ndarray, *gates: np.ndarray) -> np.ndarray:
@@ -92,15 +91,6 @@ def _admissible(table: Table, errors: np.ndarray, sizes: np.ndarray) -> np.ndarr
     return one_clause | (table.invariant & (table.least_share > 0) & (table.least_share >= enough))
 
 
-def _drifts(errors: np.ndarray, sizes: np.ndarray, p_value: float) -> bool:
-    """Whether one rule's error rate differs between tasks, by a chi-squared test and by enough to matter."""
-    wrong, scenes = errors.sum(axis=1), sizes.sum(axis=1)
-    rate = wrong.sum() / scenes.sum()
-    if np.ptp(wrong / scenes) < _LEAST_DRIFT:
-        return False
-    return bool(chdtrc(len(scenes) - 1, ((wrong - rate * scenes) ** 2 / (scenes * rate * (1 - rate))).sum()) < p_value)
-
-
 def _evidence_given_cue(table: Table) -> np.ndarray:
     """Where a rule was not measured, it gets the best older rule's figure, or less if it has done worse since."""
     figures = table.given_cue.copy()
@@ -110,12 +100,6 @@ def _evidence_given_cue(table: Table) -> np.ndarray:
         share = (figures[rows, first:].sum(axis=1) / max(best[first:].sum(), 1e-9)).clip(0, 1)
         figures[rows, :first] = share[:, None] * best[:first].clip(0)
     return figures.sum(axis=1)
-
-
-def tolerance(errors: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The most errors in each task that are no worse than these, the chosen rule's, beyond chance."""
-    noise = errors.sum(axis=1)
-    return noise + 2.5 * np.sqrt(noise + 0.1) + 0.02 * sizes.min(axis=1)
 
 
 def prune(wanted: Sequence[int], order: np.ndarray, tasks: int) -> list[int]:

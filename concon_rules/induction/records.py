@@ -9,8 +9,10 @@ from pydantic import PlainSerializer, PlainValidator
 from concon_rules.logic.parsing import parse_rule
 from concon_rules.logic.rules import Rule
 from concon_rules.scenes.labels import Label
+from concon_rules.support.formatting import counted
 
 Outcome = Literal["one rule", "tie", "nothing fits"]
+Status = Literal["needed", "untested", "refuted", "admits"]
 # Saved in words. Reading needs the vocabulary as pydantic's context.
 SavedRule = Annotated[Rule, PlainValidator(lambda text, info: parse_rule(text, info.context)), PlainSerializer(str)]
 
@@ -21,6 +23,46 @@ class Candidate:
     errors: tuple[float, ...]  # the share of each task's training scenes that it gets wrong
     measured_from: int  # its errors on earlier tasks are estimates
     behind: float  # nats of evidence by which it trails the chosen rule
+    why_not: str | None = None  # why it was not chosen
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What the scenes say of one word or condition."""
+
+    part: str
+    within: str | None  # the condition that a word belongs to
+    status: Status
+    negatives: int  # that are known to turn on this part alone
+    positives: int
+    expected: float | None = None  # negatives that would, if the part belonged to the truth
+
+    @property
+    def name(self) -> str:
+        return f'"{self.part}" in "{self.within}"' if self.within else f'"{self.part}"'
+
+    @property
+    def reason(self) -> str:
+        if self.status == "needed":
+            return f"needed: it alone rules out {counted(self.negatives, 'negative')}"
+        if self.status == "admits":
+            return f"rests on the positives: it alone lets in {self.positives:,} of them"
+        if self.status == "untested":
+            few = f"only {counted(self.negatives, 'negative')}" if self.negatives else "no negative"
+            return f"rests on the positives: {few} put it to the test"
+        found = f"{self.negatives:,} did" if self.negatives else "none did"
+        return f"a shortcut: if it mattered, about {self.expected:,.0f} negatives would lack only this, and {found}"
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    rule: SavedRule
+    tasks: tuple[int, ...]  # whose shortcut it is
+    strengths: tuple[float | None, ...]  # in each task, its mean accuracy on the two sides; None where not measured
+    drifts: bool | None  # None unless two tasks measured it
 
 
 @dataclass(frozen=True)
@@ -53,7 +95,7 @@ class TaskReport:
     before: int  # hypotheses standing when the task arrived; for the first task, all that it proposed
     added: int  # hypotheses first proposed by this task that stand after it
     after: int
-    shortcuts: tuple[SavedRule, ...]  # single patterns that predict this task's labels by themselves
+    shortcuts: tuple[SavedRule, ...]  # rules that predict this task's labels by themselves
     leaders: tuple[Candidate, ...]  # the chosen rule first
     dropped: tuple[Dropped, ...]
     outcome: Outcome
@@ -62,6 +104,11 @@ class TaskReport:
     noise: float  # the chosen rule's errors over all tasks so far
     label: Label = 1  # the class whose scenes are the positives
     by_class: tuple["TaskReport", ...] = ()  # with more than two classes, a report for each
+    false_alarms: float | None = None  # negatives that the chosen rule accepts, over all tasks so far
+    settled_by_user: bool = False
+    grounds: tuple[Ground, ...] = ()  # of each word and condition of the chosen rule
+    refuted: tuple[Ground, ...] = ()  # further ones, which all positives have
+    shortcut_strengths: tuple[Shortcut, ...] = ()  # of every task so far
 
     @property
     def rule(self) -> Rule:

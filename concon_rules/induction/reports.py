@@ -1,17 +1,20 @@
 """Turn one class's selection into a report."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from concon_rules.induction import significance, verdict
+from concon_rules.induction.cues import separating_patterns
+from concon_rules.induction.grounds import grounds, refuted_words
 from concon_rules.induction.language import description_length
-from concon_rules.induction.ranking import tolerance
-from concon_rules.induction.records import Candidate, Dropped, Outcome, Rival, TaskReport
+from concon_rules.induction.records import Candidate, Dropped, Ground, Rival, Shortcut, TaskReport
 from concon_rules.induction.selection import Selection
-from concon_rules.induction.shortcuts import separating_patterns
+from concon_rules.induction.shortcuts import shortcuts
 from concon_rules.induction.task import BinaryTask
-from concon_rules.induction.verdict import fitting, misfit, rival_rows
-from concon_rules.logic.conditions import Count, conditions_of
+from concon_rules.logic.conditions import Count, Formula, words_in
 from concon_rules.logic.rules import Rule
 from concon_rules.logic.settling import settling_scene
 from concon_rules.scenes.labels import Label
@@ -26,115 +29,162 @@ def report(
     selection: Selection, task: BinaryTask, label: Label, earlier: Sequence[TaskReport], carried: int
 ) -> TaskReport:
     """`earlier` are this class's reports, and `carried` rows at the top of the table came from them."""
-    return _Reporter(selection, task, earlier, carried).report(label)
+    reporter = _Reporter(selection)
+    proposed, judged = len(selection.rows.table), reporter.verdict()
+    found, number = reporter.task_shortcuts(judged["shortcut_strengths"]), len(selection.rows.tasks) - 1
+    return TaskReport(
+        task=number,
+        positives=task.sides.positives.scenes,
+        negatives=task.sides.negatives.scenes,
+        before=earlier[-1].after if earlier else proposed,
+        added=sum(row >= carried for row in reporter.standing) if earlier else 0,
+        shortcuts=tuple(dict.fromkeys(reporter.rule(formula) for formula, origin in found if origin == number)),
+        dropped=reporter.dropped(found, earlier, carried, task) if earlier else (),
+        label=label,
+        **judged,
+    )
+
+
+def revised_report(selection: Selection, earlier: TaskReport) -> TaskReport:
+    """What the task showed stays as it was told, and the verdict is new."""
+    return replace(earlier, **_Reporter(selection).verdict())
 
 
 class _Reporter:
-    def __init__(self, selection: Selection, task: BinaryTask, earlier: Sequence[TaskReport], carried: int) -> None:
-        self._selection, self._task, self._earlier, self._carried = selection, task, earlier, carried
-        self._table, self._sizes = selection.table, selection.sizes
-        self._errors, self._number = selection.ranking.errors, len(selection.tasks) - 1
-        self._tolerance = tolerance(self._errors[selection.chosen], self._sizes)
-        self._rules: dict[int, Rule] = {}
-        self._chosen = self._rule(selection.chosen)
+    def __init__(self, selection: Selection) -> None:
+        self._selection, self._rows, self._chosen = selection, selection.rows, selection.chosen
+        self._context, self._sizes = selection.rows.context, selection.rows.sizes
+        self._rules: dict[Formula, Rule] = {}
+        self._misfit = verdict.misfit(self._rows, self._chosen)
+        given = self._context.constraints.chosen
+        self._is_users = given is not None and self.rule(given) == self.rule(self._chosen)
+        self._causes = [] if self._is_users else verdict.second_causes(self._rows, self._chosen, selection.contenders)
+        fits = verdict.tolerated(self._rows, self._chosen)
+        kept = map(self._rows.row, selection.hypotheses.table.formulas)
+        self.standing = [] if self._misfit else [r for r in kept if fits[r] or r == self._rows.row(self._chosen)]
+        self._fitting = [self._rows.table.formulas[row] for row in self._rows.ranking.order if fits[row]]
 
-    def report(self, label: Label) -> TaskReport:
-        selection, fits = self._selection, fitting(self._selection)
-        why = misfit(self._errors[selection.chosen], self._sizes)
-        rivals = {} if why else self._rivals()
-        outcome: Outcome = "nothing fits" if why else "tie" if rivals else "one rule"
+    def verdict(self) -> dict[str, Any]:
+        """The fields of a report that a correction can change."""
+        rows, chosen = self._rows, self._chosen
+        rivals = {} if self._misfit or self._is_users else self._rivals()
+        refuted = refuted_words(rows, chosen, {word for cause in self._causes for word in words_in(cause)})
         # Padded forms of the chosen rule always fit; the runners-up worth showing are about as short as it.
-        longest = self._length(selection.chosen) + _LONGER_BY
-        runners_up = [row for row in selection.ranking.order.tolist() if fits[row] and self._length(row) <= longest]
-        leaders = self._distinct([selection.chosen, *rivals, *runners_up], max(1 + len(rivals), _LEADERS_SHOWN))
-        standing = [] if why else [row for row in selection.kept if fits[row] or row == selection.chosen]
-        shortcuts = self._shortcuts()
-        return TaskReport(
-            task=self._number,
-            positives=self._task.sides.positives.scenes,
-            negatives=self._task.sides.negatives.scenes,
-            before=self._earlier[-1].after if self._earlier else len(self._table),
-            added=sum(row >= self._carried for row in standing) if self._earlier else 0,
-            after=len(standing),
-            shortcuts=tuple(self._rule(row) for row, number in shortcuts if number == self._number),
-            leaders=tuple(map(self._candidate, leaders)),
-            dropped=self._dropped(shortcuts) if self._earlier else (),
-            outcome=outcome,
-            rivals=tuple(rivals.values()),
-            misfit=why,
-            noise=float(self._errors[selection.chosen].sum() / self._sizes.sum()),
-            label=label,
-        )
+        runners_up = [
+            formula for formula in self._fitting if self._length(formula) <= self._length(chosen) + _LONGER_BY
+        ]
+        leaders = self._distinct([chosen, *rivals, *runners_up], max(1 + len(rivals), _LEADERS_SHOWN))
+        return {
+            "after": len(self.standing),
+            "leaders": tuple(self._candidate(formula, formula in rivals, refuted) for formula in leaders),
+            "outcome": "nothing fits" if self._misfit else "tie" if rivals else "one rule",
+            "rivals": tuple(rivals.values()),
+            "misfit": self._misfit,
+            "noise": float(self._errors(chosen).sum() / self._sizes.sum()),
+            "false_alarms": round(float(self._errors(chosen)[:, 0].sum()), 1),
+            "settled_by_user": self._is_users,
+            "grounds": grounds(rows, chosen),
+            "refuted": refuted,
+            "shortcut_strengths": shortcuts(rows, chosen, self._selection.hypotheses.cues),
+        }
 
-    def _rule(self, row: int) -> Rule:
-        if row not in self._rules:
-            self._rules[row] = Rule(self._table.formulas[row], self._task.vocabulary)
-        return self._rules[row]
+    def rule(self, formula: Formula) -> Rule:
+        if formula not in self._rules:
+            self._rules[formula] = Rule(formula, self._context.vocabulary)
+        return self._rules[formula]
 
-    def _length(self, row: int) -> float:
-        return description_length(self._table.formulas[row], self._task.vocabulary)
+    def _errors(self, formula: Formula) -> np.ndarray:
+        return self._rows.ranking.errors[self._rows.row(formula)]
 
-    def _distinct(self, rows: Iterable[int], most: int) -> list[int]:
-        """The first rows that differ in meaning."""
-        found: list[int] = []
-        for row in list(dict.fromkeys(rows))[:_ROWS_READ]:
-            if len(found) < most and not any(self._rule(row) == self._rule(other) for other in found):
-                found.append(row)
+    def _length(self, formula: Formula) -> float:
+        return description_length(formula, self._context.vocabulary)
+
+    def _distinct(self, formulas: Iterable[Formula], most: int) -> list[Formula]:
+        """The first that differ in meaning."""
+        found: list[Formula] = []
+        for formula in list(dict.fromkeys(formulas))[:_ROWS_READ]:
+            if len(found) < most and not any(self.rule(formula) == self.rule(other) for other in found):
+                found.append(formula)
         return found
 
-    def _rivals(self) -> dict[int, Rival]:
-        # What the searches ended on makes a clearer case than its variants.
-        rows = sorted(
-            rival_rows(self._selection, self._task.vocabulary), key=lambda row: row not in self._selection.proposed
-        )
-        if len(self._task.task.totals) > 2:
-            # Every class is also "none of the others", which says nothing against its own rule.
-            rows = [row for row in rows if not all(c.negated for c in conditions_of(self._table.formulas[row]))]
-        rivals = {}
-        for row in self._distinct([self._selection.chosen, *rows], 1 + _MOST_RIVALS)[1:]:
-            if (scene := settling_scene(self._chosen, self._rule(row))) is not None:
-                rivals[row] = Rival(self._rule(row), tuple(map(as_dict, scene.things)))
+    def _rivals(self) -> dict[Formula, Rival]:
+        selection, rivals = self._selection, {}
+        found = verdict.rivals(self._rows, self._chosen, selection.contenders, selection.hypotheses.coincidences)
+        for formula in self._distinct([self._chosen, *found], 1 + _MOST_RIVALS)[1:]:
+            if (scene := settling_scene(self.rule(self._chosen), self.rule(formula))) is not None:
+                rivals[formula] = Rival(self.rule(formula), tuple(map(as_dict, scene.things)))
         return rivals
 
-    def _candidate(self, row: int) -> Candidate:
-        scores, estimated = self._selection.ranking.scores, np.flatnonzero(~self._table.exact[row])
-        errors = self._errors[row].sum(axis=1) / self._sizes.sum(axis=1)
-        behind = float(scores[self._selection.chosen] - scores[row])
-        return Candidate(self._rule(row), tuple(errors.tolist()), int(estimated.max(initial=-1)) + 1, behind)
+    def _candidate(self, formula: Formula, is_rival: bool, refuted: Sequence[Ground]) -> Candidate:
+        rows = self._rows
+        estimated = np.flatnonzero(~rows.table.exact[rows.row(formula)])
+        errors = self._errors(formula).sum(axis=1) / self._sizes.sum(axis=1)
+        return Candidate(
+            self.rule(formula),
+            tuple(errors.round(5).tolist()),
+            int(estimated.max(initial=-1)) + 1,
+            round(rows.score(self._chosen) - rows.score(formula), 3),
+            None
+            if formula == self._chosen
+            else "cannot be told from it"
+            if is_rival
+            else self._why_not(formula, refuted),
+        )
 
-    def _shortcuts(self) -> list[tuple[int, int]]:
-        """The row of each pattern that predicts some task as well as the chosen rule does, with that task."""
-        found = []
-        for number, sides in enumerate(self._selection.tasks):
-            for row in (self._table.row_of[((Count(pattern),),)] for pattern in separating_patterns(sides)):
-                part_of_rule = self._number > 0 and self._chosen.implies(self._rule(row))
-                if self._errors[row, number].sum() <= 2 * self._tolerance[number] and not part_of_rule:
-                    found.append((row, number))
+    def _why_not(self, formula: Formula, refuted: Sequence[Ground]) -> str:
+        """Why a rule that also fits was not chosen."""
+        rule, chosen = self.rule(formula), self.rule(self._chosen)
+        errors, own = self._errors(formula).sum(), self._errors(self._chosen).sum()
+        if self._is_users:
+            return "you chose the other"
+        if errors > own:
+            return "makes more errors"
+        if self._rows.ranking.drifting and errors < own:
+            return "leans on a shortcut whose strength drifts"
+        if chosen.implies(rule):
+            return "lacks something that nearly all positives have"
+        if self._rows.score(formula) > self._rows.score(self._chosen) or any(g.part in str(rule) for g in refuted):
+            return "has a word that the negatives refute"
+        return "longer, and no better beyond chance"
+
+    def task_shortcuts(self, named: Sequence[Shortcut]) -> list[tuple[Formula, int]]:
+        """The named shortcuts, and each pattern that predicts some task as the chosen rule does, with the task."""
+        formulas = {self.rule(formula): formula for formula in self._selection.hypotheses.cues}
+        found = [(formulas[s.rule], task) for s in named for task in s.tasks if s.rule in formulas]
+        if self._causes:  # then the chosen rule may as well be the shortcut
+            found.append((self._chosen, len(self._rows.tasks) - 1))
+        tolerance = significance.tolerance(self._errors(self._chosen), self._sizes)
+        for number, sides in enumerate(self._rows.tasks):
+            for formula in (((Count(pattern),),) for pattern in separating_patterns(sides)):
+                part_of_rule = len(self._rows.tasks) > 1 and self.rule(self._chosen).implies(self.rule(formula))
+                if self._errors(formula)[number].sum() <= 2 * tolerance[number] and not part_of_rule:
+                    found.append((formula, number))
         return found
 
-    def _dropped(self, shortcuts: list[tuple[int, int]]) -> tuple[Dropped, ...]:
+    def dropped(
+        self, found: list[tuple[Formula, int]], earlier: Sequence[TaskReport], carried: int, task: BinaryTask
+    ) -> tuple[Dropped, ...]:
         """Shortcuts, and the rules that led before this task, that some task now contradicts."""
-        watched: dict[int, int | None] = {}
-        for row, number in shortcuts:
-            watched.setdefault(row, number)
-        for row in self._distinct(range(self._carried), _LEADERS_WATCHED):
-            if any(self._rule(row) == candidate.rule for candidate in self._earlier[-1].leaders):
-                watched.setdefault(row, None)
-        told = {(dropped.rule, dropped.shortcut_of) for report in self._earlier for dropped in report.dropped}
-        dropped = []
-        for row, origin in watched.items():
-            excess = (
-                (self._errors[row].sum(axis=1) - self._tolerance) / self._sizes.sum(axis=1) * self._table.exact[row]
-            )
-            if excess.max() > 0 and (self._rule(row), origin) not in told:
-                by = self._number if excess[-1] > 0 else int(excess.argmax())
-                false_hits, missed = self._errors[row, by].astype(int).tolist()
-                example = self._counterexample(row) if by == self._number else None
-                dropped.append(Dropped(self._rule(row), origin, by, missed, false_hits, example))
+        table, last = self._rows.table, len(self._rows.tasks) - 1
+        watched: dict[Formula, int | None] = {}
+        for formula, number in sorted(found, key=lambda pair: pair[1]):
+            watched.setdefault(formula, number)
+        for formula in self._distinct(table.formulas[:carried], _LEADERS_WATCHED):
+            if any(self.rule(formula) == candidate.rule for candidate in earlier[-1].leaders):
+                watched.setdefault(formula, None)
+        told = {(dropped.rule, dropped.shortcut_of) for report in earlier for dropped in report.dropped}
+        tolerance, dropped = significance.tolerance(self._errors(self._chosen), self._sizes), []
+        for formula, origin in watched.items():
+            excess = (self._errors(formula).sum(axis=1) - tolerance) / self._sizes.sum(axis=1)
+            excess *= table.exact[self._rows.row(formula)]
+            if excess.max() > 0 and (self.rule(formula), origin) not in told:
+                by = last if excess[-1] > 0 else int(excess.argmax())
+                false_hits, missed = self._errors(formula)[by].astype(int).tolist()
+                example = self._counterexample(formula, task) if by == last else None
+                dropped.append(Dropped(self.rule(formula), origin, by, missed, false_hits, example))
         return tuple(dropped)
 
-    def _counterexample(self, row: int) -> int | None:
-        formulas = [self._table.formulas[at] for at in (row, self._selection.chosen)]
-        right = self._task.bits.truth(formulas) == self._task.labels
+    def _counterexample(self, formula: Formula, task: BinaryTask) -> int | None:
+        right = task.bits.truth([formula, self._chosen]) == task.labels
         telling = np.flatnonzero(~right[0] & right[1])
-        return self._task.task.positions[telling[0]] if len(telling) else None
+        return task.task.positions[telling[0]] if len(telling) else None

@@ -12,6 +12,7 @@ from pydantic import NonNegativeInt, TypeAdapter
 
 from concon_rules.induction import format1
 from concon_rules.induction.coincidences import Coincidence
+from concon_rules.induction.corrections import Correction
 from concon_rules.induction.exemplars import Exemplar
 from concon_rules.induction.language import Language, description_length
 from concon_rules.induction.records import TaskReport
@@ -24,10 +25,11 @@ from concon_rules.scenes.labels import Label
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 from concon_rules.support.errors import ConconError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # format 2 lacks some fields, which have defaults
 _MOST_UNPACKED_BYTES = 200_000_000
 
-HISTORY = TypeAdapter(tuple[TaskReport, ...])
+HISTORY, CORRECTIONS = TypeAdapter(tuple[TaskReport, ...]), TypeAdapter(tuple[Correction, ...])
+_REPORT: TypeAdapter[TaskReport | None] = TypeAdapter(TaskReport | None)
 
 
 class Saved(NamedTuple):
@@ -61,6 +63,7 @@ class _Hypotheses:
     invariant: list[bool]
     least_share: list[float]
     coincidences: tuple[Coincidence, ...]
+    cues: tuple[Formula, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,8 @@ class _State:
     history: list[Any]  # read once the vocabulary is known
     buffer: tuple[Exemplar, ...]
     counts: str
+    corrections: tuple[Any, ...] = ()  # these two also wait for the vocabulary
+    unrevised: Any = None
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ def load_learner(text: str | bytes) -> Saved:
                 content["state"], HISTORY.validate_python(content["state"]["history"])
             )
             return Saved(content["buffer_size"], None, None, state)
-        if version == FORMAT_VERSION:
+        if version in (2, FORMAT_VERSION):
             record = _LEARNER.validate_python(content)
             state = _load_state(record.state) if record.state else None
             return Saved(record.buffer_size, record.vocabulary, record.language, state)
@@ -125,7 +130,9 @@ def _dump_state(state: State) -> _State:
     hypotheses = {name: _dump_hypotheses(known) for name, known in state.hypotheses.items()}
     counts = _compact(_COUNTS.dump_python(_Counts(list(map(_dump_totals, state.tasks)), hypotheses)))
     packed = base64.b64encode(zlib.compress(counts.encode(), 9)).decode()
-    return _State(state.vocabulary, state.classes, list(HISTORY.dump_python(state.history)), state.buffer, packed)
+    history = list(HISTORY.dump_python(state.history, exclude_defaults=True))
+    revisions = CORRECTIONS.dump_python(state.corrections), _REPORT.dump_python(state.unrevised, exclude_defaults=True)
+    return _State(state.vocabulary, state.classes, history, state.buffer, packed, *revisions)
 
 
 def _dump_totals(task: Mapping[str, Totals]) -> _TaskTotals:
@@ -140,7 +147,7 @@ def _dump_totals(task: Mapping[str, Totals]) -> _TaskTotals:
 def _dump_hypotheses(known: Hypotheses) -> _Hypotheses:
     arrays = {name: array.ravel().tolist() for name, array in known.table.arrays().items()}
     arrays["given_cue"] = [None if np.isnan(figure) else figure for figure in arrays["given_cue"]]
-    return _Hypotheses(known.table.formulas, coincidences=known.coincidences, **arrays)
+    return _Hypotheses(known.table.formulas, coincidences=known.coincidences, cues=known.cues, **arrays)
 
 
 def _load_state(saved: _State) -> State:
@@ -153,7 +160,14 @@ def _load_state(saved: _State) -> State:
         name: _load_hypotheses(known, len(history), saved.vocabulary) for name, known in counts.hypotheses.items()
     }
     return State(
-        saved.vocabulary, saved.classes, tuple(map(_load_totals, counts.tasks)), hypotheses, saved.buffer, history
+        saved.vocabulary,
+        saved.classes,
+        tuple(map(_load_totals, counts.tasks)),
+        hypotheses,
+        saved.buffer,
+        history,
+        CORRECTIONS.validate_python(saved.corrections, context=saved.vocabulary),
+        _REPORT.validate_python(saved.unrevised, context=saved.vocabulary),
     )
 
 
@@ -167,8 +181,10 @@ def _load_totals(task: _TaskTotals) -> dict[str, Totals]:
 def _load_hypotheses(saved: _Hypotheses, tasks: int, vocabulary: Vocabulary) -> Hypotheses:
     for formula in saved.formulas:
         description_length(formula, vocabulary)  # fails on an attribute that the vocabulary lacks
+    if not set(saved.cues) <= set(saved.formulas):
+        raise ValueError("its parts do not agree")
     empty, rows = Table.empty(tasks).arrays(), len(saved.formulas)
     arrays = {
         name: np.array(getattr(saved, name), like.dtype).reshape(rows, *like.shape[1:]) for name, like in empty.items()
     }
-    return Hypotheses(Table(saved.formulas, **arrays), saved.coincidences)
+    return Hypotheses(Table(saved.formulas, **arrays), saved.coincidences, saved.cues)

@@ -9,6 +9,7 @@ from scipy.special import xlogy
 # Beyond a few thousand scenes, errors of perception recur in patterns, so more scenes are not more evidence.
 _MOST_INDEPENDENT_SCENES = 3000
 _NATS_A_SCENE_FOR_AN_ABSENCE = 0.007
+_LEAST_NOISE = 0.02  # assumed of a cue, or a single misread scene would be worth a further condition
 
 
 def x_log_x(count: np.ndarray) -> np.ndarray:
@@ -34,6 +35,18 @@ def information(
     return np.copysign(
         mutual, hits * (negatives / np.maximum(total, 1)) - false_hits * (positives / np.maximum(total, 1))
     )
+
+
+def strength(accepted: np.ndarray, sizes: ArrayLike) -> np.ndarray:
+    """The mean of a rule's accuracy on the negatives and on the positives, from how many of each it accepts."""
+    shares = accepted / np.maximum(sizes, 1)
+    return (1 - shares[..., 0] + shares[..., 1]) / 2
+
+
+def agreement(strengths: np.ndarray) -> np.ndarray:
+    """A rule's log-likelihood ratio for each scene, where a label is as likely to be wrong on either side of it."""
+    right = (strengths - _LEAST_NOISE).clip(0.5)
+    return np.log(2) + x_log_x(right) + x_log_x(1 - right)
 
 
 def evidence_weight(scenes: float) -> float:

@@ -1,6 +1,6 @@
 """Local search for rules that fit one task: a beam search grows each clause, and a rule changes a clause at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -9,7 +9,7 @@ from concon_rules.induction.language import Language, clause_cost
 from concon_rules.induction.scoring import information, x_log_x
 from concon_rules.logic.bitsets import pack
 
-_BEAM_WIDTH = 4
+BEAM_WIDTH = 4
 _MOST_MOVES = 12
 _FALSE_HIT_WEIGHT = 4  # in positives, when a clause is to be pure
 _MISS_WEIGHT = 6  # in negatives, when a clause is to keep its positives
@@ -58,8 +58,8 @@ class Objective:
 
 
 class Search:
-    def __init__(self, objective: Objective, allowed: np.ndarray, language: Language) -> None:
-        self._objective, self._language = objective, language
+    def __init__(self, objective: Objective, allowed: np.ndarray, language: Language, width: int = BEAM_WIDTH) -> None:
+        self._objective, self._language, self._width = objective, language, width
         # Of conditions that hold of the same scenes only the shortest is tried, or they would fill the beam.
         by_cost = np.flatnonzero(allowed)[np.argsort(objective.costs[allowed], kind="stable")]
         shortest = {objective.bits[:, row].tobytes(): row for row in by_cost[::-1].tolist()}
@@ -71,8 +71,15 @@ class Search:
         """The local optima that are reached from nothing, and from each start."""
         if not len(self._rows):
             return []
-        first = self._with_clause(frozenset(), frozenset(), _BEAM_WIDTH)
+        first = self._with_clause(frozenset(), frozenset(), self._width)
         return list(dict.fromkeys(self._improved(rule) for rule in (first, *starts) if rule))
+
+    def recombined(self, clauses: Iterable[Clause]) -> Rule:
+        """The best of some clauses, each added in turn while it gains."""
+        options, rule = sorted(set(clauses), key=sorted), frozenset[Clause]()
+        for _ in range(self._language.clauses):
+            rule = max([rule, *(rule | {clause} for clause in options)], key=self._objective.score)
+        return rule
 
     def extended(self, rule: Rule) -> Rule:
         """The rule with further conditions in the clause that gains most by them, if any does."""
@@ -106,7 +113,7 @@ class Search:
         """Grow a clause from nothing: as one more, or in the place of one or two."""
         for size in range(len(rule) >= self._language.clauses, 3):
             for replaced in combinations(_in_order(rule), size):
-                yield self._with_clause(rule.difference(replaced), frozenset(), _BEAM_WIDTH)
+                yield self._with_clause(rule.difference(replaced), frozenset(), self._width)
 
     def _splits(self, rule: Rule) -> Iterator[Rule | None]:
         """A clause that blurs two: keep its purest part, and grow another clause for what that loses."""

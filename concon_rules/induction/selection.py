@@ -1,34 +1,34 @@
-"""One class's hypotheses through one task: propose, measure, rank, refine by near misses, and prune."""
+"""One class's hypotheses through one task, or through a correction: propose, measure, choose and prune."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from concon_rules.induction.bounds import Past, with_inherited_false_hits
+from concon_rules.induction.choice import best_tested, refined
 from concon_rules.induction.coincidences import Coincidence, find_coincidences
-from concon_rules.induction.exemplars import Exemplar, tested
-from concon_rules.induction.language import Language, allows, description_length
-from concon_rules.induction.measuring import with_task
-from concon_rules.induction.near_misses import refutes, with_coincidences, without_refuted
-from concon_rules.induction.neighbours import blends, simplifications, with_presence_of
-from concon_rules.induction.proposals import Proposals, propose, relies_on
-from concon_rules.induction.ranking import FAIR_SHARE, TIE_MARGIN, Ranking, prune, rank
-from concon_rules.induction.scoring import absence_cost
-from concon_rules.induction.shortcuts import separating_patterns
+from concon_rules.induction.cues import is_strong, riders, separating_patterns
+from concon_rules.induction.neighbours import blends, simplifications, with_presence_of, without_words
+from concon_rules.induction.proposals import Proposals
+from concon_rules.induction.ranking import prune
+from concon_rules.induction.rows import Context, Rows, RowsWithTask
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import BinaryTask
 from concon_rules.induction.totals import Sides, untestable_words
-from concon_rules.logic.conditions import Count, Formula, conditions_of, words_in
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.induction.verdict import is_contradicted, misfit, second_causes, tolerated
+from concon_rules.logic.conditions import (
+    Count,
+    Formula,
+    conditions_of,
+    demanded_words,
+    formula_of,
+    is_existence,
+    words_in,
+)
+from concon_rules.logic.implication import simplified
 
 _INCUMBENTS = 2  # the search starts from these
 _RULES_VARIED, _MOST_ROUNDS = 3, 4
-_LEADERS_TESTED = 6
-_CLOSE = 10.0  # nats: what two or three misread scenes cost a rule
-_MOST_COINCIDENCES = 60
-_STILL_HOLDS = 0.2  # errors, as a share of what guessing the commoner class gets wrong
-_OUT_OF_LANGUAGE = 1e6  # nats
+_MOST_COINCIDENCES, _MOST_CUES = 60, 16
+_ANY_OBJECT: Formula = ((Count(()),),)  # the rule of last resort
 
 
 @dataclass(frozen=True)
@@ -37,197 +37,141 @@ class Hypotheses:
 
     table: Table  # the chosen rule first
     coincidences: tuple[Coincidence, ...] = ()
+    cues: tuple[Formula, ...] = ()  # of the latest tasks; each has a row
 
 
 @dataclass(frozen=True)
 class Selection:
-    table: Table  # begins with the rows that were carried here
-    tasks: Sequence[Sides]
-    ranking: Ranking
-    chosen: int  # the best row, once near misses and coincidences have had their say
-    proposed: list[int]  # the rows that this task's searches ended on
-    kept: list[int]
-    coincidences: tuple[Coincidence, ...]
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return np.array([sides.sizes for sides in self.tasks])
-
-    @property
-    def hypotheses(self) -> Hypotheses:
-        return Hypotheses(self.table.take(self.kept), self.coincidences)
+    rows: Rows  # begins with those that were carried here
+    chosen: Formula
+    contenders: list[Formula]  # the cues, and what this task's searches ended on
+    hypotheses: Hypotheses
 
 
-def select(
-    known: Hypotheses,
-    past: Sequence[Sides],
-    task: BinaryTask,
-    label: str,
-    buffer: Sequence[Exemplar],
-    language: Language,
-) -> Selection:
+def select(known: Hypotheses, context: Context, task: BinaryTask) -> Selection:
     incumbents = known.table.formulas[:_INCUMBENTS]
-    has_both_sides = all(task.sides.sizes)
-    proposals = propose(task, incumbents, language) if has_both_sides else Proposals([], None)
-    rows = _Rows(known.table, past, task, label, buffer, language, proposals)
-    shortcuts: list[Formula] = [((Count(p),),) for sides in rows.tasks for p in separating_patterns(sides)]
-    found = [*proposals.formulas, *shortcuts] or [((Count(()),),)]
-    rows.add(found + [other for formula in proposals.formulas for other in simplifications(formula)])
+    if not all(task.sides.sizes):  # nothing can be proposed for a class that the task lacks
+        rows = RowsWithTask(known.table, context, task, None)
+        rows.add(_single_patterns(rows.tasks) or [_ANY_OBJECT])
+        chosen = refined(best_tested(rows), known.coincidences, rows)
+        return _finished(rows, chosen, [], [], known.coincidences, known.cues)
+
+    proposals = Proposals(task, incumbents, context.language, context.constraints.words)
+    rows = RowsWithTask(known.table, context, task, proposals.cue)
+    found = _with_proposals(rows, proposals.formulas, incumbents)
+    best = best_tested(rows)
+    if misfit(rows, best):
+        found += _with_proposals(rows, proposals.search_harder([best]), incumbents)
+        best = best_tested(rows)
+    other = proposals.apart_from(best)
+
+    # Coincidences are sought around every proposal, since a later task may show that the best of today is a shortcut.
+    cues = [cue for cue in (proposals.cue, other) if cue]
+    strong = [demanded_words(cue) for cue in (best, other) if cue and is_strong(task, cue)]
+    coincidences, splits = list(known.coincidences), []
+    for formula in dict.fromkeys([best, *proposals.formulas]):
+        # What a rule's positives have in common includes the task's other cue, which is no part of the rule.
+        apart = (words for words in strong if words.isdisjoint(words_in(formula)))
+        own, narrowed = find_coincidences(task, formula, rows.shortcut_words.union(*apart), context.language)
+        coincidences += [coincidence for coincidence in own if coincidence not in coincidences]
+        splits += [narrowed] if len(narrowed) > len(formula) else []
+    rows.add([*splits, *cues])  # the totals could not bound the splits later
+    chosen = refined(best, coincidences, rows)
+    if other and second_causes(rows, chosen, [other]):
+        chosen, *pair = _tied(rows, chosen, other, coincidences)
+        cues += pair
+    riding = riders(task, chosen)
+    cues += [alone for alone, _ in riding]
+    untestable = untestable_words(rows.tasks)
+    rows.add([wider for f in dict.fromkeys([chosen, *proposals.formulas]) for wider in with_presence_of(untestable, f)])
+    rows.add([*cues, *(whole for _, whole in riding)])
+    varied = [best, *filter(rows.is_plausible, [*proposals.formulas, *splits]), *(whole for _, whole in riding)]
+    return _finished(rows, chosen, found, varied, coincidences, [*known.cues, *cues])
+
+
+def reselect(known: Hypotheses, context: Context, afresh: bool = False) -> Selection:
+    """Choose again under the user's corrections, with no task in hand.
+
+    The earlier choice stands if they allow it, unless `afresh`.
+    """
+    rows, earlier = Rows(known.table, context), known.table.formulas[0]
+    freed = _freed(earlier, rows)
+    rows.trusted.update(freed)
+    rows.add([*freed, _ANY_OBJECT, context.constraints.chosen or ()])
+    stands = rows.ranking.allowed[0] and not afresh
+    chosen = earlier if stands else refined(best_tested(rows), known.coincidences, rows)
+    return _finished(rows, chosen, [earlier], list(known.table.formulas), known.coincidences, known.cues)
+
+
+def _single_patterns(tasks: Sequence[Sides]) -> list[Formula]:
+    return [((Count(pattern),),) for sides in tasks for pattern in separating_patterns(sides)]
+
+
+def _with_proposals(rows: Rows, proposed: list[Formula], incumbents: Sequence[Formula]) -> list[Formula]:
+    """Add the proposals, then vary the leaders until that finds nothing new. Returns the rules first found."""
+    found = [*proposed, *_single_patterns(rows.tasks)]
+    rows.add(found + [simpler for formula in proposed for simpler in simplifications(formula)])
+    rows.add([freed for formula in proposed for freed in _freed(formula, rows)])
+    if not any(map(rows.admits, rows.table.formulas)):
+        rows.add([_ANY_OBJECT])
     constants = {word for sides in rows.tasks for word in sides.negatives.constants & sides.positives.constants}
     for _ in range(_MOST_ROUNDS):
         leaders = rows.leaders(_RULES_VARIED)
         simpler = [other for formula in leaders for other in simplifications(formula)]
         if not rows.add([*simpler, *blends(leaders[0], [*found, *incumbents], constants)]):
             break
+    return found
 
-    best = _unless_outdone(_best_without_refuted(rows), rows)
-    # Coincidences are sought around every proposal, since a later task may show that the best of today is a shortcut.
-    coincidences, splits = list(known.coincidences), []
-    for formula in dict.fromkeys([best, *proposals.formulas] if has_both_sides else []):
-        own, narrowed = find_coincidences(task, formula, rows.shortcut_words, language)
-        coincidences += [coincidence for coincidence in own if coincidence not in coincidences]
-        splits += [narrowed] if len(narrowed) > len(formula) else []
-    rows.add(splits)  # the totals could not bound these later
-    chosen = _refined(best, coincidences, rows, language)
-    chosen = chosen if allows(language, chosen) and rows.is_plausible(chosen) else best
-    untestable = untestable_words(rows.tasks)
-    narrower = [
-        other for f in dict.fromkeys([chosen, *proposals.formulas]) for other in with_presence_of(untestable, f)
-    ]
-    rows.add([chosen, *simplifications(chosen), *narrower])
 
-    table, ranking = rows.table, rows.ranking()
-    varied = [chosen, best, *(f for f in [*proposals.formulas, *splits] if ranking.plausible[table.row_of[f]])]
-    wanted = [chosen, *rows.leaders(_RULES_VARIED), *varied, *(other for f in varied for other in simplifications(f))]
-    kept = prune([table.row_of[f] for f in wanted if f in table.row_of], ranking.order, len(rows.tasks))
-    proposed = [table.row_of[formula] for formula in dict.fromkeys(found) if formula in table.row_of]
-    in_use = {condition for row in kept for condition in conditions_of(table.formulas[row])}
+def _freed(formula: Formula, rows: Rows) -> list[Formula]:
+    """What is left of a rule that uses one of the user's shortcuts, once the shortcut's words are out."""
+    constraints = rows.context.constraints
+    if constraints.allow(formula):
+        return []
+    without = [without_words(words, formula) for words in (*({word} for word in constraints.words), constraints.words)]
+    return sorted({other for other in without if other and constraints.allow(other)})
+
+
+def _tied(rows: Rows, chosen: Formula, other: Formula, coincidences: Sequence[Coincidence]) -> list[Formula]:
+    """Two causes that the tasks cannot tell apart, each without the other's words. The one to predict with is first."""
+    plain = without_words(words_in(other), chosen)
+    rows.add([plain])
+    one = plain if plain and tolerated(rows, chosen)[rows.row(plain)] else chosen
+    fuller = refined(other, [c for c in coincidences if words_in(((c.added,),)).isdisjoint(words_in(one))], rows)
+    # A shortcut is taken because it is the easier cue. So a single word gives way to a richer rule that fits as well.
+    is_one_word = len(words_in(one)) == 1 and all(map(is_existence, conditions_of(one)))
+    is_richer = len(fuller) == 1 and len(words_in(fuller)) > 1 and all(map(is_existence, conditions_of(fuller)))
+    gives_way = is_one_word and is_richer and tolerated(rows, one)[rows.row(fuller)] and rows.is_plausible(fuller)
+    return [fuller if gives_way else one, one, fuller]
+
+
+def _finished(
+    rows: Rows,
+    chosen: Formula,
+    found: list[Formula],
+    varied: list[Formula],
+    coincidences: Sequence[Coincidence],
+    cues: Sequence[Formula],
+) -> Selection:
+    """Let the user's choice stand unless a task contradicts it, and keep the rows that may yet be needed."""
+    if given := rows.context.constraints.chosen:
+        rows.add([given])
+        chosen = chosen if is_contradicted(rows, given, chosen) else given
+    as_printed = formula_of(simplified(chosen, rows.context.vocabulary))
+    rows.add_equal(as_printed, chosen)
+    chosen, cues = as_printed, list(dict.fromkeys(reversed(cues)))[:_MOST_CUES][::-1]
+    # The user may rule any word out, when nothing can be measured any more.
+    near = [*simplifications(chosen), *(without_words({word}, chosen) for word in sorted(words_in(chosen)))]
+    rows.add(near)
+
+    wanted = [chosen, *rows.leaders(_RULES_VARIED), *cues, given, *near, *varied]
+    wanted += [simpler for formula in varied for simpler in simplifications(formula)]
+    table = rows.table
+    kept = table.take(
+        prune([table.row_of[f] for f in wanted if f in table.row_of], rows.ranking.order, len(rows.tasks))
+    )
+    in_use = {condition for formula in kept.formulas for condition in conditions_of(formula)}
     in_use |= {condition for _, *added in coincidences for condition in added if condition}
     coincidences = [coincidence for coincidence in coincidences if coincidence.seen in in_use][-_MOST_COINCIDENCES:]
-    return Selection(table, rows.tasks, ranking, table.row_of[chosen], proposed, kept, tuple(coincidences))
-
-
-def _best_without_refuted(rows: "_Rows") -> Formula:
-    """A leader that fails some task once its refuted words are gone led only by a hopeful estimate of that task."""
-    leaders = rows.leaders(_LEADERS_TESTED)
-    tested_leaders = (_without_idle_clause(without_refuted(f, rows.measure, rows.tasks), rows) for f in leaders)
-    return next(filter(rows.is_plausible, tested_leaders), leaders[0])
-
-
-def _without_idle_clause(formula: Formula, rows: "_Rows") -> Formula:
-    """A clause that has lost a refuted word may leave another with nothing to explain."""
-    if rows.ranking().admissible[rows.table.row_of[formula]]:
-        return formula
-    shorter = [tuple(other for other in formula if other != clause) for clause in formula]
-    rows.add(shorter)
-    scores = rows.ranking().scores
-    return max(shorter, key=lambda other: scores[rows.table.row_of[other]])
-
-
-def _unless_outdone(best: Formula, rows: "_Rows") -> Formula:
-    """Of close rules in much the same words, one may explain what the negatives lack, where the best does not."""
-    scores, row_of = rows.ranking().scores, rows.table.row_of
-    close = [f for f in rows.leaders(_LEADERS_TESTED) if scores[row_of[f]] >= scores[row_of[best]] - _CLOSE]
-    for leader in (formula for formula in close if formula != best and words_in(formula) & words_in(best)):
-        other = without_refuted(leader, rows.measure, rows.tasks)
-        is_one_sided = refutes(other, best, rows.measure, rows.tasks) > refutes(best, other, rows.measure, rows.tasks)
-        if is_one_sided and rows.is_plausible(other):
-            return other
-    return best
-
-
-def _refined(best: Formula, coincidences: Sequence[Coincidence], rows: "_Rows", language: Language) -> Formula:
-    """The rule with the coincidences that nothing refutes.
-
-    A word may show itself refuted only in the narrowest rule that the positives allow, so that is tested too.
-    """
-    narrowed = (
-        with_coincidences(best, coincidences, rows.measure, rows.tasks, language, only) for only in (True, False)
-    )
-    cautious, narrowest = (without_refuted(formula, rows.measure, rows.tasks) for formula in narrowed)
-    if words_in(narrowest) >= words_in(best):
-        return cautious
-    scores, row_of = rows.ranking().scores, rows.table.row_of
-    return narrowest if scores[row_of[narrowest]] >= scores[row_of[cautious]] - TIE_MARGIN else cautious
-
-
-def _still_holds(formula: Formula, task: BinaryTask) -> bool:
-    return task.errors(formula) <= _STILL_HOLDS * min(task.sides.sizes)
-
-
-class _Rows:
-    """The table while a task is in hand, when any formula can still be measured on it."""
-
-    def __init__(
-        self,
-        known: Table,
-        past: Sequence[Sides],
-        task: BinaryTask,
-        label: str,
-        buffer: Sequence[Exemplar],
-        language: Language,
-        proposals: Proposals,
-    ) -> None:
-        self._past, self._task, self._label, self._buffer = Past(past, known), task, label, buffer
-        self._language, self._cue = language, proposals.cue
-        self.tasks = [*past, task.sides]
-        self._sizes = np.array([sides.sizes for sides in self.tasks])
-        self.table = with_task(known, task, self._cue)
-        established = words_in(known.formulas[0]) if len(known) else set()
-        self.shortcut_words: frozenset[Word] = frozenset(w for p in separating_patterns(task.sides) for w in p)
-        self._suspect_words = self.shortcut_words - established if past else frozenset()
-        self._proven_words = established if len(known) and _still_holds(known.formulas[0], task) else set()
-        suffices = len(known) and task.errors(known.formulas[0]) < FAIR_SHARE * task.sides.positives.scenes
-        self._sufficient_words = established if suffices else set()
-        self._lengths: list[float] = []
-        self._suspect: list[bool] = []
-
-    def add(self, formulas: Sequence[Formula]) -> int:
-        """Returns how many were new."""
-        new = [formula for formula in dict.fromkeys(formulas) if formula not in self.table.row_of]
-        if new:
-            bounded = tested(self._past.bounded(new), self._buffer, self._label, self._sizes)
-            rows = with_inherited_false_hits(with_task(bounded, self._task, self._cue), self.table)
-            invariant = rows.invariant & ~np.array(list(map(self._has_needless_late_clause, new, rows.least_share)))
-            self.table = self.table.joined(replace(rows, invariant=invariant))
-        return len(new)
-
-    def _has_needless_late_clause(self, formula: Formula, least_share: float) -> bool:
-        """A word that arrives late may be this task's shortcut, picking up the positives that were misread.
-
-        Narrowing the other clauses gives such a clause more to explain, so the incumbent must leave room for it too.
-        """
-        late = [clause for clause in formula if len(formula) > 1 and self._past.before_words_of(clause).any()]
-        is_unrelated = any(self._sufficient_words.isdisjoint(words_in((clause,))) for clause in late)
-        return bool(late) and bool(least_share < FAIR_SHARE or (self._sufficient_words and is_unrelated))
-
-    def measure(self, formulas: Sequence[Formula]) -> Table:
-        self.add(formulas)
-        return self.table.take([self.table.row_of[formula] for formula in formulas])
-
-    def ranking(self) -> Ranking:
-        for row in range(len(self._lengths), len(self.table)):
-            formula = self.table.formulas[row]
-            cost = description_length(formula, self._task.vocabulary)
-            if self._errs(row):  # a rule without errors shows that there are no misreadings to fit
-                cost += absence_cost(self._sizes.sum()) * sum(c.negated for clause in formula for c in clause)
-            self._lengths.append(cost if allows(self._language, formula) else _OUT_OF_LANGUAGE)
-            is_new = self.table.first_measured[row] == len(self.tasks) - 1
-            self._suspect.append(is_new and self._may_be_shortcut(formula))
-        return rank(self.table, self._sizes, np.array(self._lengths), np.array(self._suspect, bool))
-
-    def _errs(self, row: int) -> bool:
-        return bool(self.table.low[row, :, 0].any() or (self.table.high[row, :, 1] < self._sizes[:, 1]).any())
-
-    def _may_be_shortcut(self, formula: Formula) -> bool:
-        """Whether it leans on this task's shortcut, or has nothing in common with a rule that still holds."""
-        if self._proven_words and self._proven_words.isdisjoint(words_in(formula)):
-            return True
-        vocabulary = self._task.vocabulary
-        return any(relies_on(c, word, vocabulary) for c in conditions_of(formula) for word in self._suspect_words)
-
-    def is_plausible(self, formula: Formula) -> bool:
-        return bool(self.ranking().plausible[self.table.row_of[formula]])
-
-    def leaders(self, most: int) -> list[Formula]:
-        return [self.table.formulas[row] for row in self.ranking().order[:most]]
+    hypotheses = Hypotheses(kept, tuple(coincidences), tuple(cues))
+    return Selection(rows, chosen, list(dict.fromkeys([*reversed(cues), *found])), hypotheses)

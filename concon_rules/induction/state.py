@@ -1,17 +1,18 @@
 """Everything the learner carries between tasks, and the step from one task to the next."""
 
-import unicodedata
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from concon_rules.induction.corrections import Constraints, Correction
 from concon_rules.induction.exemplars import Exemplar, refill
 from concon_rules.induction.language import Language
 from concon_rules.induction.records import TaskReport, with_rules
-from concon_rules.induction.reports import report
-from concon_rules.induction.selection import Hypotheses, select
+from concon_rules.induction.reports import report, revised_report
+from concon_rules.induction.rows import Context
+from concon_rules.induction.selection import Hypotheses, reselect, select
+from concon_rules.induction.slips import warn_of_slips
 from concon_rules.induction.table import Table
 from concon_rules.induction.task import BinaryTask, Task
 from concon_rules.induction.totals import TaskTotals, sides_of
@@ -19,7 +20,7 @@ from concon_rules.logic.rules import reworded
 from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
-from concon_rules.support.errors import some_of, warn
+from concon_rules.support.errors import warn
 
 _LEAST_SETTLED_FIRST = ("nothing fits", "tie", "one rule")
 
@@ -34,6 +35,14 @@ class State:
     hypotheses: Mapping[str, Hypotheses] = field(default_factory=dict)
     buffer: tuple[Exemplar, ...] = ()
     history: tuple[TaskReport, ...] = ()
+    corrections: tuple[Correction, ...] = ()
+    # Corrections since the last task change its report alone, so that undoing them restores everything.
+    unrevised: TaskReport | None = None
+
+    def context(self, label: str, language: Language) -> Context:
+        past = [sides_of(totals, label) for totals in self.tasks]
+        constraints = Constraints(self.corrections, label)
+        return Context(label, past, self.buffer, language, self.vocabulary, constraints, len(self.classes) > 2)
 
 
 def advance(
@@ -47,53 +56,53 @@ def advance(
     """Learn each class against the rest. Of two classes only the later gets a rule: the other's is its negation."""
     classes = sorted_classes(state.classes, labels)
     task = Task(scenes, [str(label) for label in labels], vocabulary, language.words)
-    if task.copies:
-        warn(f"{task.copies:,} scenes of the task are copies: the same objects in the same places. Each counts once.")
-    if language.halves or language.positions:
-        _warn_of_lacking_places(scenes)
-    if (
-        len({isinstance(label, str) for label in classes}) > 1
-        and state.classes
-        and len(classes) == len(state.classes) + len({*labels})
-    ):
-        warn(f"The classes are now {some_of(classes, most=10)}. If this task's are the earlier ones, name them alike.")
-    _warn_of_look_alikes("classes", [*map(str, state.classes)], [*map(str, classes)])
-    for attribute, values in vocabulary.items() if vocabulary.inferred else ():
-        _warn_of_look_alikes(f"values of {attribute}", state.vocabulary.get(attribute, ()), values)
-    history = state.history
+    warn_of_slips(task, scenes, language, (state.classes, classes), (state.vocabulary, vocabulary))
     if vocabulary != state.vocabulary:
-        history = with_rules(history, lambda rule: reworded(rule, vocabulary))
+        history, corrections = with_rules((state.history, state.corrections), lambda rule: reworded(rule, vocabulary))
+        state = replace(state, history=history, corrections=corrections)
+    state = replace(state, vocabulary=vocabulary, classes=classes)
     hypotheses, reports, trusted = {}, [], np.ones(len(task.scenes), bool)
     for label in classes if len(classes) > 2 else classes[1:]:
         name, binary = str(label), BinaryTask(task, str(label))
-        known = state.hypotheses.get(name) or Hypotheses(Table.empty(len(state.tasks)))
-        past = [sides_of(totals, name) for totals in state.tasks]
-        selection = select(known, past, binary, name, state.buffer, language)
-        earlier = [part for told in history for part in told.parts if part.label == label]
+        known, context = state.hypotheses.get(name), state.context(name, language)
+        if known and state.unrevised:
+            known = reselect(known, context).hypotheses
+        known = known or Hypotheses(Table.empty(len(state.tasks)))
+        selection = select(known, context, binary)
+        earlier = [part for told in state.history for part in told.parts if part.label == label]
         reports.append(report(selection, binary, label, earlier, len(known.table)))
+        if earlier and earlier[-1].settled_by_user and not reports[-1].settled_by_user:
+            warn(f"This task contradicts the rule that you chose, '{earlier[-1].rule}'. The learner has chosen again.")
         hypotheses[name] = selection.hypotheses
         contenders = [reports[-1].rule, *(rival.rule for rival in reports[-1].rivals)]
         trusted &= (task.bits.truth([rule.clauses for rule in contenders]) == binary.labels).all(axis=0)
+    return replace(
+        state,
+        tasks=(*state.tasks, task.totals),
+        hypotheses=hypotheses,
+        buffer=refill(state.buffer, buffer_size, len(state.tasks), task, trusted),
+        history=(*state.history, _least_settled(reports)),
+        unrevised=None,
+    )
+
+
+def with_corrections(state: State, corrections: tuple[Correction, ...], language: Language) -> State:
+    """Choose each class's rule again, after a correction was added or the last one was taken back."""
+    last, base = len(state.tasks) - 1, state.unrevised or state.history[-1]
+    # The last task chose under a correction that is now gone.
+    afresh = len(corrections) < len(state.corrections) and state.corrections[-1].after_task < last
+    state = replace(state, corrections=corrections)
+    if not afresh and not any(correction.after_task == last for correction in corrections):
+        return replace(state, history=(*state.history[:-1], base), unrevised=None)
+    names = [str(part.label) for part in base.parts]
+    selections = {name: reselect(state.hypotheses[name], state.context(name, language), afresh) for name in names}
+    told = _least_settled(list(map(revised_report, selections.values(), base.parts)))
+    state = replace(state, history=(*state.history[:-1], told))
+    if afresh:
+        return replace(state, hypotheses={name: selection.hypotheses for name, selection in selections.items()})
+    return replace(state, unrevised=base)
+
+
+def _least_settled(reports: Sequence[TaskReport]) -> TaskReport:
     told = min(reports, key=lambda part: (_LEAST_SETTLED_FIRST.index(part.outcome), -part.noise))
-    told = replace(told, by_class=tuple(reports)) if len(reports) > 1 else told
-    buffer = refill(state.buffer, buffer_size, len(state.tasks), task, trusted)
-    return State(vocabulary, classes, (*state.tasks, task.totals), hypotheses, buffer, (*history, told))
-
-
-def _warn_of_lacking_places(scenes: Sequence[Scene]) -> None:
-    lacking = [at for at, scene in enumerate(scenes) if not scene.placed]
-    if lacking and any(thing.place for scene in scenes for thing in scene.things):
-        warn(
-            "No rule about places was searched, since some objects have none. They are in the task's scenes "
-            f"{some_of(lacking)}, counted from 0. Give them a place, or remove them."
-        )
-
-
-def _warn_of_look_alikes(what: str, known: Sequence[str], names: Sequence[str]) -> None:
-    """Names that differ only in letter case, width or a full stop are usually one name, mistyped."""
-    spellings = defaultdict(list)
-    for name in names:
-        spellings[unicodedata.normalize("NFKC", name).casefold().strip(". ")].append(name)
-    alike = [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1 and not {*each} <= {*known}]
-    if alike:
-        warn(f"These count as different {what}: {some_of(alike, separator='; ')}. If they are one, spell them alike.")
+    return replace(told, by_class=tuple(reports)) if len(reports) > 1 else told

@@ -16,7 +16,7 @@ class Table:
     formulas: tuple[Formula, ...]
     low: np.ndarray  # (rows, tasks, 2): the fewest negatives, and positives, that it can accept
     high: np.ndarray  # and the most; equal to `low` where it was measured
-    given_cue: np.ndarray  # (rows, tasks): its information beyond the task's best single word; NaN if not measured
+    given_cue: np.ndarray  # (rows, tasks): its information beyond the task's best cue; NaN if not measured
     first_measured: np.ndarray  # the task that proposed it
     invariant: np.ndarray  # every clause has explained positives in every task
     least_share: np.ndarray  # of the positives that its least clause alone explains, in the task where that was most

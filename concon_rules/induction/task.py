@@ -1,11 +1,13 @@
 """The scenes of the task in hand, ready for counting."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
+from concon_rules.induction.copies import Content, has_telling_places, repeat_beyond_chance
 from concon_rules.induction.totals import Sides, count_totals, sides_of
 from concon_rules.logic.bitsets import SceneBits, count_in, pack
 from concon_rules.logic.conditions import Formula
@@ -13,20 +15,20 @@ from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
 
 _SEARCH_SAMPLE = 1500  # scenes a class that propose hypotheses; every scene scores them
-_FEWEST_PLACES = 30  # on a smaller grid, scenes may repeat by chance
 
 
 class Task:
     """Its scenes stand in an order set by their content, so that the order they came in cannot matter."""
 
     def __init__(self, scenes: Sequence[Scene], labels: Sequence[str], vocabulary: Vocabulary, longest: int) -> None:
-        keys = list(zip(_content_keys(scenes), labels, strict=True))
-        self.positions = sorted(range(len(scenes)), key=keys.__getitem__)  # where each scene came in
+        contents = _contents(scenes)
+        keys = list(zip(map(hash, contents), labels, strict=True))
+        in_order = sorted(range(len(scenes)), key=keys.__getitem__)
         self.placed = all(scene.placed for scene in scenes)
-        if self.placed and len({thing.place for scene in scenes for thing in scene.things}) >= _FEWEST_PLACES:
-            # The same objects in the same places are a copy, and a copy is no further evidence.
-            distinct = {keys[at] if scenes[at].things else at: at for at in reversed(self.positions)}
-            self.positions = list(reversed(distinct.values()))
+        # A copy is no further evidence.
+        copied = set(labels) if has_telling_places(scenes) else _classes_with_copies(contents, labels)
+        distinct = {keys[at] if contents[at] and labels[at] in copied else at: at for at in reversed(in_order)}
+        self.positions = list(reversed(distinct.values()))  # where each scene came in
         self.copies = len(scenes) - len(self.positions)
         self.vocabulary = vocabulary
         self.scenes = [scenes[at] for at in self.positions]
@@ -62,14 +64,21 @@ class BinaryTask:
         return SceneBits([self.task.scenes[at] for at in chosen]), self.labels[chosen]
 
 
-def _content_keys(scenes: Sequence[Scene]) -> list[int]:
-    """A number for each scene, the same in every process: Python salts the hashes of text, but not of numbers."""
+def _classes_with_copies(contents: Sequence[Content], labels: Sequence[str]) -> set[str]:
+    by_class = defaultdict(list)
+    for content, label in zip(contents, labels, strict=True):
+        by_class[label].append(content)
+    return {label for label, own in by_class.items() if repeat_beyond_chance(own)}
+
+
+def _contents(scenes: Sequence[Scene]) -> list[Content]:
+    """The same in every process: Python salts the hashes of text, but not of numbers."""
 
     @cache
     def checksum(words: tuple[tuple[str, str], ...]) -> int:
         return zlib.crc32(ascii(sorted(words)).encode())
 
     return [
-        hash(tuple(sorted(hash((checksum(tuple(words.items())), place or ())) for words, place in scene.things)))
+        tuple(sorted(hash((checksum(tuple(words.items())), place or ())) for words, place in scene.things))
         for scene in scenes
     ]

@@ -88,10 +88,10 @@ def count_totals(scenes: Sequence[Scene], bits: SceneBits, labels: np.ndarray, l
 
 def sides_of(task: TaskTotals, positive: str) -> Sides:
     others = [totals for name, totals in task.items() if name != positive]
-    return Sides(_merged(others), task.get(positive) or _merged([]))
+    return Sides(merged(others), task.get(positive) or merged([]))
 
 
-def _merged(parts: Sequence[Totals]) -> Totals:
+def merged(parts: Sequence[Totals]) -> Totals:
     """The classes of a task list the same patterns, so their counts add up."""
 
     def summed(mappings: Iterable[Mapping]) -> dict:

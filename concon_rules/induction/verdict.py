@@ -1,86 +1,129 @@
 """Whether the chosen rule fits, and which others the tasks cannot tell from it."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
 import numpy as np
 
-from concon_rules.induction.coincidences import applied
+from concon_rules.induction import significance
+from concon_rules.induction.choice import tested
+from concon_rules.induction.coincidences import Coincidence, applied
+from concon_rules.induction.cues import are_apart
+from concon_rules.induction.near_misses import is_refuted, keeps_the_positives, near_misses
 from concon_rules.induction.neighbours import with_presence_of
-from concon_rules.induction.ranking import TIE_MARGIN, tolerance
-from concon_rules.induction.selection import Selection
+from concon_rules.induction.rows import Context, Rows
+from concon_rules.induction.table import Table
 from concon_rules.induction.totals import untestable_words
-from concon_rules.logic.conditions import Formula, words_in
+from concon_rules.logic.conditions import Formula, conditions_of, formula_of
 from concon_rules.logic.implication import implies
-from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.logic.rules import Rule
+from concon_rules.support.formatting import percent
 
-MOST_NOISE = 0.3
-_MOST_OF_GUESSING = 0.8
-# Wrong labels fall on both sides of a rule alike, and misread objects cause more misses than false hits.
-_TOO_MANY_FALSE_HITS, _TOO_MANY_MISSES = (0.05, 0.04), (0.15, 0.08)  # as shares of a class, and of a verdict
-_STANDARD_ERRORS = 3.0
+_MOST_VARIANTS_TESTED = 12
 
 
-def misfit(errors: np.ndarray, sizes: np.ndarray) -> str | None:
-    """Why a rule with these errors, (tasks, 2), cannot be the truth plus noise. None if it can."""
-    for number, (wrong, scenes) in enumerate(zip(errors.round(), sizes, strict=True)):
-        too_many = wrong.sum() > min(MOST_NOISE * scenes.sum(), _MOST_OF_GUESSING * scenes.min() or np.inf)
-        if too_many or _one_sided(wrong, scenes):
-            return f"in task {number} {_account(wrong, scenes)}"
-    wrong, scenes = errors.round().sum(axis=0), sizes.sum(axis=0)
-    return f"over all tasks {_account(wrong, scenes)}" if _one_sided(wrong, scenes) else None
+def misfit(rows: Rows, formula: Formula) -> str | None:
+    """Why a rule cannot be taken for the truth. None if it can."""
+    row, sizes, constraints = rows.row(formula), rows.sizes, rows.context.constraints
+    errors, measured = rows.ranking.errors[row], rows.table.exact[row] & sizes.all(axis=1)
+    if constraints.scenes and (wrong := constraints.failures([formula])[0]):
+        return f"it gets {wrong} of the {len(constraints.scenes)} scenes that you labelled wrong"
+    if why := significance.misfit(errors, sizes):
+        return why
+    if formula == constraints.chosen:
+        return None
+    if not rows.table.exact[row].any():
+        return "no task measured it, so its errors are only estimates"
+    if significance.drifts_on_both_sides(errors[measured], sizes[measured]):
+        rates = np.ma.masked_array(errors.sum(axis=1) / sizes.sum(axis=1), ~measured)
+        ends = (f"{percent(rates[task])} in task {task}" for task in (rates.argmin(), rates.argmax()))
+        return f"its errors drift as a shortcut's do, from {' to '.join(ends)}"
+    return None
 
 
-def _account(wrong: np.ndarray, scenes: np.ndarray) -> str:
-    return f"it misses {wrong[1]:.0f} of {scenes[1]} positives and accepts {wrong[0]:.0f} of {scenes[0]} negatives"
+def account_of(rule: Rule, known: Table, context: Context) -> str:
+    """What counts most against a rule, in words."""
+    rows, formula = Rows(known, context), formula_of(rule.clauses)
+    rows.add([formula])
+    errors = rows.ranking.errors[rows.row(formula)].round()
+    worst = int((errors.sum(axis=1) / rows.sizes.sum(axis=1)).argmax())
+    why = misfit(rows, formula) or f"in task {worst} {significance.account(errors[worst], rows.sizes[worst])}"
+    return why if rows.table.exact[rows.row(formula)].all() else f"by an estimate from what was kept, {why}"
 
 
-def _one_sided(wrong: np.ndarray, scenes: np.ndarray) -> bool:
-    if not scenes.all():
-        return False
-    by_verdict = (scenes[::-1] - wrong[::-1] + wrong).clip(1)  # the scenes accepted, and those rejected
-    rates = np.stack([wrong / scenes, wrong / by_verdict])
-    gaps = rates[:, 0] - rates[:, 1]
-    noise = wrong.sum() / scenes.sum()
-    beyond_chance = abs(gaps[0]) > _STANDARD_ERRORS * np.sqrt(noise * (1 - noise) * (1 / scenes).sum())
-    return bool(beyond_chance and ((gaps > _TOO_MANY_FALSE_HITS).all() or (-gaps > _TOO_MANY_MISSES).all()))
-
-
-def fitting(selection: Selection) -> np.ndarray:
+def tolerated(rows: Rows, chosen: Formula) -> np.ndarray:
     """The rows that no task has contradicted. The chosen rule's errors are the estimate of each task's noise."""
-    errors = selection.ranking.errors
-    within = (errors.sum(axis=2) <= tolerance(errors[selection.chosen], selection.sizes)).all(axis=1)
-    if selection.ranking.drifting:
-        within &= selection.ranking.scores > 0
-    return within & selection.ranking.admissible
+    ranking = rows.ranking
+    within = (ranking.errors.sum(axis=2) <= significance.tolerance(ranking.errors[rows.row(chosen)], rows.sizes)).all(1)
+    return within & ranking.admissible & ((ranking.scores > 0) | (not ranking.drifting))
 
 
-def rival_rows(selection: Selection, vocabulary: Vocabulary) -> list[int]:
-    """Rows that the tasks so far cannot tell from the chosen one, best first."""
-    table, ranking = selection.table, selection.ranking
-    chosen, fits = table.formulas[selection.chosen], fitting(selection)
-    close = fits & (ranking.scores >= ranking.scores[selection.chosen] - TIE_MARGIN)
-    # Length can choose between a rule and its variants. It cannot say which of two cues is the cause.
-    one_task = len(selection.tasks) == 1
-    apart = [row for row in selection.proposed if words_in(table.formulas[row]).isdisjoint(words_in(chosen))]
-    cues = [row for row in apart if (ranking.plausible[row] if one_task else fits[row] and table.exact[row].all())]
-    # A demand that no negative could test, and that every positive met, may be luck and may be the rule.
-    narrower = (table.row_of.get(formula) for formula in with_presence_of(untestable_words(selection.tasks), chosen))
-    untested = [row for row in narrower if row is not None and close[row] and table.exact[row].all()]
-    rivals = []
-    for row in ranking.order.tolist():
-        formula = table.formulas[row]
-        if row in cues + untested or (
-            close[row] and row != selection.chosen and not _settled(selection, formula, vocabulary)
-        ):
-            rivals.append(row)
-    return rivals
-
-
-def _settled(selection: Selection, formula: Formula, vocabulary: Vocabulary) -> bool:
-    """Whether a close rule is only a variant of the chosen one, against which near misses or coincidences spoke."""
-    chosen = selection.table.formulas[selection.chosen]
-    if implies(formula, chosen, vocabulary):
+def is_contradicted(rows: Rows, given: Formula, best: Formula) -> bool:
+    """Whether a rule of the user's fails a test that the learner's best passes, or falls far behind that."""
+    row = rows.row(given)
+    if not rows.ranking.allowed[row]:
         return True
-    for coincidence in selection.coincidences:
-        for change in applied(coincidence, formula):
-            if implies(chosen, change.formula, vocabulary):
-                return True
-    return False
+    errors = rows.ranking.errors[[row, rows.row(best)]]
+    is_near = significance.within_reach(errors, rows.sizes, np.array([False, True]))[0]
+    return bool(misfit(rows, given)) > bool(misfit(rows, best)) or not (is_near or second_causes(rows, best, [given]))
+
+
+def second_causes(rows: Rows, chosen: Formula, contenders: Iterable[Formula]) -> list[Formula]:
+    """Rules in other words that pass the rival test. Length cannot say which of two cues is the cause."""
+    ranking, table = rows.ranking, rows.table
+    reach = significance.within_reach(ranking.errors, rows.sizes, np.arange(len(table)) == rows.row(chosen))
+    found = []
+    for formula, row in ((formula, rows.row(formula)) for formula in contenders):
+        if ranking.admissible[row] and table.exact[row].all() and are_apart(formula, chosen, rows.context.vocabulary):
+            # A mere proxy of the chosen rule adds to a third cue as well, but less than that rule does.
+            added = ranking.beyond_cue[row] - max(ranking.beyond_cue[rows.row(chosen)], 0)
+            added *= (table.given_cue[row] > 0).all()
+            if significance.is_second_cause(ranking.errors[row], rows.sizes, reach[row], added):
+                found.append(formula)
+    return found
+
+
+def rivals(
+    rows: Rows, chosen: Formula, contenders: Sequence[Formula], coincidences: Sequence[Coincidence]
+) -> list[Formula]:
+    """The rules that the tasks so far cannot tell from the chosen one: other causes, then variants, each best first."""
+    close = [rows.table.formulas[row] for row in rows.ranking.order[_close(rows, chosen)[rows.ranking.order]]]
+    unsettled = (formula for formula in close if not _is_settled(rows, formula, chosen, coincidences))
+    # A variant may owe its place to a refuted word, as the chosen rule might have.
+    variants = [tested(formula, rows) for formula in islice(unsettled, _MOST_VARIANTS_TESTED)]
+    fits = tolerated(rows, chosen)
+    variants = [f for f in variants if fits[rows.row(f)] and not _is_settled(rows, f, chosen, coincidences)]
+    # A demand that no negative could test, and that every positive met, may be luck and may be the rule.
+    untested = with_presence_of(untestable_words(rows.tasks), chosen)
+    variants += [formula for formula in untested if formula in close and rows.table.exact[rows.row(formula)].all()]
+    # What the searches ended on makes a clearer case than its variants.
+    found = second_causes(rows, chosen, contenders) + sorted(variants, key=lambda formula: formula not in contenders)
+    found += _barely_refuted(rows, chosen, coincidences)
+    if rows.context.several_classes:  # every class is also "none of the others", which says nothing against its rule
+        found = [formula for formula in found if not all(condition.negated for condition in conditions_of(formula))]
+    return list(dict.fromkeys(found))
+
+
+def _close(rows: Rows, chosen: Formula) -> np.ndarray:
+    return tolerated(rows, chosen) & (rows.ranking.scores >= rows.score(chosen) - significance.ODDS)
+
+
+def _barely_refuted(rows: Rows, chosen: Formula, coincidences: Sequence[Coincidence]) -> Iterator[Formula]:
+    """A word that all positives have is left out on weaker evidence than it takes to be certain of that."""
+    for change in (change for coincidence in coincidences for change in applied(coincidence, chosen)):
+        if change.formula != chosen and change.formula in rows.table.row_of and rows.admits(change.formula):
+            pair = rows.measure([change.formula, chosen])
+            test = near_misses(change.after, (change.before,), pair, rows.tasks)
+            is_doubtful = is_refuted(test, rows.tasks) and not significance.refuted(test, significance.LEVEL)
+            if is_doubtful and pair.exact.all() and keeps_the_positives(pair, rows.tasks):
+                yield change.formula
+
+
+def _is_settled(rows: Rows, formula: Formula, chosen: Formula, coincidences: Sequence[Coincidence]) -> bool:
+    """Whether a close rule is only a variant of the chosen one, against which near misses or coincidences spoke."""
+    vocabulary = rows.context.vocabulary
+    return implies(formula, chosen, vocabulary) or any(
+        implies(chosen, change.formula, vocabulary)
+        for coincidence in coincidences
+        for change in applied(coincidence, formula)
+    )

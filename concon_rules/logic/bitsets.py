@@ -84,13 +84,15 @@ class SceneBits:
             reached |= neighbours * (masks[..., integer, None, :] >> bit & 1)
         return reached
 
+    def counts(self, count: Count) -> np.ndarray:
+        """How many objects of each scene it counts."""
+        mask = self.matching(count.pattern)
+        return object_counts(mask & self.in_half(count.half) if count.half else mask)
+
     def of_condition(self, condition: Condition) -> np.ndarray:
         if condition not in self._conditions:
             if isinstance(condition, Count):
-                mask = self.matching(condition.pattern)
-                bits = pack(
-                    object_counts(mask & self.in_half(condition.half) if condition.half else mask) >= condition.least
-                )
+                bits = pack(self.counts(condition) >= condition.least)
             else:
                 reached = self.reached(self.matching(condition.first), condition.relation)
                 bits = nonempty(reached & self.matching(condition.second))

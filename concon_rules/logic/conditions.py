@@ -99,6 +99,11 @@ def words_in(formula: Formula) -> set[Word]:
     return {word for condition in conditions_of(formula) for word in words_of(condition)}
 
 
+def demanded_words(formula: Formula) -> set[Word]:
+    """The words outside its absences."""
+    return {word for condition in conditions_of(formula) if not condition.negated for word in words_of(condition)}
+
+
 def with_pattern(condition: Condition, position: int, pattern: Pattern) -> Condition:
     """The condition with one of its `patterns_of` replaced."""
     if isinstance(condition, Count):

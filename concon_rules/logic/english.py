@@ -70,9 +70,8 @@ def condition_in_words(condition: Condition, vocabulary: Vocabulary) -> str:
         where = f" {HALF_PHRASES[condition.half]}" if condition.half else ""
         if condition.least == 1:
             return _one(condition.pattern, vocabulary, condition.negated) + where
-        number = NUMBERS[condition.least] if condition.least < len(NUMBERS) else condition.least
         bound = "fewer than" if condition.negated else "at least"
-        return f"{bound} {number} {_noun_phrase(condition.pattern, vocabulary, several=True)}{where}"
+        return f"{bound} {_number(condition.least)} {_noun_phrase(condition.pattern, vocabulary, several=True)}{where}"
     first, second, relation, negated = condition
     if relation.symmetric:
         first, second = sorted((first, second), key=lambda pattern: _pattern_order(pattern, vocabulary))
@@ -81,6 +80,19 @@ def condition_in_words(condition: Condition, vocabulary: Vocabulary) -> str:
         return f"{'no ' * negated}two {both} with the same {quoted(relation.attribute)}"
     other = f"another {_noun_phrase(second, vocabulary)}" if first == second else _one(second, vocabulary)
     return f"{_one(first, vocabulary, negated)} {_relation_in_words(relation)} {other}"
+
+
+def part_in_words(condition: Condition, part: Word | str, vocabulary: Vocabulary) -> str:
+    """One of a condition's words, or its "half", "count" or "relation"."""
+    if isinstance(part, Word):
+        return part.value if part in bare_words(vocabulary) else f"{quoted(part.attribute)}={quoted(part.value)}"
+    if isinstance(condition, Count):
+        return HALF_PHRASES[condition.half] if part == "half" else f"at least {_number(condition.least)}"
+    return _relation_in_words(condition.relation)
+
+
+def _number(count: int) -> str:
+    return NUMBERS[count] if count < len(NUMBERS) else str(count)
 
 
 def thing_in_words(thing: Thing, vocabulary: Vocabulary) -> str:

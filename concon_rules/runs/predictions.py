@@ -1,7 +1,6 @@
 """Rules applied to percepts, and the CSV files that record it."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,15 +12,15 @@ from concon_rules.datasets.sources import Entry
 from concon_rules.induction.deciding import Classifier
 from concon_rules.logic.applicability import check_scenes
 from concon_rules.logic.explaining import explain
-from concon_rules.logic.parsing import parse_rule
 from concon_rules.logic.probability import RuleProbability
-from concon_rules.logic.rules import Rule, require_places
+from concon_rules.logic.rules import require_places
+from concon_rules.logic.stating import rules_by_class
 from concon_rules.runs.records import Score
 from concon_rules.scenes.labels import Label, class_name
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
-from concon_rules.support.errors import ConconError, choices, some_of
+from concon_rules.support.errors import some_of
 from concon_rules.support.files import write_csv
 
 
@@ -37,27 +36,7 @@ class Prediction:
 
 def with_user_rules(classifier: Classifier, given: Any, vocabulary: Vocabulary) -> Classifier:
     """`given` is a rule. With more than two classes it names each rule's class: as a dict, or "cat: ...; dog: ..."."""
-    labels = {str(label): label for label in classifier.rules}
-    if not isinstance(given, Mapping):
-        given = dict.fromkeys(labels, given) if len(labels) == 1 else _by_class(given, list(labels))
-    rules = dict(classifier.rules)
-    for name, rule in given.items():
-        if str(name) not in labels:
-            raise ConconError(f"This run has no rule for a class {name!r}. {choices(str(name), labels)}")
-        rules[labels[str(name)]] = rule if isinstance(rule, Rule) else parse_rule(rule, vocabulary)
-    return replace(classifier, rules=rules)
-
-
-def _by_class(text: Any, names: list[str]) -> dict[str, str]:
-    before, *parts = (
-        re.split(rf"(?:^|;)\s*({'|'.join(map(re.escape, names))})\s*:", text) if isinstance(text, str) else [text]
-    )
-    if before or not parts:
-        raise ConconError(
-            f"This run has a rule for each of the classes {some_of(names)}. "
-            f"Put its class before each rule that you give, as in '{names[0]}: a cube; {names[1]}: a sphere'."
-        )
-    return dict(zip(parts[::2], parts[1::2], strict=True))
+    return replace(classifier, rules={**classifier.rules, **rules_by_class(given, list(classifier.rules), vocabulary)})
 
 
 def check_percepts(classifier: Classifier, percepts: Sequence[Percept]) -> None:

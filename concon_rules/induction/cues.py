@@ -1,0 +1,105 @@
+"""A task's cues: the plain rules that predict its labels by themselves, whether the truth or a shortcut."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from concon_rules.induction import significance
+from concon_rules.induction.language import description_length
+from concon_rules.induction.near_misses import expected_negatives
+from concon_rules.induction.neighbours import simplifications, with_one_more_word
+from concon_rules.induction.scoring import absence_cost, agreement, strength
+from concon_rules.induction.significance import MOST_MISREAD, NearMisses
+from concon_rules.induction.task import BinaryTask
+from concon_rules.induction.totals import Sides
+from concon_rules.logic.conditions import Condition, Formula, Pair, Pattern, conditions_of, words_in, words_of
+from concon_rules.scenes.vocabulary import Vocabulary, Word
+
+LEAST_STRENGTH = 0.7  # of a cue that is worth naming
+_MOST_SCENES = 1000  # that count toward a merit: more would buy conditions that only fit misread objects
+_FEW_VALUES = 3  # of an attribute: denying the others takes few conditions
+_MOST_SHORTCUTS, _MOST_RIDERS = 3, 3
+_WORST_ERROR = 0.6  # of what guessing the commoner class gets wrong
+_NEARLY_AS_GOOD, _SLACK = 1.3, 0.04
+
+
+def separating_patterns(sides: Sides) -> list[Pattern]:
+    """The best pattern and those nearly as good, unless all are poor. One of them may be the rule itself."""
+    negatives, positives = sides
+    patterns, guessing = list(positives.patterns), min(sides.sizes)
+    if not patterns or not guessing:
+        return []
+    errors = np.array([positives.scenes - positives.patterns[p] + negatives.patterns[p] for p in patterns])
+    limit = min(_NEARLY_AS_GOOD * errors.min() + _SLACK * guessing, _WORST_ERROR * guessing)
+    chosen: list[Pattern] = []
+    for at in sorted(np.flatnonzero(errors <= limit), key=lambda at: (len(patterns[at]), errors[at])):
+        # "A small metal object" adds nothing to "a metal object" in a task where everything is small.
+        if not any(set(other) <= set(patterns[at]) for other in chosen):
+            chosen.append(patterns[at])
+    return chosen[:_MOST_SHORTCUTS]
+
+
+def relies_on(condition: Condition, word: Word, vocabulary: Vocabulary) -> bool:
+    """Whether a condition can say that a word is present, outright or as "a cube AND no rubber cube" says "metal"."""
+    attributes = [other.attribute for other in words_of(condition)]
+    attributes += [condition.relation.attribute] if isinstance(condition, Pair) else []
+    by_elimination = (
+        condition.negated and word.attribute in attributes and len(vocabulary[word.attribute]) <= _FEW_VALUES
+    )
+    return by_elimination or word in words_of(condition)
+
+
+def are_apart(one: Formula, other: Formula, vocabulary: Vocabulary) -> bool:
+    """Whether two rules are in other words, so that neither can be a paraphrase of the other."""
+    return set(conditions_of(one)).isdisjoint(conditions_of(other)) and not any(
+        relies_on(condition, word, vocabulary)
+        for first, second in ((one, other), (other, one))
+        for condition in conditions_of(first)
+        for word in words_in(second)
+    )
+
+
+def merits(formulas: Sequence[Formula], accepted: np.ndarray, sides: Sides, vocabulary: Vocabulary) -> np.ndarray:
+    """How well each agrees with one task's labels for its length, in nats.
+
+    Information would favour a blend of two cues. The number of errors favours the stronger one alone.
+    """
+    lengths = [description_length(formula, vocabulary) for formula in formulas]
+    absences = np.array([sum(condition.negated for condition in conditions_of(formula)) for formula in formulas])
+    scenes = min(4 * math.prod(sides.sizes) / sum(sides.sizes), _MOST_SCENES)  # as many balanced ones say as much
+    return scenes * agreement(strength(accepted, sides.sizes)) - lengths - absences * absence_cost(scenes)
+
+
+def is_strong(task: BinaryTask, formula: Formula) -> bool:
+    return bool(strength(task.accepted([formula])[0], task.sides.sizes) >= LEAST_STRENGTH)
+
+
+def plainest(task: BinaryTask, formulas: Iterable[Formula]) -> Formula | None:
+    """The formula, or simpler form of one, of most merit. None if none has any."""
+    known: dict[Formula, float] = {}
+    given = list(dict.fromkeys(filter(None, formulas)))
+    pending = list(dict.fromkeys(given + [simpler for formula in given for simpler in simplifications(formula)]))
+    while pending:
+        known |= dict(zip(pending, merits(pending, task.accepted(pending), task.sides, task.vocabulary), strict=True))
+        best = max(known, key=known.__getitem__)
+        pending = [formula for formula in dict.fromkeys(simplifications(best)) if formula not in known]
+    return best if known and known[best] > 0 else None
+
+
+def riders(task: BinaryTask, formula: Formula) -> list[tuple[Formula, Formula]]:
+    """Where the positives give one of the rule's objects a further word, which this task's negatives refute.
+
+    Each is that object alone, as in "a large gray cube", and the whole rule with it.
+    """
+    positives = task.sides.positives
+    fewest = (1 - MOST_MISREAD) * task.accepted([(clause,) for clause in formula])[:, 1].min()
+    common = {word for word in positives.words if positives.patterns[(word,)] >= fewest} - positives.constants
+    found: list[tuple[Formula, Formula]] = []
+    for condition, change in with_one_more_word(formula, common):
+        (false_hits, hits), (kept_false_hits, kept) = task.accepted([(change.before,), change.after])
+        if kept >= (1 - MOST_MISREAD) * hits and change.formula != formula:
+            expected = expected_negatives(change.after, (change.before,), words_in(formula), [task.sides])[0]
+            if significance.refuted(NearMisses(false_hits - kept_false_hits, expected)):
+                found.append((((condition,),), change.formula))
+    return found[:_MOST_RIDERS]

@@ -1,0 +1,108 @@
+"""Read the user's corrections, and apply them or refuse them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from concon_rules.induction.corrections import Constraints, Correction, uses
+from concon_rules.induction.exemplars import Exemplar
+from concon_rules.induction.inputs import labelled_scenes
+from concon_rules.induction.language import Language
+from concon_rules.induction.records import TaskReport
+from concon_rules.induction.state import State, with_corrections
+from concon_rules.induction.verdict import account_of
+from concon_rules.logic.conditions import Count
+from concon_rules.logic.rules import Rule
+from concon_rules.logic.stating import names_a_class, rule_of, rules_by_class
+from concon_rules.scenes.labels import Label
+from concon_rules.scenes.reading import read_scenes
+from concon_rules.support.errors import ConconError, choices, warn
+
+_MOST_SCENES = 100
+
+
+def revised(state: State, language: Language, shortcut: Any, rule: Any, scenes: Any, labels: Any) -> State:
+    if shortcut is None and rule is None and scenes is None:
+        raise ConconError("There is nothing to revise. Give a shortcut to rule out, a rule, or labelled scenes.")
+    new = [*_shortcuts(state, shortcut), *_chosen_rules(state, rule), *_labelled(state, scenes, labels)]
+    for correction in new:
+        if _is_in_force(correction, state):
+            warn(f"You already {correction}, so that changes nothing.")
+            continue
+        after = with_corrections(state, (*state.corrections, correction), language)
+        _check(correction, state, after, language)
+        state = after
+    return state
+
+
+def undone(state: State, language: Language) -> State:
+    if not state.corrections:
+        raise ConconError("There is no correction to undo.")
+    return with_corrections(state, state.corrections[:-1], language)
+
+
+def _labels_with_rules(state: State) -> list[Label]:
+    return [part.label for part in state.history[-1].parts]
+
+
+def _shortcuts(state: State, given: Any) -> Iterator[Correction]:
+    labels, last = _labels_with_rules(state), len(state.tasks) - 1
+    for one in given if isinstance(given, list | tuple | set) else [given] * (given is not None):
+        is_for_some = isinstance(one, Mapping) or names_a_class(one, labels)
+        rules = rules_by_class(one, labels, state.vocabulary) if is_for_some else {None: rule_of(one, state.vocabulary)}
+        for label, rule in rules.items():
+            if ((Count(()),),) == rule.clauses:
+                raise ConconError(f"'{rule}' would rule out every rule. Name a word or a pattern, such as 'gray'.")
+            yield Correction("shortcut", last, rule, label if len(labels) > 1 else None)
+
+
+def _chosen_rules(state: State, given: Any) -> Iterator[Correction]:
+    labels = _labels_with_rules(state)
+    for label, rule in rules_by_class(given, labels, state.vocabulary).items() if given is not None else ():
+        yield Correction("rule", len(state.tasks) - 1, rule, label if len(labels) > 1 else None)
+
+
+def _labelled(state: State, scenes: Any, labels: Any) -> Iterator[Correction]:
+    if scenes is None:
+        return
+    given, targets = labelled_scenes(scenes, labels)
+    total = len(given) + sum(len(correction.scenes) for correction in state.corrections)
+    if not given or total > _MOST_SCENES:
+        raise ConconError(
+            f"Corrections take 1 to {_MOST_SCENES} scenes in all, and this makes {total:,}. "
+            "Give more to partial_fit, as a task."
+        )
+    classes, last = list(map(str, state.classes)), len(state.tasks) - 1
+    if unknown := [str(label) for label in targets if str(label) not in classes]:
+        raise ConconError(f"There is no class {unknown[0]!r}. {choices(unknown[0], classes)}")
+    read = read_scenes(given, state.vocabulary)
+    yield Correction("scenes", last, scenes=tuple(map(Exemplar, [last] * len(read), map(str, targets), read)))
+
+
+def _is_in_force(correction: Correction, state: State) -> bool:
+    if correction.kind == "rule":
+        return any(part.settled_by_user and part.rule == correction.rule for part in _parts(correction, state))
+    same = [earlier for earlier in state.corrections if (earlier.kind, earlier.label) == ("shortcut", correction.label)]
+    return correction.kind == "shortcut" and any(earlier.rule == correction.rule for earlier in same)
+
+
+def _parts(correction: Correction, state: State) -> list[TaskReport]:
+    return [part for part in state.history[-1].parts if correction.label in (None, part.label)]
+
+
+def _check(correction: Correction, before: State, after: State, language: Language) -> None:
+    """Refuse a correction that conflicts with the tasks or with a rule that the user chose."""
+    for old, new in zip(_parts(correction, before), _parts(correction, after), strict=True):
+        if correction.kind == "rule" and correction.rule and not new.settled_by_user:
+            raise ConconError(_why_refused(correction.rule, after, str(new.label), language))
+        if old.settled_by_user and not new.settled_by_user:
+            raise ConconError(f"That conflicts with the rule that you chose, '{old.rule}'. Undo that choice first.")
+        if new.outcome == "nothing fits" and old.outcome != "nothing fits":
+            warn(f"No rule that the learner holds fits both the tasks and your corrections, in place of '{old.rule}'.")
+
+
+def _why_refused(rule: Rule, state: State, label: str, language: Language) -> str:
+    shortcuts: Sequence[Rule] = Constraints(state.corrections, label).shortcuts
+    if used := [shortcut for shortcut in shortcuts if uses(rule.clauses, shortcut)]:
+        return f"'{rule}' uses '{used[0]}', which you ruled out. Undo that correction first."
+    why = account_of(rule, state.hypotheses[label].table, state.context(label, language))
+    return f"The examples contradict '{rule}': {why}. To use it all the same, give it to predict as its rule."

@@ -1,0 +1,44 @@
+"""Rules as a user states them: one, or one for each of some classes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from concon_rules.logic.parsing import parse_rule
+from concon_rules.logic.rules import Rule
+from concon_rules.scenes.labels import Label
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.errors import ConconError, choices, some_of
+
+
+def rule_of(given: Any, vocabulary: Vocabulary) -> Rule:
+    return given if isinstance(given, Rule) else parse_rule(given, vocabulary)
+
+
+def rules_by_class(given: Any, labels: Sequence[Label], vocabulary: Vocabulary) -> dict[Label, Rule]:
+    """`labels` are the classes that have rules. Of several, each is named: in a dict, or as "cat: ...; dog: ..."."""
+    by_name = {str(label): label for label in labels}
+    if not isinstance(given, Mapping):
+        is_plain = len(labels) == 1 and not names_a_class(given, labels)
+        given = dict.fromkeys(by_name, given) if is_plain else _split(given, labels)
+    if unknown := [name for name in given if str(name) not in by_name]:
+        raise ConconError(f"There is no rule for a class {unknown[0]!r}. {choices(str(unknown[0]), by_name)}")
+    return {by_name[str(name)]: rule_of(rule, vocabulary) for name, rule in given.items()}
+
+
+def names_a_class(given: Any, labels: Sequence[Label]) -> bool:
+    return isinstance(given, str) and bool(_class_prefix(labels).match(given))
+
+
+def _class_prefix(labels: Sequence[Label]) -> re.Pattern[str]:
+    return re.compile(rf"(?:^|;)\s*({'|'.join(re.escape(str(label)) for label in labels)})\s*:")
+
+
+def _split(given: Any, labels: Sequence[Label]) -> dict[str, str]:
+    if not names_a_class(given, labels):
+        raise ConconError(
+            f"There is a rule for each of the classes {some_of(list(map(str, labels)))}. "
+            f"Put its class before each rule that you give, as in '{labels[0]}: a cube; {labels[1]}: a sphere'."
+        )
+    _, *parts = _class_prefix(labels).split(given)
+    return dict(zip(parts[::2], parts[1::2], strict=True))

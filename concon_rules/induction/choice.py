@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concon_rules.induction import significance
 from concon_rules.induction.coincidences import Coincidence
 from concon_rules.induction.near_misses import refutes, twin_causes, with_coincidences, without_refuted
-from concon_rules.induction.neighbours import with_fewer_clauses
+from concon_rules.induction.neighbours import with_fewer_clauses, with_one_more_object
 from concon_rules.induction.rows import Rows
 from concon_rules.logic.conditions import Formula, words_in
 
@@ -39,6 +39,10 @@ def without_idle_clause(formula: Formula, rows: Rows) -> Formula:
 def _unless_outdone(best: Formula, rows: Rows) -> Formula:
     """Of close rules in much the same words, one may explain what the negatives lack, where the best does not."""
     close = [formula for formula in rows.leaders(_LEADERS_TESTED) if rows.score(formula) >= rows.score(best) - _CLOSE]
+    # A count that was read one short costs misses, which the score weighs more than the false hits that it mends.
+    raised = [formula for formula in with_one_more_object(best) if rows.admits(formula)]
+    rows.add(raised)
+    close += [formula for formula in raised if rows.errors(formula) < rows.errors(best)]
     for leader in (formula for formula in close if formula != best and words_in(formula) & words_in(best)):
         other = tested(leader, rows)
         is_one_sided = refutes(other, best, rows.measure, rows.tasks) > refutes(best, other, rows.measure, rows.tasks)

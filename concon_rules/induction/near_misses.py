@@ -15,7 +15,7 @@ from concon_rules.induction.neighbours import Change, widenings, with_fewer_clau
 from concon_rules.induction.significance import MOST_MISREAD, NearMisses
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import Sides
-from concon_rules.logic.conditions import Condition, Formula, conditions_of, is_existence, patterns_of, words_in
+from concon_rules.logic.conditions import Condition, Formula, conditions_of, is_plain_count, patterns_of, words_in
 from concon_rules.scenes.vocabulary import Word
 
 _MOST_EXTRA_ERRORS = 0.05  # of the negatives, that dropping a refuted word may cost
@@ -23,6 +23,7 @@ _FEW_SCENES = 2  # more, since in a small task that share is only a scene or two
 _MOST_POSITIVES_REJECTED = 0.3  # of the scenes that an absence alone rejects: more, and it only rejects misreadings
 _MOST_MISREAD_OF_A_RULE = 0.15  # of the positives
 _COULD_OCCUR = 0.5  # expected near misses
+_MOST_TOGETHER, _MOST_COMBINATIONS = 3, 12
 _MOST_STEPS = 8
 _MOST_PATTERNS = 6  # whose joint chance is worked out: the time doubles with each
 
@@ -61,7 +62,7 @@ def refutes(rival: Formula, formula: Formula, measure: Measure, tasks: Sequence[
     """Whether the negatives lack the scenes that only `rival` accepts, which `formula` gives them no reason to."""
     both = formula + rival
     # Only the chance of plain conditions is exact enough to overrule a better score.
-    if _patterns_in(both) > _MOST_PATTERNS or not all(map(is_existence, conditions_of(rival))):
+    if _patterns_in(both) > _MOST_PATTERNS or not all(map(is_plain_count, conditions_of(rival))):
         return False
     at_most = measure([rival]).high[0, :, 0].sum()
     return significance.refuted(NearMisses(at_most, expected_negatives(formula, both, words_in(rival), tasks).sum()))
@@ -103,17 +104,17 @@ def without_refuted(formula: Formula, measure: Measure, tasks: Sequence[Sides]) 
                 refuted[change.formula] = test.observed / test.expected, -test.expected
             elif _drops_useless_demand(change, rows, tasks):
                 refuted[change.formula] = 1.0, 0.0  # after every word that near misses refute
-        wider = min(refuted, key=refuted.__getitem__) if refuted else _without_refuted_pair(formula, measure, tasks)
+        wider = min(refuted, key=refuted.__getitem__) if refuted else _without_refuted_group(formula, measure, tasks)
         if not wider:
             break
         formula = wider
     return formula
 
 
-def _without_refuted_pair(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> Formula | None:
-    """Two words may each make the other's near misses too rare to judge by, as in "a small cyan cube".
+def _without_refuted_group(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> Formula | None:
+    """Some words may each make the others' near misses too rare to judge by, as in "a small cyan cube".
 
-    There are many more pairs than words, so the test is stricter.
+    There are many more groups than words, so the test is stricter.
     """
 
     def unopposed(one: Formula) -> Iterator[Change]:
@@ -125,13 +126,23 @@ def _without_refuted_pair(formula: Formula, measure: Measure, tasks: Sequence[Si
                 if test.expected > max(test.observed, _COULD_OCCUR) and rows.exact.all():
                     yield change
 
-    level, refuted = significance.LEVEL if len(tasks) > 1 else significance.WORD_LEVEL, {}
-    for first in unopposed(formula):
-        for second in (change for change in unopposed(first.formula) if (change.before,) == first.after):
-            test = near_misses((first.before,), second.after, measure([formula, second.formula]), tasks)
+    level = significance.LEVEL if len(tasks) > 1 else significance.WORD_LEVEL
+    changes = list(unopposed(formula))
+    for _ in range(_MOST_TOGETHER - 1):
+        further = (
+            change._replace(before=earlier.before)
+            for earlier in changes
+            for change in unopposed(earlier.formula)
+            if (change.before,) == earlier.after
+        )
+        changes, refuted = list(dict.fromkeys(further))[:_MOST_COMBINATIONS], {}
+        for change in changes:
+            test = near_misses((change.before,), change.after, measure([formula, change.formula]), tasks)
             if significance.refuted(test, level):
-                refuted[second.formula] = test.observed / test.expected, -test.expected
-    return min(refuted, key=refuted.__getitem__, default=None)
+                refuted[change.formula] = test.observed / test.expected, -test.expected
+        if refuted:
+            return min(refuted, key=refuted.__getitem__)
+    return None
 
 
 def _dropped(change: Change) -> list[Condition]:

@@ -99,6 +99,15 @@ def with_one_more_word(formula: Formula, words: Collection[Word]) -> Iterator[tu
                     yield longer, changed(formula, clause, (*clause, longer))
 
 
+def with_one_more_object(formula: Formula) -> Iterator[Formula]:
+    """The rule asking for one more object of some pattern."""
+    for clause in formula:
+        for condition in (condition for condition in clause if not condition.negated):
+            least = condition.least if isinstance(condition, Count) else 1
+            for pattern in filter(None, patterns_of(condition)):
+                yield changed(formula, clause, (*clause, Count(pattern, least + 1))).formula
+
+
 def without_words(words: Collection[Word], formula: Formula) -> Formula:
     """With the words taken out of its patterns. A condition that is left with no word goes, and so may every clause."""
     clauses = []

@@ -86,6 +86,10 @@ class Rows:
     def score(self, formula: Formula) -> float:
         return float(self.ranking.scores[self.row(formula)])
 
+    def errors(self, formula: Formula) -> float:
+        """Over all tasks."""
+        return float(self.ranking.errors[self.row(formula)].sum())
+
     def is_plausible(self, formula: Formula) -> bool:
         return bool(self.ranking.plausible[self.row(formula)])
 

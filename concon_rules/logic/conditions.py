@@ -124,6 +124,11 @@ def is_existence(condition: Condition) -> bool:
     return isinstance(condition, Count) and condition == Count(condition.pattern)
 
 
+def is_plain_count(condition: Condition) -> bool:
+    """Whether it says only that so many objects match a pattern."""
+    return isinstance(condition, Count) and condition == Count(condition.pattern, condition.least)
+
+
 def needs_places(condition: Condition) -> bool:
     return bool(condition.half) if isinstance(condition, Count) else condition.relation.name != "same"
 

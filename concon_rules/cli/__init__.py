@@ -13,6 +13,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 for command in (
     learning.fit,
     learning.update,
+    learning.revise,
     using.evaluate,
     using.predict,
     using.perceive,

@@ -53,7 +53,7 @@ def fit(
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Where to save. Default: new, under runs/.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same run. Default: 0.")] = None,
     buffer_size: Annotated[
-        int | None, typer.Option(help="The most images of which anything is kept between tasks. Default: 0.")
+        int | None, typer.Option(help="The most images of which anything is kept between tasks. Default: 10.")
     ] = None,
     effort: Annotated[float | None, typer.Option(help="Multiplies the CNN's training steps. Default: 1.")] = None,
     use_scenes: Annotated[
@@ -169,3 +169,45 @@ def update(
     say(f"Saved {run}.")
     if (run / "labels.csv").exists():
         say(f"{run / 'labels.csv'} is from before this task. `concon-rules predict` writes a new one.")
+
+
+def revise(
+    run: RunArgument,
+    shortcut: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WORDS", help="Rule out a word or pattern; may be repeated. For one class: 'CLASS: WORDS'."
+        ),
+    ] = None,
+    rule: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORDS", help="Settle a tie with this rule. Among several classes: 'CLASS: WORDS'."),
+    ] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the last correction.")] = False,
+) -> None:
+    """Correct a run with what you know. It chooses its rule again, without training.
+
+    \b
+    Example:
+      concon-rules revise runs/hans --shortcut gray
+    """
+    from concon_rules.runs.run import Run
+    from concon_rules.runs.wording import stale_scores
+
+    if undo == bool(shortcut or rule):
+        raise ConconError("Give --shortcut or --rule to make a correction, or --undo alone to take back the last one.")
+    revised = Run.open(run)
+    before, corrections = revised.metrics()["rule"], revised.learner.corrections_
+    if undo:
+        revised.undo()
+        say(f"Undone: you {corrections[-1]}.")
+    else:
+        revised.revise(shortcut=shortcut, rule="; ".join(rule) if rule else None)
+    tell_rule(revised)
+    metrics = revised.metrics()
+    say(f"Saved {run}. " + ("The rule has not changed." if metrics["rule"] == before else f"The rule was: {before}"))
+    if note := stale_scores(metrics):
+        say(note)
+    for predictions in (run / "labels.csv", run / "sample-predictions.csv"):
+        if metrics["rule"] != before and predictions.exists():
+            say(f"{predictions} is from before this change. `concon-rules predict` writes a new one.")

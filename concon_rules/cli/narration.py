@@ -31,27 +31,44 @@ def tell_task(run: "Run", number: int = -1) -> None:
 
 
 def _tell_hypotheses(report: "TaskReport", indent: str) -> None:
-    added = f" ({report.added:,} of them new)" if report.added else ""
-    say(f"{indent}hypotheses: {report.before:,} before, {report.after:,} after{added}")
-    rows = [["leading rules (* best evidence), errors on task", *map(str, range(report.task + 1))]]
-    for rank, candidate in enumerate(report.leaders):
-        errors = [("~" if at < candidate.measured_from else "") + percent(e) for at, e in enumerate(candidate.errors)]
-        rows.append([("  " if rank else "* ") + str(candidate.rule), *errors])
-    table(rows, indent)
-    if report.shortcuts:
-        say(f"{indent}{'shortcut' if report.task else 'rule or shortcut'}: {'; '.join(map(str, report.shortcuts))}")
+    from concon_rules.runs import wording
+
+    rows = [["leading rules, and their errors on", *(f"task {number}" for number in range(report.task + 1)), ""]]
+    rows += [[f"  {c.rule}", *wording.errors_of(c), wording.standing_of(c, report)] for c in report.leaders]
+    table(rows, indent, last_is_text=True)
+    if any(candidate.measured_from for candidate in report.leaders):
+        say(f"{indent}  {wording.ESTIMATE_NOTE}")
+    for shortcut in (shortcut for shortcut in report.shortcut_strengths if report.task in shortcut.tasks):
+        is_rival = any(rival.rule == shortcut.rule for rival in report.rivals)
+        strength = f"right {percent(shortcut.strengths[report.task])} of the time in this task"
+        say(f"{indent}{'possible shortcut' if is_rival else 'shortcut'}: {shortcut.rule}, {strength}")
+    if report.shortcuts and report.false_alarms is None:  # formats 1 and 2 saved no strengths
+        say(f"{indent}predicts this task by itself: {'; '.join(map(str, report.shortcuts))}")
     for dropped in report.dropped:
-        say(f"{indent}dropped {dropped}")
+        by = "the counts kept from task" if dropped.contradicted_by < report.task else "task"
+        say(f"{indent}dropped {dropped.rule}: contradicted by {by} {dropped.contradicted_by} ({dropped.errors})")
 
 
-def tell_rule(run: "Run") -> None:
+def tell_rule(run: "Run", briefly: bool = False) -> None:
+    """`briefly` leaves out the evidence."""
+    from concon_rules.runs.wording import caveats
+
     metrics = run.metrics()
     if doubts := metrics["perception_doubts"]:
         say(f"No rule can be trusted: the images do not look like CLEVR to this run ({doubts[0]}).")
         say(f"Look at {run.path / 'perception.png'}. Best attempt: {metrics['rule']}")
         return
-    for part in run.learner.history_[-1].parts:
+    parts = run.learner.history_[-1].parts
+    for part in parts:
         _tell_verdict(run, part, "" if metrics["classes"] == [0, 1] else f" for class {part.label}")
+        if not briefly:
+            _tell_evidence(part)
+    for caveat in caveats(metrics):
+        say(caveat)
+    if corrections := run.learner.corrections_:
+        say(f"Your corrections, which `concon-rules revise --undo` takes back: {'; '.join(map(str, corrections))}")
+    elif any(part.outcome == "tie" for part in parts) and not briefly:
+        say("Another task may settle a tie. If you know the answer, give it to `concon-rules revise`.")
 
 
 def _tell_verdict(run: "Run", report: "TaskReport", whose: str) -> None:
@@ -66,14 +83,33 @@ def _tell_verdict(run: "Run", report: "TaskReport", whose: str) -> None:
         say(f"Rule{whose}, for now: {report.rule}\n  This is a tie. The tasks so far cannot tell it from:")
         for rival in report.rivals:
             scene = scene_in_words(rival.settling_scene, run.learner.vocabulary_, places=True)
-            say(f"    {rival.rule}  (settled by a scene of: {scene})")
+            say(f"    {rival.rule}\n      they disagree on a scene of: {scene}")
     else:
         say(f"Rule{whose}: {report.rule}")
+        if report.settled_by_user:
+            say("  You chose it, and no task contradicts it.")
         if report.noise >= _NOTABLE_NOISE:
             say(f"  It gets {percent(report.noise)} of the training examples wrong, which is taken to be noise.")
 
 
+def _tell_evidence(report: "TaskReport") -> None:
+    from concon_rules.runs.wording import role_of
+
+    for title, grounds in (("Why each part is there:", report.grounds), ("Left out:", report.refuted)):
+        if grounds and not report.misfit:
+            say(f"  {title}")
+            table([[ground.name, ground.reason] for ground in grounds], "    ", last_is_text=True)
+    if report.shortcut_strengths:
+        rows = [["Shortcuts, and how often each is right in", *(f"task {n}" for n in range(report.task + 1)), ""]]
+        rows += [[f"  {s.rule}", *map(percent, s.strengths), role_of(s, report)] for s in report.shortcut_strengths]
+        table(rows, last_is_text=True)
+
+
 def tell_figures(metrics: dict[str, Any]) -> None:
+    from concon_rules.runs.wording import stale_scores
+
+    if note := stale_scores(metrics):
+        say(note)
     last, memory = metrics["tasks"][-1], metrics["memory"]
     if split := next((task["split"] for task in reversed(metrics["tasks"]) if task["split"]), None):
         rows = [[f"  after task {at}", *map(percent, row)] for at, row in enumerate(metrics["accuracy"])]

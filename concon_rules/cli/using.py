@@ -96,7 +96,7 @@ def predict(
         write_details(details, predictions, used, classifier_in_force(opened, None))
     write_submission(out, [p.id for p in predictions], [p.label for p in predictions])
     if rule is None:
-        tell_rule(opened)
+        tell_rule(opened, briefly=True)
     else:
         say(f"Rule ({_given_by_user(len(used.rules))}): {used}")
     counts = {label: sum(prediction.label == label for prediction in predictions) for label in used.classes}
@@ -188,7 +188,7 @@ def explain(
     names = [name for group in groups for name in (group.names if group.listed else map(str, group.files))]
     check_percepts(pipeline.classifier, percepts)
     predictions = judge(pipeline.classifier, names, percepts)
-    tell_rule(opened)
+    tell_rule(opened, briefly=True)
     for percept, prediction in zip(percepts, predictions, strict=True):
         objects = scene_in_words(percept.objects(), pipeline.learner.vocabulary_)
         say(f"\n{prediction.id}: {prediction.verdict}\n  objects: {objects}")

@@ -13,6 +13,7 @@ from concon_rules.logic.bitsets import SceneBits
 from concon_rules.logic.conditions import Count
 from concon_rules.scenes.scene import Scene
 
+DEFAULT_BUFFER_SIZE = 10
 _CONSIDERED = 600  # scenes of a class
 _WORTH_KEPT = 0.3  # by a pattern each time that a chosen scene refutes it
 _WEIGHT_OF_A_FAILURE = 0.15  # exemplars were chosen to refute, so they overstate a rule's errors

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from concon_rules.induction.corrections import Correction
 from concon_rules.induction.deciding import Classifier, positive_probabilities
+from concon_rules.induction.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.induction.inputs import labelled_scenes, training_tasks, unlabelled_scenes
 from concon_rules.induction.language import Language, as_language
 from concon_rules.induction.records import Outcome, Rival, TaskReport
@@ -25,8 +26,6 @@ from concon_rules.scenes.reading import as_vocabulary, read_for_learning, read_s
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError, choices, some_of, warn
-
-DEFAULT_BUFFER_SIZE = 10
 
 
 class RuleLearner(ClassifierMixin, BaseEstimator):

@@ -80,9 +80,12 @@ class Dropped:
     false_alarms: int  # negatives that it accepts
     example: int | None  # the position of a scene that it gets wrong, in the task just learned
 
+    @property
+    def errors(self) -> str:
+        return f"misses {counted(self.missed, 'positive')}, accepts {counted(self.false_alarms, 'negative')}"
+
     def __str__(self) -> str:
-        counts = f"misses {self.missed} positives, accepts {self.false_alarms} negatives"
-        return f"{self.rule}: contradicted by task {self.contradicted_by} ({counts})"
+        return f"{self.rule}: contradicted by task {self.contradicted_by} ({self.errors})"
 
 
 @dataclass(frozen=True)

@@ -41,4 +41,6 @@ def _split(given: Any, labels: Sequence[Label]) -> dict[str, str]:
             f"Put its class before each rule that you give, as in '{labels[0]}: a cube; {labels[1]}: a sphere'."
         )
     _, *parts = _class_prefix(labels).split(given)
+    if len(set(parts[::2])) < len(parts[::2]):
+        raise ConconError(f"{given!r} names a class twice. Give each class once.")
     return dict(zip(parts[::2], parts[1::2], strict=True))

@@ -59,7 +59,7 @@ def hypotheses_figure(run: RunView) -> Figure:
         verdict = f"contradicted\nby task {by}" if by is not None else "chosen" if rule in chosen else "standing"
         axes.annotate(verdict, (end, row), (20, 0), textcoords="offset points", va="center", fontsize=9)
     axes.set_yticks(range(len(rules)), [_literal(rule) for rule in rules])
-    axes.set_xticks(range(len(history)), [f"task {r['task']}\n{r['after']:,} left" for r in history])
+    axes.set_xticks(range(len(history)), [f"task {r['task']}\n{r['outcome']}" for r in history])
     axes.set(xlim=(-0.2, last + 0.3 + 0.25 * (last + 1)), ylim=(len(rules) - 0.5, -0.5))
     return figure
 

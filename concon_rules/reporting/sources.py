@@ -7,10 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from concon_rules.induction.corrections import Correction
+from concon_rules.induction.records import TaskReport
 from concon_rules.logic.conditions import formula_holds
 from concon_rules.logic.parsing import parse_rule
 from concon_rules.runs.evidence import evidence_path
 from concon_rules.runs.run import Run
+from concon_rules.scenes.labels import Label
 from concon_rules.scenes.reading import read_scene
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError, warn
@@ -23,6 +26,9 @@ class RunView:
     metrics: dict[str, Any]
     exhibits: list[list[dict[str, Any]]]  # for each task
     vocabulary: Vocabulary
+    verdicts: tuple[TaskReport, ...]  # the last report of each class
+    corrections: tuple[Correction, ...]
+    kept_scenes: int
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -32,11 +38,11 @@ class RunView:
     def stream(self) -> tuple[str, ...]:
         """Equal for runs that learned the same tasks in the same way, whatever their seed and buffer size."""
         ways = (self.settings[key] for key in ("scenario", "effort", "use_scenes", "language"))
-        return *map(str, ways), *(task["fingerprint"] for task in self.metrics["tasks"])
+        return *map(str, (*ways, *self.corrections)), *(task["fingerprint"] for task in self.metrics["tasks"])
 
     @property
     def chosen(self) -> list[str]:
-        return [self._named(part, part["leaders"][0]["rule"]) for part in parts_of(self.metrics["history"][-1])]
+        return [self.named(verdict.label, verdict.rule) for verdict in self.verdicts]
 
     @cached_property
     def history(self) -> list[dict[str, Any]]:
@@ -45,11 +51,15 @@ class RunView:
         for report in self.metrics["history"]:
             parts = parts_of(report)
             lists: dict[str, Any] = {
-                key: [record | {"rule": self._named(part, record["rule"])} for part in parts for record in part[key]]
+                key: [
+                    record | {"rule": self.named(part["label"], record["rule"])}
+                    for part in parts
+                    for record in part[key]
+                ]
                 for key in ("leaders", "dropped", "rivals")
             }
-            lists["shortcuts"] = [self._named(part, rule) for part in parts for rule in part["shortcuts"]]
-            merged.append(report | lists | {key: sum(part[key] for part in parts) for key in ("before", "after")})
+            lists["shortcuts"] = [self.named(part["label"], rule) for part in parts for rule in part["shortcuts"]]
+            merged.append(report | lists)
         return merged
 
     def dropped(self) -> list[dict[str, Any]]:
@@ -66,11 +76,11 @@ class RunView:
                     if formula_holds(rule.clauses, read_scene(e, self.vocabulary)) != (e["label"] in positive)
                 )
                 exhibit = min(telling, key=shown.count, default=None)
-                records.append(record | {"rule": self._named(part, record["rule"]), "exhibit": exhibit})
+                records.append(record | {"rule": self.named(part["label"], record["rule"]), "exhibit": exhibit})
         return records
 
-    def _named(self, part: dict[str, Any], rule: str) -> str:
-        return f"{part['label']}: {rule}" if len(self.metrics["classes"]) > 2 else rule
+    def named(self, label: Label, rule: object) -> str:
+        return f"{label}: {rule}" if len(self.metrics["classes"]) > 2 else str(rule)
 
 
 def parts_of(report: dict[str, Any]) -> list[dict[str, Any]]:
@@ -100,8 +110,10 @@ def _read_comparison(path: Path) -> dict[str, Any]:
 
 def _read_run(path: Path, name: str) -> RunView:
     run = Run.open(path)
-    exhibits = [_read_exhibits(evidence_path(path, task)) for task in range(len(run.learner.history_))]
-    return RunView(name, run.metrics(), exhibits, run.learner.vocabulary_)
+    learner = run.learner
+    exhibits = [_read_exhibits(evidence_path(path, task)) for task in range(len(learner.history_))]
+    verdicts, corrections = learner.history_[-1].parts, learner.corrections_
+    return RunView(name, run.metrics(), exhibits, learner.vocabulary_, verdicts, corrections, learner.n_exemplars_)
 
 
 def _read_exhibits(path: Path) -> list[dict[str, Any]]:

@@ -6,16 +6,16 @@ from statistics import fmean, stdev
 from typing import Any, TypeVar
 
 from concon_rules.reporting.sources import RunView
+from concon_rules.runs import wording
 from concon_rules.runs.records import right_by_class
 from concon_rules.support.formatting import byte_size, percent
 
 REPLAY_BYTES = 100 * 224 * 224 * 3
 _MEMORY_ITEMS = {
-    "cutouts": "object cut-outs",
-    "learner": "hypotheses, task totals and exemplar scenes",
+    "cutouts": "which materials are known",
+    "learner": "hypotheses, task totals and any exemplar scenes",
     "records": "settings and records",
 }
-_WITHOUT_EXEMPLARS = {"cutouts": "which materials are known (no cut-outs)", "learner": "hypotheses and task totals"}
 T = TypeVar("T")
 
 
@@ -43,36 +43,46 @@ def spread(shares: Iterable[float | None]) -> str:
 
 
 def rules_table(run: RunView) -> Table:
-    last = run.history[-1]
-    rivals = {rival["rule"] for rival in last["rivals"]}
+    leaders = [(verdict, leader) for verdict in run.verdicts for leader in verdict.leaders]
+    rows = [[run.named(v.label, c.rule), wording.standing_of(c, v), *wording.errors_of(c)] for v, c in leaders]
+    header = ["Rule", "Standing", *(task["name"] for task in run.metrics["tasks"])]
+    note = f". {wording.ESTIMATE_NOTE}" * any(leader.measured_from for _, leader in leaders)
+    return Table(f"{run.name}: leading rules and their training errors{note}", header, rows, (0, 1))
+
+
+def grounds_table(run: RunView) -> Table:
     rows = [
-        [
-            leader["rule"],
-            "chosen" if leader["rule"] in run.chosen else "rival" if leader["rule"] in rivals else "runner-up",
-            *(("~" if task < leader["measured_from"] else "") + percent(e) for task, e in enumerate(leader["errors"])),
-            f"{leader['behind']:.0f}",
-        ]
-        for leader in last["leaders"]
+        [run.named(verdict.label, ground.name), place, ground.reason]
+        for verdict in run.verdicts
+        for place, grounds in (("in the rule", verdict.grounds), ("left out", verdict.refuted))
+        for ground in grounds
+        if not verdict.misfit
     ]
-    header = ["Rule", "Status", *(task["name"] for task in run.metrics["tasks"]), "Nats behind"]
-    notes = "~ marks an estimate. Nats are log odds against a rule, from evidence and length: 6 is about 400 to 1"
-    return Table(f"{run.name}: leading rules and their training errors. {notes}", header, rows, (0, 1))
+    return Table(f"{run.name}: why each part is there", ["Part", "Where", "Evidence"], rows, (0, 1, 2))
+
+
+def shortcuts_table(run: RunView) -> Table:
+    rows = [
+        [run.named(verdict.label, shortcut.rule), wording.role_of(shortcut, verdict), *map(percent, shortcut.strengths)]
+        for verdict in run.verdicts
+        for shortcut in verdict.shortcut_strengths
+    ]
+    header = ["Shortcut", "Role", *(task["name"] for task in run.metrics["tasks"])]
+    return Table(f"{run.name}: shortcuts, and {wording.STRENGTH_NOTE}", header, rows, (0, 1))
 
 
 def hypotheses_table(run: RunView) -> Table:
     rows = [
         [
             task["name"],
-            f"{report['before']:,}",
-            f"{report['after']:,}",
             "; ".join(report["shortcuts"]) or "-",
             "; ".join(dropped["rule"] for dropped in report["dropped"]) or "-",
             report["outcome"],
         ]
         for task, report in zip(run.metrics["tasks"], run.history, strict=True)
     ]
-    header = ["Task", "Before", "After", "Predicts this task alone", "Dropped", "Outcome"]
-    return Table(f"{run.name}: hypotheses at each task", header, rows, (0, 3, 4, 5))
+    header = ["Task", "Predicts this task alone", "Dropped", "Outcome"]
+    return Table(f"{run.name}: hypotheses at each task", header, rows, (0, 1, 2, 3))
 
 
 def _split(run: RunView) -> str:
@@ -106,7 +116,7 @@ def classes_table(run: RunView) -> Table:
 
 def memory_table(run: RunView) -> Table:
     memory = run.metrics["memory"]
-    names = _MEMORY_ITEMS | ({} if memory["exemplars"] else _WITHOUT_EXEMPLARS)
+    names = _MEMORY_ITEMS | ({"cutouts": "object cut-outs"} if memory["exemplars"] > run.kept_scenes else {})
     items = {names[item]: size for item, size in memory["items"].items()} | {
         "total kept between tasks": memory["bytes"],
         "for comparison: a 100-image replay buffer (15 MB)": REPLAY_BYTES,
@@ -130,8 +140,8 @@ def replicas(runs: Sequence[RunView]) -> list[list[RunView]]:
 def summary_table(runs: Sequence[RunView]) -> Table:
     rows = [
         [
-            ", ".join(run.name for run in group),
-            "; ".join(dict.fromkeys(run.metrics["rule"] for run in group)),
+            ", ".join(run.name + " (unfinished)" * bool(run.metrics["unfinished"]) for run in group),
+            "; ".join(dict.fromkeys(run.metrics["scored_rule"] for run in group)),
             group[0].settings["scenario"] or "-",
             str(group[0].settings["buffer_size"]),
             spread(run.metrics["average_accuracy"] for run in group),
@@ -163,6 +173,7 @@ def provenance_table(run: RunView) -> Table:
         ["Tasks", f"{sizes}, one at a time. Test and unconfounded images were never trained on."],
         ["Labels", labels + " Scene JSON was read to score perception." * settings["score_scenes"]],
         ["Knowledge as code", f"{code} Neither the rule nor the confounders."],
+        *(["Your correction", f"After task {made.after_task}, you {made}."] for made in run.corrections),
         ["Settings", f"seed {settings['seed']}, buffer size {settings['buffer_size']}, effort {settings['effort']:g}"],
         *(["Environment", "; ".join(f"{key} {value}" for key, value in same[0].items())] for same in environments),
         ["Time", f"{run.metrics['seconds']:.0f} s to learn and score the tasks"],

@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 from concon_rules.logic.english import scene_in_words
 from concon_rules.reporting import figures, tables
 from concon_rules.reporting.markup import as_latex, as_markdown
-from concon_rules.reporting.sources import RunView, parts_of, read_sources
+from concon_rules.reporting.sources import RunView, read_sources
 from concon_rules.reporting.tables import Table
+from concon_rules.runs.wording import caveats, stale_scores
 from concon_rules.support.files import write_file
 from concon_rules.support.formatting import byte_size, percent
 
@@ -29,7 +30,8 @@ class _Parts:
         self.pdfs: dict[str, bytes] = {}
 
     def table(self, table: Table) -> Table:
-        self.tables.append(table)
+        if table.rows:
+            self.tables.append(table)
         return table
 
     def figure(self, name: str, figure: Figure) -> str:
@@ -73,7 +75,12 @@ def _run_section(run: RunView, key: str, parts: _Parts) -> dict[str, Any]:
         "name": run.name,
         "metrics": run.metrics,
         "vocabulary": run.vocabulary,
-        "verdicts": parts_of(run.metrics["history"][-1]),
+        "verdicts": run.verdicts,
+        "caveats": caveats(run.metrics),
+        "corrections": run.corrections,
+        "stale_scores": stale_scores(run.metrics),
+        "grounds": parts.table(tables.grounds_table(run)),
+        "shortcuts": parts.table(tables.shortcuts_table(run)),
         "rules": parts.table(tables.rules_table(run)),
         "hypotheses": parts.table(tables.hypotheses_table(run)),
         "timeline": parts.figure(f"{key}-hypotheses", figures.hypotheses_figure(run)),

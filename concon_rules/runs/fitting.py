@@ -38,7 +38,7 @@ def fit(
 ) -> Run:
     """Learn every task in `data` (None: the bundled sample), saving to `out` after each.
 
-    `scenario` is needed where the data holds several. `seed` and `buffer_size` default to 0, and `effort` to 1.
+    `scenario` is needed where the data holds several. `seed` defaults to 0, `buffer_size` to 10 and `effort` to 1.
     `on_task` is called with the run after each task. With `resume`, finished tasks are skipped, and whatever is not
     given, `data` too, is as the run began.
     """
@@ -78,6 +78,7 @@ def fit(
         if not model.tasks:
             save_intent(out, settings)
         pipeline = Pipeline(out, device, model)
+        pipeline.expect(tasks[len(model.tasks) :])
         for task in tasks[len(model.tasks) :]:
             pipeline.learn(task, held_out, dataset.held_out_split)
             if on_task:
@@ -113,6 +114,7 @@ def _finish(pipeline: Pipeline, dataset: Dataset) -> None:
         labels = [prediction.label for prediction in predictions]
         name = predictions_name(sample=pipeline.model.settings.data is None)
         write_submission(pipeline.path / name, [prediction.id for prediction in predictions], labels)
-        if unconfounded.labels:
+        # The saved scores are all of one rule, which a correction may since have replaced.
+        if unconfounded.labels and pipeline.model.tasks[-1].scored_rule in (None, str(pipeline.classifier)):
             pipeline.record_unconfounded(Score.of(unconfounded.labels, labels, pipeline.classifier.classes))
     pipeline.write_metrics()

@@ -6,7 +6,7 @@ from typing import Any
 from safetensors.numpy import load
 
 from concon_rules.induction.learner import RuleLearner, classifier_of
-from concon_rules.induction.saving import HISTORY
+from concon_rules.induction.saving import CORRECTIONS, HISTORY
 from concon_rules.runs.continual_metrics import average_accuracy, forgetting, incremental
 from concon_rules.runs.store import Model
 
@@ -30,13 +30,18 @@ def summarise(model: Model, learner: RuleLearner) -> dict[str, Any]:
     matrix = [[task.scores[name].accuracy if name in task.scores else None for name in names] for task in model.tasks]
     unconfounded, classifier = model.tasks[-1].unconfounded, classifier_of(learner)
     doubts = [f"{task.name}: {task.quality.doubt}" for task in model.tasks if task.quality and task.quality.doubt]
+    is_tested = len(model.tasks) > 1 and not model.pending
+    is_users = any(part.settled_by_user for part in learner.history_[-1].parts)
     return {
         "rule": str(classifier),
         "rules": {str(label): str(rule) for label, rule in classifier.rules.items()},
         "classes": list(classifier.classes),
         "outcome": learner.outcome_,
-        "certain": learner.outcome_ == "one rule" and not doubts,
+        "certain": learner.outcome_ == "one rule" and is_tested and not is_users and not doubts,
         "perception_doubts": doubts,
+        "unfinished": list(model.pending.values()),
+        "corrections": CORRECTIONS.dump_python(learner.corrections_, mode="json"),
+        "scored_rule": model.tasks[-1].scored_rule or str(classifier),
         "task_names": names,
         "accuracy": matrix,
         "average_accuracy": average_accuracy(matrix),

@@ -1,7 +1,8 @@
 """A perceiver and a rule learner that take one task at a time, saved after each."""
 
+import copy
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.images import in_batches, load_pictures
 from concon_rules.induction.deciding import Classifier
-from concon_rules.induction.learner import DEFAULT_BUFFER_SIZE, RuleLearner, classifier_of
+from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.perception.pictures import Pictures
 from concon_rules.perception.protocol import Perceiver, Training
 from concon_rules.runs.evidence import keep_evidence
@@ -25,10 +26,8 @@ from concon_rules.runs.sheets import write_sheet
 from concon_rules.runs.store import Model, load_model, save_model
 from concon_rules.scenes.percepts import Percept, Quality
 from concon_rules.scenes.reading import read_scenes
-from concon_rules.support.errors import ConconError, warn
-from concon_rules.support.files import write_json
-
-_SCENE_SHARE = 0.3  # of the buffer goes to the rule learner's scenes, the rest to the perceiver's cut-outs
+from concon_rules.support.errors import ConconError, some_of, warn
+from concon_rules.support.files import sole_writer, write_json
 
 
 def new_perceiver(seed: int, device: str) -> Perceiver:
@@ -44,17 +43,20 @@ class Pipeline:
         """Without a model, opens the one saved at `path`."""
         self.path, self._device = path, device
         self.adopt(model or load_model(path))
+        if model is None and self.model.pending:
+            warn(
+                f"{path} is unfinished: it has not learned {some_of(list(self.model.pending.values()))}, so its rule "
+                "may be a shortcut. Repeat the command that stopped; for fit, add --resume."
+            )
 
     def adopt(self, model: Model) -> None:
         self.model, settings = model, model.settings
         self._loaded_perceiver: Perceiver | None = None
         if model.parts:
             self.learner = RuleLearner.from_json(model.parts["learner"])
-        elif settings.from_objects:
-            self.learner = RuleLearner(settings.buffer_size, vocabulary="infer", language=settings.language)
         else:
-            exemplars = min(DEFAULT_BUFFER_SIZE, int(_SCENE_SHARE * settings.buffer_size))
-            self.learner = RuleLearner(exemplars, language=settings.language)
+            vocabulary = "infer" if settings.from_objects else None
+            self.learner = RuleLearner(settings.buffer_size, vocabulary=vocabulary, language=settings.language)
 
     @property
     def classifier(self) -> Classifier:
@@ -73,6 +75,12 @@ class Pipeline:
         if doubt := Quality.of(percepts).doubt:
             warn(f"The images in {examples.folder} do not look like CLEVR to this run: {doubt}. Distrust the result.")
         return percepts
+
+    def expect(self, tasks: Sequence[Checked]) -> None:
+        """Until these are learned, the run is unfinished."""
+        learned = {task.fingerprint for task in self.model.tasks}
+        new = {task.fingerprint: task.examples.name for task in tasks if task.fingerprint not in learned}
+        self.model = replace(self.model, pending=self.model.pending | new)
 
     def learn(self, task: Checked, held_out: Mapping[str, Checked], split: str | None) -> None:
         """Learn from `task` alone, score on `held_out`, and save. The caller holds the run's lock."""
@@ -101,13 +109,28 @@ class Pipeline:
                 environment=environment("cpu" if task.examples.symbolic else self._perceiver.device_name),
                 **measured,
             )
-            model = Model(self.model.settings, (*self.model.tasks, record), parts)
+            pending = {key: name for key, name in self.model.pending.items() if key != task.fingerprint}
+            model = Model(self.model.settings, (*self.model.tasks, record), parts, pending)
             save_model(self.path, model)
         except BaseException:
             self.adopt(self.model)  # so that this object, like the folder, stands at the last finished task
             raise
         self.model = model
         self.write_metrics()
+
+    def correct(self, change: Callable[[RuleLearner], object]) -> None:
+        """Make a change to the saved learner that needs no task, and save."""
+        with sole_writer(self.path):
+            self.adopt(load_model(self.path))  # another process may have changed the run since it was opened
+            *earlier, last = self.model.tasks
+            last = replace(last, scored_rule=last.scored_rule or str(self.classifier))
+            learner = copy.copy(self.learner)
+            change(learner)
+            parts = self.model.parts | {"learner": learner.to_json().encode()}
+            model = replace(self.model, tasks=(*earlier, last), parts=parts, revision=self.model.revision + 1)
+            save_model(self.path, model)
+            self.adopt(model)
+            self.write_metrics()
 
     def write_metrics(self) -> None:
         write_json(self.path / "metrics.json", self.metrics())
@@ -137,6 +160,7 @@ class Pipeline:
         rest = sorted(set(range(len(files))) - set(chosen))
         pictures = load_pictures([files[at] for at in chosen])
         scenes = read_scenes([task.scenes[at] for at in chosen], perceiver.vocabulary) if task.scenes else None
+        # Only runs begun in formats 1 and 2 leave part of the buffer to cut-outs.
         cutouts = settings.buffer_size - self.learner.buffer_size
         try:
             steps = perceiver.partial_fit(pictures, Training(len(self.model.tasks), settings.effort, cutouts, scenes))

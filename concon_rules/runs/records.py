@@ -10,6 +10,7 @@ from importlib.metadata import version
 from numbers import Integral
 from typing import Any
 
+from concon_rules.induction.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.induction.language import Language
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.percepts import Quality
@@ -24,7 +25,7 @@ class Settings:
     scenario: str | None
     data: str | None  # None: the bundled sample
     seed: int = 0
-    buffer_size: int = 0
+    buffer_size: int = DEFAULT_BUFFER_SIZE
     effort: float = 1.0
     use_scenes: bool = False
     score_scenes: bool = False
@@ -95,6 +96,7 @@ class TaskRecord:
     scene_scores: dict[str, float] | None  # perception against scene JSON, if the user asked
     environment: dict[str, str]
     unconfounded: Score | None = None  # where `fit` ended here and those images had labels
+    scored_rule: str | None = None  # what the scores are of, once a correction has followed
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "TaskRecord":

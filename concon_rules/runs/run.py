@@ -82,10 +82,21 @@ class Run:
                 raise ConconError(f"{task} was already learned, as task {number} of {self.path}. Give a new task.")
             if len(new) < len(tasks):
                 warn(f"Left out {len(tasks) - len(new)} of the tasks of {task}, which were already learned.")
+            self._pipeline.expect(new)
             for one in new:
                 self._pipeline.learn(one, held_out, dataset.held_out_split)
         if data and (name := self._pipeline.model.tasks[-1].name) not in held_out:
             warn(f"{data} has no test set named {name}, so this task's accuracy and the average are unknown.")
+        return self
+
+    def revise(self, *, shortcut: Any = None, rule: GivenRule = None) -> Self:
+        """Rule out a word or pattern, or settle on a rule. Chooses again without training, and saves."""
+        self._pipeline.correct(lambda learner: learner.revise(shortcut=shortcut, rule=rule))
+        return self
+
+    def undo(self) -> Self:
+        """Take back the last correction, and save."""
+        self._pipeline.correct(RuleLearner.undo)
         return self
 
     def perceive(self, images: StrPath) -> list[dict[str, Any]]:

@@ -1,12 +1,12 @@
 """The `model/` folder.
 
 Its parts are written under new names first, and `run.json`, which lists them, is replaced last. So at any moment
-the folder holds a whole model: the one before a task or the one after it.
+the folder holds a whole model: the one before a task or a correction, or the one after it.
 """
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from concon_rules.runs.records import Settings, TaskRecord
@@ -14,7 +14,7 @@ from concon_rules.scenes.clevr import ATTRIBUTES
 from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.files import PARTIAL_SUFFIX, read_json, write_file, write_json
 
-FORMAT_VERSION = 2  # format 1 lacks some fields, which have defaults; the learner migrates its own part
+FORMAT_VERSION = 3  # earlier formats lack some fields, which have defaults; the learner migrates its own part
 _SUFFIXES = {"learner": "json", "weights": "safetensors", "cutouts": "safetensors"}
 _REMEDY = "Restore the run from a copy, or fit it again."
 
@@ -24,6 +24,8 @@ class Model:
     settings: Settings
     tasks: tuple[TaskRecord, ...]
     parts: dict[str, bytes]  # "learner", and "weights" and "cutouts" unless it learned from scenes alone
+    pending: dict[str, str] = field(default_factory=dict)  # tasks given and not yet learned: names by fingerprint
+    revision: int = 0  # corrections made or undone since the last task
 
     def manifest(self) -> bytes:
         content = {
@@ -31,6 +33,8 @@ class Model:
             "vocabulary": ATTRIBUTES if "weights" in self.parts else None,
             "settings": asdict(self.settings),
             "tasks": [asdict(task) for task in self.tasks],
+            "pending": self.pending,
+            "revision": self.revision,
             "sha256": {part: hashlib.sha256(content).hexdigest() for part, content in self.parts.items()},
         }
         return json.dumps(content, indent=1).encode() + b"\n"
@@ -55,12 +59,13 @@ def begun_settings(run: Path) -> Settings | None:
     return Settings(**read_json(_intent_path(run), "Delete it.")) if _intent_path(run).exists() else None
 
 
-def _part_path(run: Path, part: str, tasks: int) -> Path:
-    return run / "model" / f"{part}-{tasks}.{_SUFFIXES[part]}"
+def _part_path(run: Path, part: str, tasks: int, revision: int) -> Path:
+    revised = f"-r{revision}" if revision and part == "learner" else ""
+    return run / "model" / f"{part}-{tasks}{revised}.{_SUFFIXES[part]}"
 
 
 def save_model(run: Path, model: Model) -> None:
-    current = {_part_path(run, part, len(model.tasks)): content for part, content in model.parts.items()}
+    current = {_part_path(run, part, len(model.tasks), model.revision): model.parts[part] for part in model.parts}
     for path, content in current.items():
         write_file(path, content)
     write_file(manifest_path(run), model.manifest())
@@ -93,12 +98,12 @@ def _read(run: Path) -> Model:
         }:
             raise ConconError(f"{path} has another vocabulary than CLEVR's. {_REMEDY}")
         tasks = tuple(map(TaskRecord.from_dict, saved["tasks"]))
-        parts = {}
+        parts, revision = {}, saved.get("revision", 0)
         for part in ("learner", "weights", "cutouts") if "weights" in saved["sha256"] else ("learner",):
-            file = _part_path(run, part, len(tasks))
+            file = _part_path(run, part, len(tasks), revision)
             parts[part] = file.read_bytes() if file.is_file() else b""
             if hashlib.sha256(parts[part]).hexdigest() != saved["sha256"][part]:
                 raise ConconError(f"{file} is missing or damaged. {_REMEDY}")
-        return Model(Settings(**saved["settings"]), tasks, parts)
+        return Model(Settings(**saved["settings"]), tasks, parts, {**saved.get("pending", {})}, revision)
     except (KeyError, TypeError, AttributeError) as error:
         raise ConconError(f"{path} is damaged ({error!r}). {_REMEDY}") from error

@@ -12,6 +12,7 @@ import typer
 from concon_rules.cli.console import DeviceOption, LabelsOption, RunArgument, say
 from concon_rules.cli.narration import tell_figures, tell_rule, tell_task
 from concon_rules.support.errors import ConconError
+from concon_rules.support.formatting import counted
 
 ScenarioOption = Annotated[str, typer.Option(metavar="strict|disjoint", help="Which stream of tasks to learn.")]
 DataOption = Annotated[
@@ -202,7 +203,7 @@ def revise(
         revised.undo()
         say(f"Undone: you {corrections[-1]}.")
     else:
-        revised.revise(shortcut=shortcut, rule="; ".join(rule) if rule else None)
+        revised.revise(shortcut=shortcut, rule=_joined(rule or [], len(revised.rules)))
     tell_rule(revised)
     metrics = revised.metrics()
     say(f"Saved {run}. " + ("The rule has not changed." if metrics["rule"] == before else f"The rule was: {before}"))
@@ -211,3 +212,9 @@ def revise(
     for predictions in (run / "labels.csv", run / "sample-predictions.csv"):
         if metrics["rule"] != before and predictions.exists():
             say(f"{predictions} is from before this change. `concon-rules predict` writes a new one.")
+
+
+def _joined(rules: list[str], classes_with_rules: int) -> str | None:
+    if len(rules) > classes_with_rules:
+        raise ConconError(f"This run has {counted(classes_with_rules, 'rule')}. Give --rule once for each at most.")
+    return "; ".join(rules) or None

@@ -39,9 +39,9 @@ def _tell_hypotheses(report: "TaskReport", indent: str) -> None:
     if any(candidate.measured_from for candidate in report.leaders):
         say(f"{indent}  {wording.ESTIMATE_NOTE}")
     for shortcut in (shortcut for shortcut in report.shortcut_strengths if report.task in shortcut.tasks):
-        is_rival = any(rival.rule == shortcut.rule for rival in report.rivals)
+        name = "possible shortcut" if wording.is_undecided(shortcut, report) else "shortcut"
         strength = f"right {percent(shortcut.strengths[report.task])} of the time in this task"
-        say(f"{indent}{'possible shortcut' if is_rival else 'shortcut'}: {shortcut.rule}, {strength}")
+        say(f"{indent}{name}: {shortcut.rule}, {strength}")
     if report.shortcuts and report.false_alarms is None:  # formats 1 and 2 saved no strengths
         say(f"{indent}predicts this task by itself: {'; '.join(map(str, report.shortcuts))}")
     for dropped in report.dropped:
@@ -80,10 +80,10 @@ def _tell_verdict(run: "Run", report: "TaskReport", whose: str) -> None:
         say(f"Nothing fits{whose} among the {searched} that were searched. Best attempt: {report.rule}")
         say(f"  It gets {percent(report.noise)} of the training examples wrong; {report.misfit}.")
     elif report.outcome == "tie":
-        say(f"Rule{whose}, for now: {report.rule}\n  This is a tie. The tasks so far cannot tell it from:")
+        say(f"Rule{whose}, for now: {report.rule}\n  This is a tie, so it may be a shortcut. The tasks so far cannot tell it from:")
         for rival in report.rivals:
             scene = scene_in_words(rival.settling_scene, run.learner.vocabulary_, places=True)
-            say(f"    {rival.rule}\n      they disagree on a scene of: {scene}")
+            say(f"    {rival.rule}\n      a label for this scene would settle it: {scene}")
     else:
         say(f"Rule{whose}: {report.rule}")
         if report.settled_by_user:

@@ -40,9 +40,14 @@ def standing_of(candidate: Candidate, report: TaskReport) -> str:
     return candidate.why_not or "runner-up"  # formats 1 and 2 saved no reason
 
 
+def is_undecided(shortcut: Shortcut, report: TaskReport) -> bool:
+    """Whether one of the rivals in a tie demands it."""
+    return any(rival.rule.implies(shortcut.rule) for rival in report.rivals)
+
+
 def role_of(shortcut: Shortcut, report: TaskReport) -> str:
     """Whose shortcut it is, and whether its strength drifts."""
     tasks = f"task{'s' * (len(shortcut.tasks) > 1)} {', '.join(map(str, shortcut.tasks))}"
-    if any(rival.rule == shortcut.rule for rival in report.rivals):
-        return f"predicts {tasks}, and may be the rule"
+    if is_undecided(shortcut, report):
+        return f"predicts {tasks}, and may belong to the rule"
     return f"of {tasks}" + {True: "; its strength drifts", False: "; its strength is steady", None: ""}[shortcut.drifts]

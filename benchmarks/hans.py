@@ -1,17 +1,59 @@
-"""CLEVR-Hans3 from its class labels alone: the rules, and accuracy on the unconfounded test images."""
+"""CLEVR-Hans from its class labels alone: Hans3's unconfounded test images, and Hans7 by cross-validation."""
 
+from pathlib import Path
+
+import numpy as np
 from common import concon_rules, header, outside, parser, row
+from sklearn.model_selection import StratifiedKFold
 
-from concon_rules import Run
+from concon_rules import RuleLearner, Run
+from concon_rules.datasets.layout import open_tasks
+from concon_rules.induction.learner import classifier_of
+from concon_rules.runs.pipeline import Pipeline
+from concon_rules.runs.predictions import judge
 
+PARTS = ("hans3", "hans7")
+FOLDS = 5
+HANS3_IN_HANS7 = {0: 0, 1: 1, 2: 6}  # the classes that have the same rule
 arguments = parser(__doc__)
+arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
 arguments.add_argument("--seeds", type=int, default=3)
-options = arguments.parse_args()
+options = arguments.parse_intermixed_args()
 
-header("seed", "test accuracy", "class 0", "class 1", "class 2", "outcome", "seconds")
-for seed in range(options.seeds):
-    path = options.work / f"hans3-seed{seed}"
-    cost = concon_rules("fit", "--data", outside(options) / "hans3", "--out", path, "--seed", seed)
-    metrics = Run.open(path).metrics()
-    accuracy = f"{100 * metrics['accuracy'][0][0]:.1f}"
-    row([seed, accuracy, *metrics["rules"].values(), metrics["outcome"], f"{cost['seconds']:.0f}"])
+
+def fitted(name: str, seed: int) -> Path:
+    path = options.work / f"{name}-seed{seed}"
+    concon_rules("fit", "--data", outside(options) / name, "--out", path, "--seed", seed, "--resume")
+    return path
+
+
+def cross_validated(path: Path) -> float:
+    """Only the rules are learned anew for each fold. The perceiver reads no labels, and has seen every image."""
+    (examples,) = open_tasks(outside(options) / "hans7/train", None)
+    percepts, labels, right = Pipeline(path, "cpu").percepts(examples), np.array(examples.labels), []
+    for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(labels, labels):
+        learner = RuleLearner().fit([percepts[at].scene for at in train], labels[train])
+        predictions = judge(classifier_of(learner), list(map(str, test)), [percepts[at] for at in test])
+        right += [prediction.label == label for prediction, label in zip(predictions, labels[test], strict=True)]
+    return float(np.mean(right))
+
+
+def on_hans3_test(run: Run) -> float:
+    folders = {own: outside(options) / f"hans3/test/{label}" for label, own in HANS3_IN_HANS7.items()}
+    return float(np.mean([p.label == own for own, folder in folders.items() for p in run.predict(folder)]))
+
+
+def rules_of(run: Run) -> list[str]:
+    return [f"{part.rule} ({part.outcome})" for part in run.learner.history_[-1].parts]
+
+
+if "hans3" in options.parts:
+    header("seed", "test accuracy", *(f"class {label}" for label in range(3)))
+    for seed in range(options.seeds):
+        run = Run.open(fitted("hans3", seed))
+        row([seed, f"{100 * run.metrics()['accuracy'][0][0]:.1f}", *rules_of(run)])
+if "hans7" in options.parts:
+    header("seed", "cross-validated", "Hans3's test images", *(f"class {label}" for label in range(7)))
+    for seed in range(options.seeds):
+        run = Run.open(fitted("hans7", seed))
+        row([seed, f"{100 * cross_validated(run.path):.1f}", f"{100 * on_hans3_test(run):.1f}", *rules_of(run)])

@@ -124,8 +124,8 @@ header("run", *FIGURES, "memory kB", "tasks so far, after each task", "rule", "o
 for scenario in options.scenarios:
     for seed in range(options.seeds if "seeds" in options.parts else 0):
         report_fit(f"seed {seed}", scenario, data, "--seed", seed)
-    if "buffer" in options.parts and scenario == "disjoint":
-        report_fit("buffer 100", scenario, data, "--buffer-size", 100)
+    if "buffer" in options.parts:
+        report_fit("buffer 0", scenario, data, "--buffer-size", 0)
     if "order" in options.parts and scenario == "disjoint":
         report_fit("tasks reversed", scenario, reversed_tasks(data))
     if "grain" in options.parts:

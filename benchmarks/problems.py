@@ -76,7 +76,7 @@ def attempt(shared: Path, case: Case, **settings: Any) -> Result:
     return solver(shared, case, partial(RuleLearner, **settings))
 
 
-def each_of(work: Callable[[Case], Any], cases: Sequence[Case]) -> list[Any]:
+def each_of(work: Callable[[Any], Any], cases: Sequence[Any]) -> list[Any]:
     return Parallel(n_jobs=-1)(map(delayed(work), cases))
 
 

@@ -2,63 +2,58 @@
 
 import contextlib
 import dataclasses
-import importlib
 import itertools
 import random
 import sys
 import time
 import warnings
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import numpy as np
 from common import header, parser, row
-from joblib import Parallel, delayed
+from problems import SOLVED, Case, attempt, each_of, learned, rule_cases, rule_problem, suite, tell_misses, wide_cases
 
-from concon_rules import ConconError, RuleLearner, parse_rule
+from concon_rules import ConconError, RuleLearner
 from concon_rules.datasets.layout import SCENARIOS
 from concon_rules.scenes.clevr import ATTRIBUTES
 
 PARTS = ("suite", "wide", "others", "buffer", "scale")
-WIDE_CASES = 20
+FEW_SCENES = 10
 arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
-arguments.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])
-arguments.add_argument("--cases", type=int, default=40, help="of the rule suite, a family, scenario and seed")
+arguments.add_argument("--seeds", type=int, nargs="+", default=[0])
+arguments.add_argument("--cases", type=int, default=40, help="of a family, for each scenario of the rule suite")
+arguments.add_argument("--wide-cases", type=int, default=20, help="of a family of the wide suite")
+arguments.add_argument("--buffers", type=int, nargs="+", default=[0, 10, 30, 100])
 options = arguments.parse_intermixed_args()
+shared = options.shared
 
 
-def suite(name: str = "rule_suite") -> Any:
-    sys.path.insert(0, str(options.shared / "checks"))
-    return importlib.import_module(name)
+def rule_suite(seed: int) -> None:
+    results = each_of(partial(attempt, shared), rule_cases(shared, seed, options.cases))
+    tell_misses(results)
+    for scenario in SCENARIOS:
+        own = [result for result in results if result.case.scenario == scenario]
+        outcomes = Counter(result.outcome for result in own)
+        wrong = sum(result.outcome == "one rule" and not result.exact for result in own)
+        figures = [outcomes[name] for name in ("one rule", "tie", "nothing fits")]
+        row([seed, scenario, len(own), sum(result.solved for result in own), *figures, wrong])
 
 
-def problem(seed: int, family: str, scenario: str, case: int) -> tuple[Any, list[Any], Any]:
-    """The true rule, the tasks and the unconfounded scenes, exactly as the suite draws them."""
-    drawn = suite().Problem(suite().FAMILIES[family], scenario, random.Random(f"{seed} {family} {scenario} {case}"))
-    return parse_rule(suite().describe(drawn.rule)), list(drawn.tasks()), drawn.unconfounded()
+def wide_suite(seed: int) -> None:
+    results = each_of(partial(attempt, shared), wide_cases(shared, seed, options.wide_cases))
+    tell_misses(results)
+    solved = Counter({result.case.family: 0 for result in results})
+    solved.update(result.case.family for result in results if result.solved)
+    weakest, least = solved.most_common()[-1]
+    certain = sum(r.right_and_certain for r in results), sum(r.wrong_and_certain for r in results)
+    seconds = np.mean([result.seconds for result in results])
+    row([seed, len(results), solved.total(), f"{weakest}: {least}", *certain, f"{seconds:.2f}"])
 
 
-def ours(truth: Any, tasks: list[Any], test: Any, **settings: int) -> Counter[str]:
-    learner = RuleLearner(**settings)
-    for task in tasks:
-        learner.partial_fit(*task)
-    return Counter(
-        {
-            "solved": learner.score(*test) >= 0.99,
-            "exact": learner.rule_ == truth,
-            learner.outcome_: 1,
-            "wrong and certain": learner.rule_ != truth and learner.outcome_ == "one rule",
-            "certain after one task": learner.history_[0].outcome == "one rule",
-        }
-    )
-
-
-def with_defaults(*key: Any) -> Counter[str]:
-    return ours(*problem(*key))
-
-
-def with_others(*key: Any) -> Counter[str]:
+def with_others(case: Case) -> list[bool]:
     import pandas as pd
     from sklearn.tree import DecisionTreeClassifier
     from wittgenstein import RIPPER
@@ -71,48 +66,39 @@ def with_others(*key: Any) -> Counter[str]:
         return pd.DataFrame(rows).rename(columns=str)
 
     warnings.simplefilter("ignore")
-    truth, tasks, test = problem(*key)
+    _, tasks, test = rule_problem(shared, case)
     features, labels = bits([s for scenes, _ in tasks for s in scenes]), np.array([y for _, ys in tasks for y in ys])
     tree, ripper = DecisionTreeClassifier(random_state=0).fit(features, labels), RIPPER(random_state=0)
     ripper.fit(features, labels, pos_class=1)
-    right = {
-        name: np.mean(np.equal(m.predict(bits(test[0])), test[1])) for name, m in (("tree", tree), ("RIPPER", ripper))
-    }
-    return Counter({"ours": ours(truth, tasks, test)["solved"]} | {name: int(a >= 0.99) for name, a in right.items()})
+    accuracies = [np.mean(np.equal(model.predict(bits(test[0])), test[1])) for model in (tree, ripper)]
+    return [attempt(shared, case).solved, *(accuracy >= SOLVED for accuracy in accuracies)]
 
 
-def with_buffers(*key: Any, first: int | None) -> Counter[str]:
-    """With `first`, the first task repeats that many scenes, so it weighs as much as ever and shows little."""
-    truth, tasks, test = problem(*key)
-    if first:
-        tasks[0] = [column[:first] * (len(column) // first) for column in tasks[0]]
-    return Counter({str(size): ours(truth, tasks, test, buffer_size=size)["solved"] for size in (0, 10, 30, 100)})
-
-
-def tally(name: str, work: Any, columns: list[str], seed: int, cases: int, **more: Any) -> None:
+def others(seed: int) -> None:
+    header("problems", "of", "ours", "decision tree", "RIPPER")
     for scenario in SCENARIOS:
-        keys = [(seed, family, scenario, case) for family in suite().FAMILIES for case in range(cases)]
-        total = sum(Parallel(n_jobs=-1)(delayed(work)(*key, **more) for key in keys), Counter())
-        row([f"{name}{scenario}", len(keys), *(total[column] for column in columns)])
+        cases = [case for case in rule_cases(shared, seed, options.cases) if case.scenario == scenario]
+        row([scenario, len(cases), *np.sum(each_of(with_others, cases), axis=0)])
 
 
-def wide_case(seed: int, family: str, case: int) -> tuple[str, float]:
-    wide = suite("wide_suite")
-    warnings.simplefilter("ignore")
-    drawn = wide.Problem(wide.FAMILIES[family], SCENARIOS[case % 2], random.Random(f"{seed} {family} {case}"))
-    verdict, _, seconds = wide.attempt(drawn, RuleLearner)
-    return verdict, seconds
+def solves_after_a_thin_task(size: int, case: Case) -> bool:
+    """The first task is cut to a few scenes a class, so the true rule is mostly first proposed later."""
+    _, ((scenes, labels), *later), test = rule_problem(shared, case)
+    kept = [at for label in (0, 1) for at in np.flatnonzero(np.equal(labels, label))[:FEW_SCENES]]
+    first = [scenes[at] for at in kept], [labels[at] for at in kept]
+    return learned(RuleLearner(size), [first, *later]).score(*test) >= SOLVED
 
 
-def wide(seed: int) -> None:
-    keys = list(itertools.product(suite("wide_suite").FAMILIES, range(WIDE_CASES)))
-    verdicts, seconds = zip(*Parallel(n_jobs=-1)(delayed(wide_case)(seed, *key) for key in keys), strict=True)
-    solved = dict.fromkeys(suite("wide_suite").FAMILIES, 0)
-    for (family, _), verdict in zip(keys, verdicts, strict=True):
-        solved[family] += verdict in ("solved", "right")
-    weakest = min(solved, key=solved.__getitem__)
-    figures = f"{weakest}: {solved[weakest]}", verdicts.count("right"), verdicts.count("wrong")
-    row([seed, f"{sum(solved.values())} of {len(keys)}", *figures, f"{np.mean(seconds):.2f}"])
+def buffers(seed: int) -> None:
+    plain, wide = rule_cases(shared, seed, options.cases), wide_cases(shared, seed, options.wide_cases)
+    columns = "rule suite: solved", "wrong and certain", "wide suite: solved", "wrong and certain", "thin first task"
+    header(f"buffer size ({len(plain)} and {len(wide)} problems)", *columns)
+    for size in options.buffers:
+        figures = []
+        for cases in (plain, wide):
+            results = each_of(partial(attempt, shared, buffer_size=size), cases)
+            figures += [sum(r.solved for r in results), sum(r.wrong_and_certain for r in results)]
+        row([size, *figures, sum(each_of(partial(solves_after_a_thin_task, size), plain))])
 
 
 def cost_of(tasks: Any) -> list[str]:
@@ -127,10 +113,10 @@ def cost_of(tasks: Any) -> list[str]:
 def scale() -> None:
     header("tasks", "scenes a task", "seconds", "seconds a task", "saved JSON, kB")
     for per_class in (300, 3000, 30_000, 100_000):
-        family = dataclasses.replace(suite().FAMILIES["mislabelled"], per_class=per_class)
-        row([3, f"{2 * per_class:,}", *cost_of(suite().Problem(family, "strict", random.Random(0)).tasks())])
+        family = dataclasses.replace(suite(shared).FAMILIES["mislabelled"], per_class=per_class)
+        row([3, f"{2 * per_class:,}", *cost_of(suite(shared).Problem(family, "strict", random.Random(0)).tasks())])
     for count in (10, 30, 100):
-        drawn = suite().Problem(suite().FAMILIES["mislabelled"], "strict", random.Random(0))
+        drawn = suite(shared).Problem(suite(shared).FAMILIES["mislabelled"], "strict", random.Random(0))
         tasks = itertools.islice(itertools.chain.from_iterable(drawn.tasks() for _ in range(count)), count)
         row([count, 600, *cost_of(tasks)])
 
@@ -148,22 +134,16 @@ def scale() -> None:
 
 
 if "suite" in options.parts:
-    names = ["solved", "exact", "one rule", "tie", "nothing fits", "wrong and certain", "certain after one task"]
-    header("problems", "of", *names)
+    header("seed", "scenario", "of", "solved", "one rule", "tie", "nothing fits", "wrong and certain")
     for seed in options.seeds:
-        tally(f"seed {seed}, ", with_defaults, names, seed, options.cases)
+        rule_suite(seed)
 if "wide" in options.parts:
-    header(
-        "seed", "solved", f"weakest family, of {WIDE_CASES}", "right and certain", "wrong and certain", "mean seconds"
-    )
+    header("seed", "of", "solved", "weakest family", "right and certain", "wrong and certain", "mean seconds")
     for seed in options.seeds:
-        wide(seed)
+        wide_suite(seed)
 if "others" in options.parts:
-    header("problems", "of", "ours", "decision tree", "RIPPER")
-    tally("", with_others, ["ours", "tree", "RIPPER"], options.seeds[0], options.cases)
+    others(options.seeds[0])
 if "buffer" in options.parts:
-    header("problems", "of", *(f"buffer {size}" for size in (0, 10, 30, 100)))
-    for name, first in (("as drawn, ", None), ("first task repeats 10 scenes, ", 10)):
-        tally(name, with_buffers, ["0", "10", "30", "100"], options.seeds[0], options.cases, first=first)
+    buffers(options.seeds[0])
 if "scale" in options.parts:
     scale()

@@ -116,11 +116,17 @@ class Trap:
             yield scenes, labels
 
     def _seen(self, number: int) -> dict:
-        rng, thing = self._rng, as_object(number)
-        for name, values in ATTRIBUTES.items():
-            if rng.random() < self._kind.misread:
-                thing[name] = rng.choice([value for value in values if value != thing[name]])
+        rng = self._rng
+        thing = misread(as_object(number), self._kind.misread, rng)
         return thing | ({"x": rng.uniform(0, _SIDE), "y": rng.uniform(0, _SIDE)} if self._kind.placed else {})
+
+
+def misread(thing: dict, share: float, rng: random.Random) -> dict:
+    """Each attribute is replaced by another value with the probability `share`."""
+    return {
+        name: rng.choice([value for value in values if value != thing[name]]) if rng.random() < share else thing[name]
+        for name, values in ATTRIBUTES.items()
+    }
 
 
 def _as_rule(clauses: list[list[dict[str, str]]]) -> Rule:

@@ -80,7 +80,8 @@ def _tell_verdict(run: "Run", report: "TaskReport", whose: str) -> None:
         say(f"Nothing fits{whose} among the {searched} that were searched. Best attempt: {report.rule}")
         say(f"  It gets {percent(report.noise)} of the training examples wrong; {report.misfit}.")
     elif report.outcome == "tie":
-        say(f"Rule{whose}, for now: {report.rule}\n  This is a tie, so it may be a shortcut. The tasks so far cannot tell it from:")
+        say(f"Rule{whose}, for now: {report.rule}")
+        say("  This is a tie, so it may be a shortcut. The tasks so far cannot tell it from:")
         for rival in report.rivals:
             scene = scene_in_words(rival.settling_scene, run.learner.vocabulary_, places=True)
             say(f"    {rival.rule}\n      a label for this scene would settle it: {scene}")

@@ -101,6 +101,9 @@ def _significant(
     lacking = own & ~task.bits.of_formulas([((c.added,),) for c in candidates])
     for coincidence, lost in _seldom_lacking(candidates, lacking, explained):
         is_single = not coincidence.otherwise
+        # Of three objects, two are always of one size. The chance of such a split cannot be worked out.
+        if not is_single and any(isinstance(c, Count) and c.least > 1 for c in (*clause, *coincidence)):
+            continue
         for alone in applied(coincidence, (clause,)):
             expected = explained * min(1 - each.of_formula(alone.after) / chance for each, chance in chances)
             if lost > (significance.MOST_OF_EXPECTED if is_single else _MOST_OF_EXPECTED_BY_PAIRS) * expected:

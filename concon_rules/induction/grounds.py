@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from concon_rules.induction import significance
-from concon_rules.induction.chance import Mix
-from concon_rules.induction.near_misses import gained_at_least, near_misses, refutation
+from concon_rules.induction.near_misses import gained_at_least, near_misses, refutation, share_lost
 from concon_rules.induction.neighbours import Change, Demand, demands, exceptions, with_fewer_clauses
 from concon_rules.induction.records import Ground, Status
 from concon_rules.induction.rows import Rows
@@ -61,9 +60,8 @@ def _is_no_accident(change: Change, pair: Table, rows: Rows) -> bool:
     """Whether more positives meet a further demand than chance, or the rule itself, would have them."""
     hits, expected = 0, 0.0
     for task in np.flatnonzero(pair.exact.all(axis=0)).tolist():
-        mix = Mix.of(rows.tasks[task].positives)
         hits += pair.low[1, task, 1]
-        expected += pair.low[1, task, 1] * (1 - mix.of_clause(change.before) / max(mix.of_formula(change.after), 1e-9))
+        expected += pair.low[1, task, 1] * share_lost(change.after[0], (change.before,), rows.tasks[task].positives)
     is_implied = implies(change.after, (change.before,), rows.context.vocabulary)
     return not is_implied and significance.coincidence(gained_at_least(pair)[1], expected, hits, 0) > 0
 

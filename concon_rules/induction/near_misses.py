@@ -14,14 +14,23 @@ from concon_rules.induction.coincidences import Coincidence, applied
 from concon_rules.induction.neighbours import Change, widenings, with_fewer_clauses
 from concon_rules.induction.significance import MOST_MISREAD, NearMisses
 from concon_rules.induction.table import Table
-from concon_rules.induction.totals import Sides
-from concon_rules.logic.conditions import Condition, Formula, conditions_of, is_plain_count, patterns_of, words_in
+from concon_rules.induction.totals import Sides, Totals
+from concon_rules.logic.conditions import (
+    Clause,
+    Condition,
+    Formula,
+    conditions_of,
+    is_plain_count,
+    patterns_of,
+    words_in,
+)
 from concon_rules.scenes.vocabulary import Word
 
 _MOST_EXTRA_ERRORS = 0.05  # of the negatives, that dropping a refuted word may cost
 _FEW_SCENES = 2  # more, since in a small task that share is only a scene or two
 _MOST_POSITIVES_REJECTED = 0.3  # of the scenes that an absence alone rejects: more, and it only rejects misreadings
 _MOST_MISREAD_OF_A_RULE = 0.15  # of the positives
+_MOST_OF_CHANCE = 0.6  # of the positives that chance would have a demand lose
 _COULD_OCCUR = 0.5  # expected near misses
 _MOST_TOGETHER, _MOST_COMBINATIONS = 3, 12
 _MOST_STEPS = 8
@@ -167,20 +176,20 @@ def _drops_useless_demand(change: Change, rows: Table, tasks: Sequence[Sides]) -
 def twin_causes(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> list[Formula]:
     """The two sides of "rule OR shortcut", in which each only picks up the positives where the other was misread.
 
-    This is the near-miss test of a clause: far fewer positives satisfy one side alone than their own mix predicts.
+    This is the near-miss test of a clause: far fewer positives need the lesser side than their own mix predicts.
     """
     for clause, rest in zip(formula, with_fewer_clauses(formula), strict=False):
         rows = measure([formula, (clause,), rest])
         measured = np.flatnonzero(rows.exact.all(axis=0)).tolist()
         hits = rows.low[:, measured, 1].sum(axis=1)
-        if hits[1:].min() < (1 - _MOST_MISREAD_OF_A_RULE) * hits[0] or _patterns_in(formula) > _MOST_PATTERNS + 2:
+        overlap = hits[1:].max() >= (1 - _MOST_MISREAD_OF_A_RULE) * hits[0] and hits[1:].min() >= hits[0] / 2
+        if not overlap or _patterns_in(formula) > _MOST_PATTERNS + 2:
             continue
-        expected = 0.0
+        greater, expected = rows.formulas[1 + hits[1:].argmax()], 0.0
         for at in measured:
             mix = Mix.of(tasks[at].positives)
-            either, one, other = map(mix.of_formula, rows.formulas)
-            expected += rows.low[0, at, 1] * (2 * either - one - other) / max(either, 1e-9)
-        if significance.refuted(NearMisses(2 * hits[0] - hits[1:].sum(), expected)):
+            expected += rows.low[0, at, 1] * (1 - mix.of_formula(greater) / max(mix.of_formula(formula), 1e-9))
+        if significance.refuted(NearMisses(hits[0] - hits[1:].max(), expected)):
             return [(clause,), rest]
     return []
 
@@ -194,10 +203,26 @@ def _misread_at_most(change: Change, rows: Table, tasks: Sequence[Sides]) -> flo
     return 0 if drops_absence and not errors else _MOST_EXTRA_ERRORS * negatives + min(errors, _FEW_SCENES)
 
 
-def keeps_the_positives(rows: Table, tasks: Sequence[Sides]) -> bool:
-    """Whether the first of two rules may accept the second's positives in every task, but for misread ones."""
+def keeps_the_positives(change: Change, formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> bool:
+    """Whether a further demand loses only such positives as may have been misread, and far fewer than by chance."""
+    rows, positives = measure([change.formula, formula]), [sides.positives for sides in tasks]
     mended, lost = (rows.low[1] - rows.high[0]).clip(0).T  # each false hit that it mends pays for a miss
-    return bool((lost - mended <= MOST_MISREAD * np.array([sides.positives.scenes for sides in tasks])).all())
+    at_stake = np.array([own.scenes for own in positives])
+    if others := tuple(clause for clause in formula if clause != change.before):
+        at_stake -= measure([others]).low[0, :, 1]
+    if (lost - mended > MOST_MISREAD * at_stake).any():
+        return False
+    # Where every object has the new word, only misreading loses a positive, and chance has nothing to say.
+    new_words = words_in(change.after) - words_in((change.before,))
+    telling = [at for at, own in enumerate(positives) if rows.exact[:, at].all() and not own.constants & new_words]
+    by_chance = sum(at_stake[at] * share_lost(change.before, change.after, positives[at]) for at in telling)
+    return bool((lost - mended)[telling].sum() <= _MOST_OF_CHANCE * by_chance + _FEW_SCENES)
+
+
+def share_lost(clause: Clause, narrower: Formula, totals: Totals) -> float:
+    """Of the scenes that satisfy a clause, the share that chance would leave outside its narrower form."""
+    mix = Mix.of(totals)
+    return 1 - mix.of_formula(narrower) / max(mix.of_clause(clause), 1e-9)
 
 
 def with_coincidences(
@@ -214,7 +239,7 @@ def with_coincidences(
             if change.formula == formula or not admits(change.formula):
                 continue
             rows = measure([change.formula, formula])
-            holds = keeps_the_positives(rows, tasks) and rows.invariant[0] >= rows.invariant[1]
+            holds = keeps_the_positives(change, formula, measure, tasks) and rows.invariant[0] >= rows.invariant[1]
             doubted = is_refuted(near_misses(change.after, (change.before,), rows, tasks), tasks)
             if holds and not (untested_only and doubted):
                 formula = change.formula

@@ -21,6 +21,8 @@ _MOST_SCENES = 100
 
 
 def revised(state: State, language: Language, shortcut: Any, rule: Any, scenes: Any, labels: Any) -> State:
+    if scenes is None and labels is not None:
+        raise ConconError("There are labels without scenes. Give the scenes too.")
     if shortcut is None and rule is None and scenes is None:
         raise ConconError("There is nothing to revise. Give a shortcut to rule out, a rule, or labelled scenes.")
     new = [*_shortcuts(state, shortcut), *_chosen_rules(state, rule), *_labelled(state, scenes, labels)]

@@ -10,11 +10,11 @@ from concon_rules.induction.choice import tested
 from concon_rules.induction.coincidences import Coincidence, applied
 from concon_rules.induction.cues import are_apart
 from concon_rules.induction.near_misses import is_refuted, keeps_the_positives, near_misses
-from concon_rules.induction.neighbours import with_presence_of
+from concon_rules.induction.neighbours import with_presence_of, without_words
 from concon_rules.induction.rows import Context, Rows
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import untestable_words
-from concon_rules.logic.conditions import Formula, conditions_of, formula_of
+from concon_rules.logic.conditions import Formula, conditions_of, formula_of, words_in
 from concon_rules.logic.implication import implies
 from concon_rules.logic.rules import Rule
 from concon_rules.support.formatting import percent
@@ -97,11 +97,24 @@ def rivals(
     untested = with_presence_of(untestable_words(rows.tasks), chosen)
     variants += [formula for formula in untested if formula in close and rows.table.exact[rows.row(formula)].all()]
     # What the searches ended on makes a clearer case than its variants.
-    found = second_causes(rows, chosen, contenders) + sorted(variants, key=lambda formula: formula not in contenders)
+    found = second_causes(rows, chosen, contenders) + _blended_causes(rows, chosen, contenders)
+    found += sorted(variants, key=lambda formula: formula not in contenders)
     found += _barely_refuted(rows, chosen, coincidences)
     if rows.context.several_classes:  # every class is also "none of the others", which says nothing against its rule
         found = [formula for formula in found if not all(condition.negated for condition in conditions_of(formula))]
     return list(dict.fromkeys(found))
+
+
+def _blended_causes(rows: Rows, chosen: Formula, contenders: Sequence[Formula]) -> list[Formula]:
+    """The chosen rule may be one cause with a part of the other, which turns away a few misread negatives."""
+    for formula in contenders:
+        plain = without_words(words_in(formula), chosen)
+        if plain != chosen and plain in rows.table.row_of and not words_in(formula) <= words_in(chosen):
+            trio = [rows.row(each) for each in (chosen, plain, formula)]
+            reach = significance.within_reach(rows.ranking.errors[trio], rows.sizes, np.array([True, False, False]))
+            if reach.all() and second_causes(rows, plain, [formula]) and second_causes(rows, formula, [plain]):
+                return [plain, formula]
+    return []
 
 
 def _close(rows: Rows, chosen: Formula) -> np.ndarray:
@@ -115,7 +128,7 @@ def _barely_refuted(rows: Rows, chosen: Formula, coincidences: Sequence[Coincide
             pair = rows.measure([change.formula, chosen])
             test = near_misses(change.after, (change.before,), pair, rows.tasks)
             is_doubtful = is_refuted(test, rows.tasks) and not significance.refuted(test, significance.LEVEL)
-            if is_doubtful and pair.exact.all() and keeps_the_positives(pair, rows.tasks):
+            if is_doubtful and pair.exact.all() and keeps_the_positives(change, chosen, rows.measure, rows.tasks):
                 yield change.formula
 
 

@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "datasets": BASE | {"scenes", "perception"},
     "generation": BASE | {"scenes", "logic", "perception", "datasets"},
     "runs": BASE | {"scenes", "logic", "induction", "perception", "datasets"},
-    "reporting": BASE | {"scenes", "logic", "runs"},
+    "reporting": BASE | {"scenes", "logic", "induction", "runs"},
     "baselines": BASE | {"scenes", "logic", "induction", "perception", "datasets", "runs"},
     "cli": BASE | {"scenes", "logic", "induction", "datasets", "generation", "runs", "reporting", "baselines"},
     "__main__": {"cli"},

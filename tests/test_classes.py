@@ -8,7 +8,7 @@ import pytest
 from commands import refuses, succeeds
 from scenery import labelled_by, learn, random_scenes, scene, write_class_folders
 
-from concon_rules import ConconError, ConconWarning, RuleLearner, Run, parse_rule
+from concon_rules import ConconError, ConconWarning, Language, RuleLearner, Run, parse_rule
 
 RULES = {"boxes": "a large cube", "cans": "a blue cylinder", "marbles": "a small metal sphere"}
 PARSED = {name: parse_rule(words) for name, words in RULES.items()}
@@ -54,8 +54,17 @@ def test_where_no_rule_holds_the_class_that_comes_nearest_is_predicted(three):
 
 def test_where_several_rules_hold_they_share_the_probability(three):
     boxes, cans, marbles = three.predict_proba([scene("large red metal cube", "small blue rubber cylinder")])[0]
-    assert boxes == pytest.approx(cans, abs=0.01)
+    assert min(boxes, cans) > 0.25
     assert marbles < 0.05
+
+
+@pytest.mark.parametrize("inclusive", ["boxes", "cans"])
+def test_where_several_rules_hold_the_one_that_held_least_of_other_classes_wins(inclusive):
+    scenes, labels = classes_task()
+    both = [s for s in random_scenes(400, seed=5) if [rule.holds(s) for rule in PARSED.values()] == [True, True, False]]
+    learner = RuleLearner(language=Language(negation=False)).fit(scenes + both[:6], labels + [inclusive] * 6)
+    assert learner.rules_ == PARSED
+    assert learner.predict([scene("large red metal cube", "small blue rubber cylinder")]).tolist() == [inclusive]
 
 
 @pytest.mark.parametrize("first", [("boxes", "cans"), ("cans", "marbles")])

@@ -13,7 +13,7 @@ from PIL import Image
 from safetensors.numpy import load_file
 from scenery import RULE
 
-from concon_rules import Run, fit
+from concon_rules import RuleLearner, Run, fit
 from concon_rules.datasets import sources
 from concon_rules.datasets.layout import SAMPLE
 
@@ -64,7 +64,18 @@ def test_memory_counts_every_byte_of_the_model_but_the_weights(fitted):
     memory = Run.open(fitted.path).metrics()["memory"]
     sizes = {path.name: path.stat().st_size for path in (fitted.path / "model").iterdir()}
     assert memory["bytes"] == sum(sizes.values()) - sizes["weights-3.safetensors"] < 50_000
-    assert memory["exemplars"] == len(load_file(fitted.path / "model/cutouts-3.safetensors")["pixels"]) == 0
+
+
+def test_by_default_a_few_scenes_are_kept_as_objects_and_no_pixel(fitted):
+    run = Run.open(fitted.path)
+    assert run.metrics()["memory"]["exemplars"] == run.learner.n_exemplars_ == RuleLearner().buffer_size
+    assert len(load_file(fitted.path / "model/cutouts-3.safetensors")["pixels"]) == 0
+
+
+@pytest.mark.parametrize("scenario", ["strict", "disjoint"])
+def test_without_a_buffer_nothing_is_kept_and_the_rule_is_still_found(scenario, scenes, tmp_path):
+    metrics = fit(scenes, scenario, tmp_path, buffer_size=0, use_scenes=True).metrics()
+    assert (metrics["rule"], metrics["certain"], metrics["memory"]["exemplars"]) == (RULE, True, 0)
 
 
 @pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
@@ -149,7 +160,7 @@ def test_fit_is_update_in_a_loop_and_never_needs_an_earlier_task(few_images, own
         shutil.rmtree(own_images / "strict/train/images" / name)
     for part in ("learner-3.json", "weights-3.safetensors", "cutouts-3.safetensors"):
         assert (tmp_path / "steps/model" / part).read_bytes() == (tmp_path / "whole/model" / part).read_bytes()
-    assert whole.metrics()["memory"]["exemplars"] == 20
+    assert whole.metrics()["memory"]["exemplars"] == whole.learner.n_exemplars_ == 20
 
 
 @pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")

@@ -13,7 +13,7 @@ import pytest
 from commands import command, in_new_process, refuses, succeeds
 from scenery import RULE
 
-from concon_rules import ConconError, RuleLearner, Run, fit
+from concon_rules import ConconError, ConconWarning, RuleLearner, Run, fit
 from concon_rules.runs import store
 from concon_rules.support.files import sole_writer
 
@@ -50,7 +50,8 @@ def test_an_interrupted_fit_resumes_to_the_same_result(how, few_images, unbroken
         process.send_signal(how)
         assert b"Traceback" not in process.communicate()[1]
     assert process.returncode != 0
-    assert len(Run.open(tmp_path).metrics()["tasks"]) < 3
+    with pytest.warns(ConconWarning, match="is unfinished"):
+        assert len(Run.open(tmp_path).metrics()["tasks"]) < 3
     assert "--resume" in refuses(*arguments)
     assert "seed 5" in refuses(*arguments, "--resume", "--seed", 6)
     succeeds(*arguments, "--resume")

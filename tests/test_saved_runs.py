@@ -38,10 +38,12 @@ def test_a_saved_run_of_every_format_opens_whole(version, few_images, tmp_path):
     succeeds("report", run.path, "--out", tmp_path / "report")
     assert "data:image/jpeg" in (tmp_path / "report/report.html").read_text()
 
-    before = run.learner.history_
+    before, kept = run.learner.history_, (run.learner.n_exemplars_, run.metrics()["memory"]["exemplars"])
     run.update(few_images / "strict/train/images/t2")
     reopened = Run.open(run.path)
     assert (reopened.learner.history_[:-1], reopened.rule) == (before, parse_rule(RULE))
+    # The buffer is still split as it was, between scenes and cut-outs.
+    assert (reopened.learner.n_exemplars_, reopened.metrics()["memory"]["exemplars"]) == kept
 
 
 def test_a_learner_of_format_1_settles_its_tie_on_later_tasks():
@@ -63,3 +65,11 @@ def test_a_learner_of_format_2_keeps_its_words_classes_and_language():
         return next(name for name, rule in rules.items() if rule.holds(objects))
 
     assert learner.partial_fit(*labelled_by(label, 300, seed=1, words=learner.vocabulary_, placed=True)).rules_ == rules
+
+
+def test_a_learner_of_format_3_keeps_its_corrections_and_can_undo_them():
+    """It was saved in a tie, after a word was ruled out and the settling scene was labelled."""
+    learner = RuleLearner.from_json((SAVED / "format-3/learner.json").read_text())
+    assert list(map(str, learner.corrections_)) == ['ruled out "a metal object"', "labelled 1 scene"]
+    assert (str(learner.rule_), learner.outcome_) == ("a green cylinder AND a cube", "one rule")
+    assert learner.undo().outcome_ == "tie"

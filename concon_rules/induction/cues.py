@@ -17,6 +17,7 @@ from concon_rules.logic.conditions import Condition, Formula, Pair, Pattern, con
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 
 LEAST_STRENGTH = 0.7  # of a cue that is worth naming
+_MOST_BY_ELIMINATION = 0.95  # strength
 _MOST_SCENES = 1000  # that count toward a merit: more would buy conditions that only fit misread objects
 _FEW_VALUES = 3  # of an attribute: denying the others takes few conditions
 _MOST_SHORTCUTS, _MOST_RIDERS = 3, 3
@@ -73,6 +74,12 @@ def merits(formulas: Sequence[Formula], accepted: np.ndarray, sides: Sides, voca
 
 def is_strong(task: BinaryTask, formula: Formula) -> bool:
     return bool(strength(task.accepted([formula])[0], task.sides.sizes) >= LEAST_STRENGTH)
+
+
+def is_by_elimination(task: BinaryTask, formula: Formula) -> bool:
+    """The rule's objects leave less room for others. So several absences together make a rough copy of any rule."""
+    absences = sum(condition.negated for condition in conditions_of(formula))
+    return absences > 1 and bool(strength(task.accepted([formula])[0], task.sides.sizes) < _MOST_BY_ELIMINATION)
 
 
 def plainest(task: BinaryTask, formulas: Iterable[Formula]) -> Formula | None:

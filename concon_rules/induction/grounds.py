@@ -12,8 +12,8 @@ from concon_rules.induction.rows import Rows
 from concon_rules.induction.table import Table
 from concon_rules.logic.conditions import Formula, conditions_of, words_in, words_of
 from concon_rules.logic.english import condition_in_words, in_reading_order, part_in_words
-from concon_rules.logic.implication import implies
 from concon_rules.logic.rules import Rule
+from concon_rules.logic.settling import settling_scene
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 
 _MOST_NARROWER_RULES, _MOST_REFUTED = 30, 4
@@ -53,7 +53,8 @@ def refuted_words(rows: Rows, chosen: Formula, undecided: Collection[Word]) -> t
     # "Two gray objects" says nothing more once "gray" has been named on the cube.
     named = {demand.part for demand in found if isinstance(demand.part, Word)}
     telling = [demand for demand in found if demand.part in named or named.isdisjoint(words_of(demand.condition))]
-    return tuple(found[demand] for demand in telling[:_MOST_REFUTED])
+    first_of_each = {found[demand].part: found[demand] for demand in reversed(telling)}
+    return tuple(found[demand] for demand in telling if found[demand] in first_of_each.values())[:_MOST_REFUTED]
 
 
 def _is_no_accident(change: Change, pair: Table, rows: Rows) -> bool:
@@ -62,8 +63,9 @@ def _is_no_accident(change: Change, pair: Table, rows: Rows) -> bool:
     for task in np.flatnonzero(pair.exact.all(axis=0)).tolist():
         hits += pair.low[1, task, 1]
         expected += pair.low[1, task, 1] * share_lost(change.after[0], (change.before,), rows.tasks[task].positives)
-    is_implied = implies(change.after, (change.before,), rows.context.vocabulary)
-    return not is_implied and significance.coincidence(gained_at_least(pair)[1], expected, hits, 0) > 0
+    is_rare = significance.coincidence(gained_at_least(pair)[1], expected, hits, 0) > 0
+    wide, narrow = (Rule(formula, rows.context.vocabulary) for formula in (change.after, (change.before,)))
+    return is_rare and settling_scene(wide, narrow) is not None
 
 
 def _narrower_rules(rows: Rows, chosen: Formula) -> Iterator[Formula]:

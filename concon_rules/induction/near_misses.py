@@ -12,7 +12,7 @@ from concon_rules.induction import significance
 from concon_rules.induction.chance import Mix, possible_negatives
 from concon_rules.induction.coincidences import Coincidence, applied
 from concon_rules.induction.neighbours import Change, widenings, with_fewer_clauses
-from concon_rules.induction.significance import MOST_MISREAD, NearMisses
+from concon_rules.induction.significance import MOST_MISREAD, WORD_LEVEL, NearMisses
 from concon_rules.induction.table import Table
 from concon_rules.induction.totals import Sides, Totals
 from concon_rules.logic.conditions import (
@@ -67,14 +67,17 @@ def expected_negatives(narrow: Formula, wide: Formula, own_words: set[Word], tas
     return expected
 
 
-def refutes(rival: Formula, formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> bool:
+def refutes(
+    rival: Formula, formula: Formula, measure: Measure, tasks: Sequence[Sides], level: float = WORD_LEVEL
+) -> bool:
     """Whether the negatives lack the scenes that only `rival` accepts, which `formula` gives them no reason to."""
     both = formula + rival
     # Only the chance of plain conditions is exact enough to overrule a better score.
     if _patterns_in(both) > _MOST_PATTERNS or not all(map(is_plain_count, conditions_of(rival))):
         return False
     at_most = measure([rival]).high[0, :, 0].sum()
-    return significance.refuted(NearMisses(at_most, expected_negatives(formula, both, words_in(rival), tasks).sum()))
+    expected = expected_negatives(formula, both, words_in(rival), tasks).sum()
+    return significance.refuted(NearMisses(at_most, expected), level)
 
 
 def _patterns_in(formula: Formula) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import numpy as np
 
 from concon_rules.induction import search
-from concon_rules.induction.cues import are_apart, plainest, relies_on
+from concon_rules.induction.cues import are_apart, is_by_elimination, plainest, relies_on
 from concon_rules.induction.language import Language, allows, condition_cost
 from concon_rules.induction.neighbours import with_fewer_clauses
 from concon_rules.induction.pool import build_pool
@@ -20,6 +20,7 @@ from concon_rules.logic.conditions import (
     Pair,
     conditions_of,
     formula_of,
+    is_existence,
     needs_places,
     words_in,
     words_of,
@@ -39,7 +40,7 @@ class Proposals:
         self, task: BinaryTask, incumbents: Sequence[Formula], language: Language, ruled_out: Collection[Word] = ()
     ) -> None:
         """`incumbents` led after the earlier tasks, the best first. One search avoids the words `ruled_out`."""
-        self._task, self._searcher = task, _Searcher(task, incumbents, language)
+        self._task, self._language, self._searcher = task, language, _Searcher(task, incumbents, language)
         run = self._searcher.run
         strongest = _by_information(task, [Count((word,)) for word in task.telling_words])[:_STRONGEST_WORDS]
 
@@ -78,8 +79,17 @@ class Proposals:
         def is_apart(condition: Condition) -> bool:
             return are_apart(((condition,),), core, task.vocabulary) and not (several_classes and condition.negated)
 
-        found = [*self.formulas, *self._searcher.run(words_in(core))]
-        return plainest(task, [formula_of(filter(None, ([*filter(is_apart, c)] for c in other))) for other in found])
+        words = filter(is_apart, _by_information(task, [Count((word,)) for word in task.telling_words]))
+        single: list[Formula] = [((word,),) for word in words if self._language.negation or not word.negated]
+        found = [_only(is_apart, other) for other in [*self.formulas, *self._searcher.run(words_in(core))]]
+        cue = plainest(task, found + single[:_STRONGEST_WORDS])
+        if cue and is_by_elimination(task, cue):
+            cue = plainest(task, [_only(is_existence, other) for other in found] + single[:_STRONGEST_WORDS])
+        return cue
+
+
+def _only(is_kept: Callable[[Condition], bool], formula: Formula) -> Formula:
+    return formula_of(filter(None, ([*filter(is_kept, clause)] for clause in formula)))
 
 
 def _words_in(formula: Formula) -> list[Word]:

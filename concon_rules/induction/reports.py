@@ -68,7 +68,7 @@ class _Reporter:
         """The fields of a report that a correction can change."""
         rows, chosen = self._rows, self._chosen
         rivals = {} if self._misfit or self._is_users else self._rivals()
-        refuted = refuted_words(rows, chosen, {word for cause in self._causes for word in words_in(cause)})
+        refuted = refuted_words(rows, chosen, {word for other in (*self._causes, *rivals) for word in words_in(other)})
         # Padded forms of the chosen rule always fit; the runners-up worth showing are about as short as it.
         runners_up = [
             formula for formula in self._fitting if self._length(formula) <= self._length(chosen) + _LONGER_BY

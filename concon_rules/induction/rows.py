@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -47,10 +48,16 @@ class Rows:
         self._allowed: list[bool] = []
         self._ranking: Ranking | None = None
         self.trusted: set[Formula] = {context.constraints.chosen or ()}  # unmeasured, but not taken at their worst
+        self._established = words_in(known.formulas[0]) if len(known) else set()
 
     @property
     def sizes(self) -> np.ndarray:
         return np.array([sides.sizes for sides in self.tasks])
+
+    @cached_property
+    def shortcut_words(self) -> frozenset[Word]:
+        """Those that predict the latest task by themselves."""
+        return frozenset(word for pattern in separating_patterns(self.tasks[-1]) for word in pattern)
 
     def add(self, formulas: Sequence[Formula]) -> int:
         """Returns how many were new."""
@@ -103,7 +110,12 @@ class Rows:
         return replace(bounded, least_share=np.full(len(bounded), FAIR_SHARE))  # no task is left to show a clause idle
 
     def _is_suspect(self, row: int) -> bool:
-        return self.table.first_measured[row] == len(self.tasks) and self.table.formulas[row] not in self.trusted
+        """Whether no task measured a rule, or only the latest, on whose shortcut it leans."""
+        formula, first, latest = self.table.formulas[row], self.table.first_measured[row], len(self.tasks) - 1
+        if first < max(latest, 1) or formula in self.trusted:
+            return False
+        words, vocabulary = self.shortcut_words - self._established, self.context.vocabulary
+        return first > latest or any(relies_on(c, word, vocabulary) for c in conditions_of(formula) for word in words)
 
     def _ranked(self) -> Ranking:
         constraints, sizes = self.context.constraints, self.sizes
@@ -135,11 +147,7 @@ class RowsWithTask(Rows):
         super().__init__(known, context)
         self._task, self._cue = task, cue
         self.table, self.tasks = with_task(known, task, cue), [*context.past, task.sides]
-        self.shortcut_words: frozenset[Word] = frozenset(w for p in separating_patterns(task.sides) for w in p)
-        established, errors = (
-            (words_in(known.formulas[0]), task.errors(known.formulas[0])) if len(known) else (set(), 0)
-        )
-        self._suspect_words = self.shortcut_words - established if context.past else frozenset()
+        established, errors = self._established, task.errors(known.formulas[0]) if len(known) else 0
         self._proven_words = established if errors <= _STILL_HOLDS * min(task.sides.sizes) else set()
         self._sufficient_words = established if errors < FAIR_SHARE * task.sides.positives.scenes else set()
 
@@ -158,10 +166,7 @@ class RowsWithTask(Rows):
         return bool(late) and bool(least_share < FAIR_SHARE or (self._sufficient_words and is_unrelated))
 
     def _is_suspect(self, row: int) -> bool:
-        """Whether a new rule leans on this task's shortcut, or has nothing in common with a rule that still holds."""
-        formula, vocabulary = self.table.formulas[row], self.context.vocabulary
-        if self.table.first_measured[row] < len(self.tasks) - 1 or formula in self.trusted:
-            return False
-        if self._proven_words and self._proven_words.isdisjoint(words_in(formula)):
-            return True
-        return any(relies_on(c, word, vocabulary) for c in conditions_of(formula) for word in self._suspect_words)
+        """A new rule is also suspect if it has nothing in common with a rule that still holds."""
+        is_new = self.table.first_measured[row] == len(self.tasks) - 1 and self.table.formulas[row] not in self.trusted
+        is_unrelated = bool(self._proven_words) and self._proven_words.isdisjoint(words_in(self.table.formulas[row]))
+        return (is_new and is_unrelated) or super()._is_suspect(row)

@@ -9,7 +9,7 @@ from concon_rules.induction import significance
 from concon_rules.induction.choice import tested
 from concon_rules.induction.coincidences import Coincidence, applied
 from concon_rules.induction.cues import are_apart
-from concon_rules.induction.near_misses import is_refuted, keeps_the_positives, near_misses
+from concon_rules.induction.near_misses import is_refuted, keeps_the_positives, near_misses, refutes
 from concon_rules.induction.neighbours import with_presence_of, without_words
 from concon_rules.induction.rows import Context, Rows
 from concon_rules.induction.table import Table
@@ -19,7 +19,7 @@ from concon_rules.logic.implication import implies
 from concon_rules.logic.rules import Rule
 from concon_rules.support.formatting import percent
 
-_MOST_VARIANTS_TESTED = 12
+_MOST_VARIANTS_TESTED, _MOST_FITTING_TESTED = 12, 40
 
 
 def misfit(rows: Rows, formula: Formula) -> str | None:
@@ -98,6 +98,7 @@ def rivals(
     variants += [formula for formula in untested if formula in close and rows.table.exact[rows.row(formula)].all()]
     # What the searches ended on makes a clearer case than its variants.
     found = second_causes(rows, chosen, contenders) + _blended_causes(rows, chosen, contenders)
+    found += _unexplained(rows, chosen)
     found += sorted(variants, key=lambda formula: formula not in contenders)
     found += _barely_refuted(rows, chosen, coincidences)
     if rows.context.several_classes:  # every class is also "none of the others", which says nothing against its rule
@@ -115,6 +116,22 @@ def _blended_causes(rows: Rows, chosen: Formula, contenders: Sequence[Formula]) 
             if reach.all() and second_causes(rows, plain, [formula]) and second_causes(rows, formula, [plain]):
                 return [plain, formula]
     return []
+
+
+def _unexplained(rows: Rows, chosen: Formula) -> list[Formula]:
+    """Rules that fit as well, and explain a gap in the negatives that the chosen rule does not.
+
+    A part of the truth with a part of the shortcut can beat both, by being misread less often.
+    """
+    fits, vocabulary = tolerated(rows, chosen) & rows.table.exact.all(axis=1), rows.context.vocabulary
+    fitting = [rows.table.formulas[row] for row in rows.ranking.order if fits[row]][:_MOST_FITTING_TESTED]
+    crossing = (f for f in fitting if not implies(f, chosen, vocabulary) and not implies(chosen, f, vocabulary))
+    found: list[Formula] = []
+    for formula in crossing:
+        is_new = not any(implies(formula, other, vocabulary) for other in found)
+        if is_new and refutes(formula, chosen, rows.measure, rows.tasks, significance.LEVEL):
+            found.append(formula)
+    return sorted(found, key=lambda formula: len(words_in(formula) & words_in(chosen)))
 
 
 def _close(rows: Rows, chosen: Formula) -> np.ndarray:

@@ -1,0 +1,201 @@
+"""The user answers back: rules a shortcut out, settles a tie, labels scenes, and takes it all back."""
+
+import copy
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from commands import refuses, succeeds
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scenery import labelled_by, learn, random_scenes, task
+
+from concon_rules import ConconError, ConconWarning, RuleLearner, Run, parse_rule
+from concon_rules.generation.benchmark import Recipe, generate
+from concon_rules.runs.store import FORMAT_VERSION
+from concon_rules.scenes.clevr import CLEVR
+from concon_rules.support.files import sole_writer
+
+TRUTH, SHORTCUT = "a green cylinder AND a cube", "a sphere AND a red object"
+SAVED = Path(__file__).parent / "saved_runs"
+
+
+@pytest.fixture(scope="module")
+def tied_once():
+    learner = learn([task(TRUTH, SHORTCUT, per_class=100, seed=seed) for seed in range(2)])
+    assert (str(learner.rule_), [str(rival.rule) for rival in learner.rivals_]) == (SHORTCUT, [TRUTH])
+    return learner
+
+
+@pytest.fixture
+def tied(tied_once):
+    return copy.copy(tied_once)
+
+
+@pytest.fixture
+def tied_run(tmp_path):
+    generate(Recipe(TRUTH, [SHORTCUT], ["strict"], 80, 0, 10, 40, scenes_only=True), tmp_path)
+    succeeds("fit", "--data", tmp_path / "concon", "--out", tmp_path / "run", "--use-scenes")
+    return tmp_path / "run"
+
+
+def verdict(learner):
+    return str(learner.rule_), learner.outcome_
+
+
+@pytest.mark.parametrize(
+    "correction",
+    [
+        {"shortcut": "red"},
+        {"shortcut": "Sphere"},
+        {"shortcut": SHORTCUT},
+        {"shortcut": [parse_rule("red")]},
+        {"rule": "cube and green cylinder"},
+    ],
+)
+def test_a_correction_settles_a_tie_and_undoing_it_restores_everything(correction, tied):
+    before = tied.to_json()
+    reopened = RuleLearner.from_json(tied.revise(**correction).to_json())
+    assert verdict(tied) == verdict(reopened) == (TRUTH, "one rule")
+    assert (len(reopened.history_), reopened.corrections_) == (2, tied.corrections_)
+    assert reopened.history_[-1].settled_by_user == ("rule" in correction)
+    assert reopened.undo().to_json() == before
+
+
+@pytest.mark.parametrize("truth", [TRUTH, SHORTCUT])
+def test_a_label_for_the_settling_scene_settles_the_tie_and_is_no_task(truth, tied):
+    settling = list(tied.rivals_[0].settling_scene)
+    tied.revise(scenes=[settling], labels=[parse_rule(truth).holds(settling)])
+    assert verdict(RuleLearner.from_json(tied.to_json())) == (truth, "one rule")
+    assert (len(tied.history_), list(map(str, tied.corrections_))) == (2, ["labelled 1 scene"])
+
+
+def test_a_correction_holds_in_later_tasks_until_it_is_undone(tied):
+    tied.revise(shortcut="red").partial_fit(*task(TRUTH, SHORTCUT, per_class=100, seed=2))
+    assert verdict(tied) == (TRUTH, "one rule")
+    assert tied.undo().outcome_ == "tie"
+    assert {str(tied.rule_), *(str(rival.rule) for rival in tied.rivals_)} == {TRUTH, SHORTCUT}
+
+
+def test_a_task_that_contradicts_the_users_rule_overrules_it_with_a_warning(tied):
+    with pytest.warns(ConconWarning, match="contradicts the rule that you chose"):
+        tied.revise(rule=SHORTCUT).partial_fit(*task(TRUTH))
+    assert (*verdict(tied), tied.history_[-1].settled_by_user) == (TRUTH, "one rule", False)
+
+
+def test_ruling_out_a_word_leaves_the_rest_of_the_rule():
+    learner = RuleLearner().fit(*task("a large gray cube AND a cylinder", absent=["a large red cube"]))
+    assert "gray" in str(learner.rule_)
+    with pytest.warns(ConconWarning, match="No rule that the learner holds fits"):
+        learner.revise(shortcut="gray")
+    assert verdict(learner) == ("a cylinder AND a large cube", "nothing fits")
+
+
+@settings(max_examples=10)
+@given(
+    st.lists(st.sampled_from([word for words in CLEVR.values() for word in words]), min_size=1, max_size=3, unique=True)
+)
+@pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
+def test_no_rule_that_is_shown_uses_a_word_that_was_ruled_out(tied_once, words):
+    learner = copy.copy(tied_once).revise(shortcut=words)
+    assert not any(word in str(leader.rule) for word in words for leader in learner.history_[-1].leaders)
+    for _ in words:
+        learner.undo()
+    assert learner.to_json() == tied_once.to_json()
+
+
+@pytest.mark.parametrize(
+    ("correction", "message"),
+    [
+        ({}, "nothing to revise"),
+        ({"shortcut": "purpel"}, "Did you mean 'purple'"),
+        ({"shortcut": "an object"}, "would rule out every rule"),
+        ({"shortcut": ["red", 3]}, "rule"),
+        ({"rule": "a metal object"}, "The examples contradict 'a metal object'"),
+        ({"shortcut": "red", "rule": SHORTCUT}, "which you ruled out"),
+        ({"scenes": [[]], "labels": ["maybe"]}, "There is no class 'maybe'"),
+        ({"scenes": [[]] * 101, "labels": [0] * 101}, "1 to 100 scenes"),
+        ({"rule": TRUTH, "labels": [1]}, "labels without scenes"),
+    ],
+)
+def test_a_correction_that_cannot_be_made_is_refused_and_changes_nothing(correction, message, tied):
+    before = tied.to_json()
+    with pytest.raises(ConconError, match=message):
+        tied.revise(**correction)
+    assert tied.to_json() == before
+
+
+def test_the_same_correction_twice_is_recorded_once(tied):
+    with pytest.warns(ConconWarning, match="You already ruled out"):
+        tied.revise(shortcut="red").revise(shortcut="a red object")
+    assert len(tied.corrections_) == 1
+
+
+def test_among_several_classes_a_shortcut_may_be_one_classs_alone():
+    rules = {"a": "a large cube", "b": "a blue cylinder", "c": "a small metal sphere"}
+    scenes = [s for s in random_scenes(900) if sum(parse_rule(rule).holds(s) for rule in rules.values()) == 1]
+    labels = [next(name for name, rule in rules.items() if parse_rule(rule).holds(s)) for s in scenes]
+    learner = RuleLearner().fit(scenes, labels)
+    assert learner.revise(shortcut="a: blue").rules_ == {name: parse_rule(rule) for name, rule in rules.items()}
+    assert "blue" not in str(learner.revise(shortcut={"b": "blue"}).rules_["b"])
+    assert [correction.label for correction in learner.corrections_] == ["a", "b"]
+
+
+def test_corrections_outlive_a_vocabulary_that_grows():
+    words = {"kind": ["cat", "dog", "cow", "hen"], "age": ["young", "old"]}
+    rule = parse_rule("a young cat", words)
+    learner = RuleLearner(vocabulary="infer").fit(*labelled_by(rule.holds, 200, words=words)).revise(shortcut="cow")
+    more = words | {"kind": [*words["kind"], "ant"]}
+    learner.partial_fit(*labelled_by(parse_rule("a young cat", more).holds, 200, words=more))
+    reopened = RuleLearner.from_json(learner.to_json())
+    assert (str(reopened.rule_), list(map(str, reopened.corrections_))) == ("a young cat", ['ruled out "a cow"'])
+
+
+def test_the_command_records_a_correction_which_predictions_and_the_report_follow(tied_run, tmp_path):
+    before, submission = json.loads((tied_run / "metrics.json").read_text()), (tied_run / "labels.csv").read_bytes()
+    told = succeeds("revise", tied_run, "--shortcut", "red")
+    assert f"Rule: {TRUTH}\n" in told
+    assert "labels.csv is from before this change" in told
+    assert (tied_run / "labels.csv").read_bytes() == submission
+    metrics = json.loads((tied_run / "metrics.json").read_text())
+    assert (metrics["rule"], metrics["scored_rule"]) == (TRUTH, SHORTCUT)
+    assert [(made["kind"], made["rule"]) for made in metrics["corrections"]] == [("shortcut", "a red object")]
+
+    scores = Run.open(tied_run).evaluate(tmp_path / "concon", labels=tmp_path / "truth/labels.csv")["scores"]
+    assert scores["unconfounded"]["accuracy"] == 1
+    succeeds("report", tied_run, "--out", tmp_path / "report")
+    assert "you ruled out &#34;a red object&#34;" in (tmp_path / "report/report.html").read_text()
+
+    assert "Undone" in succeeds("revise", tied_run, "--undo")
+    after = json.loads((tied_run / "metrics.json").read_text())
+    assert [after[key] for key in ("rule", "history", "corrections")] == [before["rule"], before["history"], []]
+    assert len(list((tied_run / "model").iterdir())) == 2
+
+
+def test_the_users_own_choice_is_not_called_certain(scene_run):
+    assert not Run.open(scene_run).revise(rule=Run.open(scene_run).rule).metrics()["certain"]
+    assert Run.open(scene_run).undo().metrics()["certain"]
+
+
+def test_the_command_refuses_what_it_cannot_do_and_leaves_the_run(tied_run):
+    before = {path: path.read_bytes() for path in (tied_run / "model").iterdir()}
+    assert "Give --shortcut or --rule" in refuses("revise", tied_run)
+    assert "--undo alone" in refuses("revise", tied_run, "--undo", "--shortcut", "red")
+    assert "no correction to undo" in refuses("revise", tied_run, "--undo")
+    assert "Give --rule once" in refuses("revise", tied_run, "--rule", TRUTH, "--rule", SHORTCUT)
+    with sole_writer(tied_run):
+        assert "Another process" in refuses("revise", tied_run, "--shortcut", "red")
+    assert {path: path.read_bytes() for path in (tied_run / "model").iterdir()} == before
+
+
+@pytest.mark.filterwarnings("ignore:No rule that the learner holds")
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_run_of_every_format_takes_a_correction_and_gives_it_back(version, tmp_path):
+    run = Run.open(shutil.copytree(SAVED / f"format-{version}/run", tmp_path / "run"))
+    history, weights = run.learner.history_, (run.path / "model/weights-2.safetensors").read_bytes()
+    reopened = Run.open(run.revise(shortcut="blue").path)
+    assert "blue" not in str(reopened.rule)
+    assert reopened.rule != parse_rule("a sphere AND a metal object")  # the last task's shortcut does not step in
+    assert Run.open(run.path).undo().learner.history_ == history
+    assert (run.path / "model/weights-2.safetensors").read_bytes() == weights

@@ -64,4 +64,5 @@ def refined(best: Formula, coincidences: Sequence[Coincidence], rows: Rows) -> F
     chosen = (
         narrowest if lost_a_word and rows.score(narrowest) >= rows.score(cautious) - significance.ODDS else cautious
     )
-    return chosen if rows.admits(chosen) and rows.is_plausible(chosen) else best
+    before, after = (significance.misfit(rows.ranking.errors[rows.row(f)], rows.sizes) for f in (best, chosen))
+    return chosen if rows.admits(chosen) and rows.is_plausible(chosen) and (before or not after) else best

@@ -55,7 +55,9 @@ class Proposals:
             found += run([*suspects[:1], *_words_in(found[0])])
         if ruled_out:
             found += run(ruled_out) + run([*ruled_out, *suspects[:1]])
-        self.cue = plainest(task, [*found, *(((c,),) for c in strongest if language.negation or not c.negated)])
+        single: list[Formula] = [((c,),) for c in strongest if language.negation or not c.negated]
+        # A shortcut that has grown weaker may be lost in the searches, which prefer its blends with the truth.
+        self.cue = plainest(task, [*found, *single, *self._searcher.usable(incumbents)])
         if self.cue and task.errors(self.cue) > _IMPERFECT * len(task.labels):
             found += run([], given=self.cue)
         if found and any(isinstance(condition, Pair) for condition in conditions_of(found[0])):
@@ -139,7 +141,7 @@ class _Searcher:
         self._scenes, self._labels = task.sample()
         pool = build_pool(task, self._scenes, self._labels, language)
         pool |= {
-            c: self._scenes.of_condition(c) for formula in self._usable(incumbents) for c in conditions_of(formula)
+            c: self._scenes.of_condition(c) for formula in self.usable(incumbents) for c in conditions_of(formula)
         }
         self._conditions = list(pool)
         self._row_of = {condition: row for row, condition in enumerate(pool)}
@@ -185,7 +187,7 @@ class _Searcher:
         """Those that the search can start from."""
         return [
             frozenset(frozenset(map(self._row_of.__getitem__, clause)) for clause in formula)
-            for formula in self._usable(formulas)
+            for formula in self.usable(formulas)
             if all(c in self._row_of and allowed[self._row_of[c]] for c in conditions_of(formula))
         ]
 
@@ -195,7 +197,7 @@ class _Searcher:
     def _allowed(self, is_banned: Callable[[Condition], bool]) -> np.ndarray:
         return np.array([not is_banned(condition) for condition in self._conditions], bool)
 
-    def _usable(self, formulas: Iterable[Formula]) -> list[Formula]:
+    def usable(self, formulas: Iterable[Formula]) -> list[Formula]:
         return [
             formula
             for formula in formulas

@@ -96,7 +96,15 @@ def test_every_further_demand_lengthens_the_description():
 
 
 @pytest.mark.parametrize(
-    "words", ["a cube", "a small cube AND a sphere", "a cube AND a small object AND no large cube"]
+    "words",
+    [
+        "a cube",
+        "a small cube AND a sphere",
+        "a cube AND a small object AND no large cube",
+        "at least two cubes AND a sphere",
+        "at least two cubes AND at least two spheres",
+        "at least two small objects AND a large cube AND fewer than two cubes AND no cylinder",
+    ],
 )
 def test_the_chance_of_a_clause_is_the_sum_over_all_scenes(words):
     shares = {"shape": {"cube": 0.5, "sphere": 0.3, "cylinder": 0.2}, "size": {"small": 0.7, "large": 0.3}}
@@ -110,6 +118,11 @@ def test_the_chance_of_a_clause_is_the_sum_over_all_scenes(words):
     )
     frequencies = {Word(name, value): share for name in shares for value, share in shares[name].items()}
     assert Mix(frequencies, np.array([3]), np.array([1.0])).of_clause(formula(words)[0]) == pytest.approx(expected)
+
+
+def test_an_absence_that_could_reject_no_scene_is_dropped():
+    on = binary(*labelled_by(parse_rule("a sphere AND a cube").holds))
+    assert cleared("a sphere AND a cube AND fewer than four cubes", on) == formula("a sphere AND a cube")
 
 
 def test_the_bounds_from_a_tasks_totals_hold_the_counts_on_its_scenes():

@@ -59,6 +59,13 @@ def test_each_tasks_shortcut_is_named_when_it_has_several_parts():
     assert [(each.rule, each.tasks) for each in named] == [(parse_rule(s), (at,)) for at, s in enumerate(shortcuts)]
 
 
+@pytest.mark.parametrize("number", [3, 5])
+def test_the_commonplace_part_of_one_tasks_shortcut_stays_out_of_the_rule(number):
+    """Nearly every scene has a rubber object, or a large one, so demanding it costs no more than misreading does."""
+    trap = Trap(KINDS["two-part shortcuts"], f"31 two-part shortcuts {number}")
+    assert learn(trap.tasks()).rule_ == trap.rule
+
+
 def test_a_needed_word_comes_with_the_number_of_negatives_that_lack_only_it():
     rule = parse_rule("a sphere AND a small cube")
     tasks = [labelled_by(rule.holds, 400, seed=seed) for seed in range(2)]

@@ -1,7 +1,7 @@
 """How often a clause would hold by chance, if a class's objects were dealt into scenes at random.
 
-Attributes are taken to be independent. The presence and absence of patterns is then exact, and other conditions are
-taken to be independent given the scene's size. That is rough, so those who use it compare it with wide margins.
+Attributes are taken to be independent. The presence, absence and counts of patterns are then exact. Places and pairs
+are taken to be independent given the scene's size. That is rough, so those who use it compare it with wide margins.
 """
 
 import math
@@ -24,7 +24,6 @@ from concon_rules.logic.conditions import (
     Relation,
     compatible,
     conditions_of,
-    is_existence,
     pattern_of,
     patterns_of,
     words_of,
@@ -33,6 +32,8 @@ from concon_rules.logic.implication import forbidden_patterns
 from concon_rules.scenes.vocabulary import Word
 
 _ABSENT = 0.2  # a word this much rarer in the negatives than in the positives is there only by misreading
+_MOST_STATES = 4096  # of the chain that makes counts exact; past that, they are taken to be independent too
+_NEGLIGIBLE = 1e-12  # a share that is only rounding
 _FEWEST_SPARE = 0.01  # objects a scene, so that no clause becomes impossible
 
 
@@ -79,15 +80,47 @@ class Mix:
         )
 
     def of_clause(self, clause: Clause) -> float:
-        required = [condition for condition in clause if not condition.negated]
-        present = list(dict.fromkeys(pattern for condition in required for pattern in patterns_of(condition)))
-        by_size = self._of_presence(present, forbidden_patterns(clause))
-        for condition in clause:
-            if not is_existence(condition._replace(negated=False)):
-                # What a count or a pair asks beyond the presence of its patterns.
-                given = 1.0 if condition.negated else self._of_presence(patterns_of(condition), [])
-                by_size *= (self._of_condition(condition) / np.maximum(given, 1e-12)).clip(max=1)
+        counts = [c for c in clause if isinstance(c, Count) and not c.half]
+        if math.prod(count.least + 1 for count in counts) > _MOST_STATES:
+            counts = [count for count in counts if count.least == 1]
+        rough = [condition for condition in clause if condition not in counts]
+        counts += [Count(pattern) for condition in rough if not condition.negated for pattern in patterns_of(condition)]
+        if all(count.least == 1 for count in counts):  # the common case has a quicker formula
+            present = list(dict.fromkeys(count.pattern for count in counts if not count.negated))
+            by_size = self._of_presence(present, forbidden_patterns(clause))
+        else:
+            by_size = self._of_counts(counts)
+        for condition in rough:
+            # What it asks beyond the presence of its patterns.
+            given = 1.0 if condition.negated else self._of_presence(patterns_of(condition), [])
+            by_size *= (self._of_condition(condition) / np.maximum(given, _NEGLIGIBLE)).clip(max=1)
         return float(by_size @ self.size_shares)
+
+    def _of_counts(self, counts: Sequence[Count]) -> np.ndarray:
+        """For each size of scene. A Markov chain deals one object a step, and its state is a tally of each pattern."""
+        patterns = list(dict.fromkeys(count.pattern for count in counts))
+        caps = np.array([max(count.least for count in counts if count.pattern == pattern) for pattern in patterns])
+        tallies = np.indices(caps + 1).reshape(len(patterns), -1)
+        holds = np.all([(tallies[patterns.index(c.pattern)] >= c.least) != c.negated for c in counts], axis=0)
+
+        shares = self._of_matching_exactly(patterns)
+        subsets = np.flatnonzero(shares > _NEGLIGIBLE)
+        steps = subsets >> np.arange(len(patterns))[:, None] & 1
+        successors = np.ravel_multi_index(tuple(tallies[:, :, None] + steps[:, None]), caps + 1, mode="clip").ravel()
+        state = np.eye(1, len(holds))[0]
+        by_size = [state @ holds]
+        for _ in range(self.sizes.max(initial=0)):
+            state = np.bincount(successors, np.outer(state, shares[subsets]).ravel(), len(holds))
+            by_size.append(state @ holds)
+        return np.array(by_size)[self.sizes]
+
+    def _of_matching_exactly(self, patterns: Sequence[Pattern]) -> np.ndarray:
+        """The share of objects that match some patterns and no other, for each subset as the bits of an index."""
+        shares = self._of_neither(patterns)[::-1].copy()  # of matching none outside the subset
+        for at in range(len(patterns)):
+            halves = shares.reshape(-1, 2, 2**at)
+            halves[:, 1] -= halves[:, 0]
+        return shares
 
     def _of_presence(self, present: Sequence[Pattern], absent: Sequence[Pattern]) -> np.ndarray:
         """For each size of scene. By inclusion and exclusion, since one object may match several patterns."""

@@ -172,6 +172,8 @@ def _drops_useless_demand(change: Change, rows: Table, tasks: Sequence[Sides]) -
     if negatives > _misread_at_most(change, rows, tasks) or not rows.exact.all(axis=0).any():
         return False
     if any(condition.negated for condition in _dropped(change)):
+        if not negatives and not positives:  # as "fewer than four spheres" beside "a cube", in scenes of four
+            return near_misses((change.before,), change.after, rows, tasks).expected < _COULD_OCCUR
         return bool(positives > _MOST_POSITIVES_REJECTED * (negatives + positives) + _FEW_SCENES)
     return not negatives and not words_in((tuple(_dropped(change)),))
 
@@ -217,9 +219,12 @@ def keeps_the_positives(change: Change, formula: Formula, measure: Measure, task
         return False
     # Where every object has the new word, only misreading loses a positive, and chance has nothing to say.
     new_words = words_in(change.after) - words_in((change.before,))
-    telling = [at for at, own in enumerate(positives) if rows.exact[:, at].all() and not own.constants & new_words]
-    by_chance = sum(at_stake[at] * share_lost(change.before, change.after, positives[at]) for at in telling)
-    return bool((lost - mended)[telling].sum() <= _MOST_OF_CHANCE * by_chance + _FEW_SCENES)
+    is_known = rows.exact.all(axis=0) | (lost > mended)
+    telling = [at for at, own in enumerate(positives) if is_known[at] and not own.constants & new_words]
+    by_chance = np.array([at_stake[at] * share_lost(change.before, change.after, positives[at]) for at in telling])
+    excess = (lost - mended)[telling] - _MOST_OF_CHANCE * by_chance
+    # One task's shortcut may be all that speaks for the demand, so the other tasks must agree without it.
+    return bool(excess.sum() - excess.min(initial=0) <= _FEW_SCENES)
 
 
 def share_lost(clause: Clause, narrower: Formula, totals: Totals) -> float:

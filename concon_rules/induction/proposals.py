@@ -140,9 +140,7 @@ class _Searcher:
         self._language, self._placed, self._vocabulary = language, task.task.placed, task.vocabulary
         self._scenes, self._labels = task.sample()
         pool = build_pool(task, self._scenes, self._labels, language)
-        pool |= {
-            c: self._scenes.of_condition(c) for formula in self.usable(incumbents) for c in conditions_of(formula)
-        }
+        pool |= {c: self._scenes.of_condition(c) for formula in self.usable(incumbents) for c in conditions_of(formula)}
         self._conditions = list(pool)
         self._row_of = {condition: row for row, condition in enumerate(pool)}
         bits = np.array(list(pool.values()), np.uint64).reshape(len(pool), len(self._scenes.everywhere))

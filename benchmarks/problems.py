@@ -39,6 +39,11 @@ class Result(NamedTuple):
         return self.outcome == "one rule" and self.solved
 
     @property
+    def is_only_close(self) -> bool:
+        """Certain of a rule that predicts well enough, and is not the true one."""
+        return self.case.source == "rule suite" and self.right_and_certain and not self.exact
+
+    @property
     def wrong_and_certain(self) -> bool:
         return self.outcome == "one rule" and not self.solved
 
@@ -81,7 +86,7 @@ def each_of(work: Callable[[Any], Any], cases: Sequence[Any]) -> list[Any]:
 
 
 def tell_misses(results: Sequence[Result]) -> None:
-    for result in (result for result in results if not result.solved):
+    for result in (result for result in results if not result.solved or result.is_only_close):
         print(f"missed {' / '.join(map(str, result.case))}, {result.outcome}: {result.story}", file=sys.stderr)
 
 

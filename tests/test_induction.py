@@ -125,6 +125,11 @@ def test_an_absence_that_could_reject_no_scene_is_dropped():
     assert cleared("a sphere AND a cube AND fewer than four cubes", on) == formula("a sphere AND a cube")
 
 
+def test_a_demand_that_turns_away_many_positives_and_hardly_a_negative_is_dropped():
+    on = binary(*labelled_by(parse_rule("a cube").holds))
+    assert cleared("a cube AND a small object AND a metal object", on) == formula("a cube")
+
+
 def test_the_bounds_from_a_tasks_totals_hold_the_counts_on_its_scenes():
     scenes = random_scenes(300, placed=True)
     past = binary(scenes, list(map(parse_rule("a small cube").holds, scenes)))

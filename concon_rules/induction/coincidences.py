@@ -149,4 +149,6 @@ def _candidates(task: BinaryTask, clause: Clause, cue_words: frozenset[Word]) ->
         for position, pattern in enumerate(patterns_of(condition)):
             for (word,) in (other for other in common if len(other) == 1 and other[0].attribute not in dict(pattern)):
                 yield Coincidence(condition, with_pattern(condition, position, pattern_of((*pattern, word))))
-    yield from (Coincidence(clause[0], Count(pattern)) for pattern in common)
+    # An absence may only fit this task's misreadings, and the coincidence must outlive it.
+    anchor = min(clause, key=lambda condition: condition.negated)
+    yield from (Coincidence(anchor, Count(pattern)) for pattern in common)

@@ -169,6 +169,9 @@ def _drops_useless_demand(change: Change, rows: Table, tasks: Sequence[Sides]) -
     # "Shortcut AND rule" buys a few false hits with many misses, where the truth errs on both sides alike.
     if positives > max(negatives, MOST_MISREAD * sizes[1]) + _FEW_SCENES and significance.one_sided(errors, sizes):
         return True
+    lost = (rows.low[1, :, 1] - rows.high[0, :, 1]) - negatives  # each false hit that it mends pays for a miss
+    if any(own > MOST_MISREAD * sides.positives.scenes + _FEW_SCENES for own, sides in zip(lost, tasks, strict=True)):
+        return True
     if negatives > _misread_at_most(change, rows, tasks) or not rows.exact.all(axis=0).any():
         return False
     if any(condition.negated for condition in _dropped(change)):

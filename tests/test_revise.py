@@ -13,6 +13,7 @@ from scenery import labelled_by, learn, random_scenes, task
 
 from concon_rules import ConconError, ConconWarning, RuleLearner, Run, parse_rule
 from concon_rules.generation.benchmark import Recipe, generate
+from concon_rules.induction.corrections import uses
 from concon_rules.runs.store import FORMAT_VERSION
 from concon_rules.scenes.clevr import CLEVR
 from concon_rules.support.files import sole_writer
@@ -152,6 +153,69 @@ def test_corrections_outlive_a_vocabulary_that_grows():
     assert (str(reopened.rule_), list(map(str, reopened.corrections_))) == ("a young cat", ['ruled out "a cow"'])
 
 
+def pets():
+    """One object a scene, and every dog in snow."""
+    scenes = [[{"kind": "dog", "place": "snow"}], *([{"kind": "cat", "place": p}] for p in ("grass", "sand"))] * 40
+    return RuleLearner(vocabulary="infer").fit(scenes, [1, 0, 0] * 40)
+
+
+@pytest.mark.parametrize(
+    ("shortcut", "rule", "is_barred"),
+    [
+        ("snow", "no grass object AND no sand object", True),
+        ("snow dog", "a dog AND no grass dog AND no sand object", True),
+        ("snow", "a dog AND no grass dog", False),
+        ("snow", "a dog AND no grass cat AND no sand cat", False),
+    ],
+)
+def test_a_shortcut_cannot_come_back_as_the_absence_of_every_other_value(shortcut, rule, is_barred):
+    words = pets().vocabulary_
+    assert uses(parse_rule(rule, words).clauses, parse_rule(shortcut, words)) == is_barred
+
+
+@pytest.mark.parametrize(
+    ("thing", "message"),
+    [
+        ({"kind": "dgo"}, "No task had the kind 'dgo'. Did you mean 'dog'"),
+        ({"kind": "cat", "plaice": "snow"}, "No task had the attribute 'plaice'.*Did you mean 'place'"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:No rule that the learner holds")
+def test_a_mistyped_word_in_a_labelled_scene_is_named(thing, message):
+    with pytest.warns(ConconWarning, match=message):
+        pets().revise(scenes=[[thing]], labels=[0])
+
+
+def test_a_scene_cannot_be_given_two_labels(tied):
+    settling = list(tied.rivals_[0].settling_scene)
+    with pytest.raises(ConconError, match="the same scene is also labelled 0"):
+        tied.revise(scenes=[settling], labels=[0]).revise(scenes=[settling], labels=[1])
+
+
+def test_an_attribute_given_as_a_shortcut_is_answered_with_its_values():
+    with pytest.raises(ConconError, match=r"'place' is an attribute\. Name one of its values: .*snow"):
+        pets().revise(shortcut="place")
+
+
+def test_among_several_classes_each_may_have_a_list_of_shortcuts_and_a_mistyped_class_is_named():
+    kinds = ["cat", "dog", "cow"]
+    scenes = [[{"kind": kind, "place": place}] for kind, place in zip(kinds, ["sand", "snow", "grass"], strict=True)]
+    learner = RuleLearner(vocabulary="infer").fit(scenes * 30, [f"{kind}s" for kind in kinds] * 30)
+    learner.revise(shortcut={"cats": ["sand", "snow"]})
+    assert [(made.label, str(made.rule)) for made in learner.corrections_] == [
+        ("cats", "a sand object"),
+        ("cats", "a snow object"),
+    ]
+    with pytest.raises(ConconError, match="Did you mean 'dogs'"):
+        learner.revise(rule="dog: a dog")
+
+
+def test_a_choice_that_a_later_one_replaced_is_said_to_stand_no_longer(tied_run):
+    succeeds("revise", tied_run, "--rule", SHORTCUT)
+    told = succeeds("revise", tied_run, "--rule", TRUTH)
+    assert f'chose "{SHORTCUT}", which no longer stands; chose "{TRUTH}"\n' in told
+
+
 def test_the_command_records_a_correction_which_predictions_and_the_report_follow(tied_run, tmp_path):
     before, submission = json.loads((tied_run / "metrics.json").read_text()), (tied_run / "labels.csv").read_bytes()
     told = succeeds("revise", tied_run, "--shortcut", "red")
@@ -165,7 +229,10 @@ def test_the_command_records_a_correction_which_predictions_and_the_report_follo
     scores = Run.open(tied_run).evaluate(tmp_path / "concon", labels=tmp_path / "truth/labels.csv")["scores"]
     assert scores["unconfounded"]["accuracy"] == 1
     succeeds("report", tied_run, "--out", tmp_path / "report")
-    assert "you ruled out &#34;a red object&#34;" in (tmp_path / "report/report.html").read_text()
+    page = (tmp_path / "report/report.html").read_text()
+    assert "you ruled out &#34;a red object&#34;" in page
+    assert f"{SHORTCUT} (before your correction)" in page
+    assert "one rule, after your correction" in page
 
     assert "Undone" in succeeds("revise", tied_run, "--undo")
     after = json.loads((tied_run / "metrics.json").read_text())

@@ -10,6 +10,7 @@ from scenery import RULE, labelled_by, learn, stream, task
 from traps import KINDS, Trap
 
 from concon_rules import ConconWarning, RuleLearner, Run, fit, parse_rule
+from concon_rules.runs.wording import how_to_settle
 
 SLOW_KINDS = {"three clauses of three objects", "four clauses", "two-part shortcuts, two clauses"}
 
@@ -64,6 +65,15 @@ def test_the_commonplace_part_of_one_tasks_shortcut_stays_out_of_the_rule(number
     """Nearly every scene has a rubber object, or a large one, so demanding it costs no more than misreading does."""
     trap = Trap(KINDS["two-part shortcuts"], f"31 two-part shortcuts {number}")
     assert learn(trap.tasks()).rule_ == trap.rule
+
+
+def test_a_rival_is_not_also_told_as_dropped_and_its_settling_scene_says_which_way():
+    learner = learn(Trap(KINDS["one steady shortcut, wrong labels"], "0").tasks())
+    for report in learner.history_:
+        assert not {dropped.rule for dropped in report.dropped} & {rival.rule for rival in report.rivals}
+    rival = learner.rivals_[0]
+    verb = "accepts" if learner.rule_.holds(rival.settling_scene) else "rejects"
+    assert f"and the rule {verb} it." in how_to_settle(rival, learner.history_[-1])
 
 
 def test_a_needed_word_comes_with_the_number_of_negatives_that_lack_only_it():

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from concon_rules.cli.console import DeviceOption, LabelsOption, RunArgument, say
-from concon_rules.cli.narration import tell_figures, tell_rule, tell_task
+from concon_rules.cli.narration import tell_figures, tell_rule, tell_stale_scores, tell_task
 from concon_rules.support.errors import ConconError
 from concon_rules.support.formatting import counted
 
@@ -193,7 +193,6 @@ def revise(
       concon-rules revise runs/hans --shortcut gray
     """
     from concon_rules.runs.run import Run
-    from concon_rules.runs.wording import stale_scores
 
     if undo == bool(shortcut or rule):
         raise ConconError("Give --shortcut or --rule to make a correction, or --undo alone to take back the last one.")
@@ -207,8 +206,7 @@ def revise(
     tell_rule(revised)
     metrics = revised.metrics()
     say(f"Saved {run}. " + ("The rule has not changed." if metrics["rule"] == before else f"The rule was: {before}"))
-    if note := stale_scores(metrics):
-        say(note)
+    tell_stale_scores(metrics)
     for predictions in (run / "labels.csv", run / "sample-predictions.csv"):
         if metrics["rule"] != before and predictions.exists():
             say(f"{predictions} is from before this change. `concon-rules predict` writes a new one.")

@@ -13,6 +13,8 @@ _NOTABLE_NOISE = 0.03
 
 
 def tell_task(run: "Run", number: int = -1) -> None:
+    from concon_rules.runs.wording import outcome_of
+
     report, metrics = run.learner.history_[number], run.metrics()
     record = metrics["tasks"][number]
     sizes = [f"{own['examples']:,} of class {name}" for name, own in record["training_score"]["by_class"].items()]
@@ -27,7 +29,7 @@ def tell_task(run: "Run", number: int = -1) -> None:
         if report.by_class:
             say(f"  class {part.label} against the others")
         _tell_hypotheses(part, "    " if report.by_class else "  ")
-    say(f"  outcome so far: {report.outcome}\n")
+    say(f"  outcome so far: {outcome_of(report.outcome, report.task, run.learner.corrections_)}\n")
 
 
 def _tell_hypotheses(report: "TaskReport", indent: str) -> None:
@@ -51,7 +53,7 @@ def _tell_hypotheses(report: "TaskReport", indent: str) -> None:
 
 def tell_rule(run: "Run", briefly: bool = False) -> None:
     """`briefly` leaves out the evidence."""
-    from concon_rules.runs.wording import caveats
+    from concon_rules.runs.wording import caveats, correction_in_words
 
     metrics = run.metrics()
     if doubts := metrics["perception_doubts"]:
@@ -66,14 +68,15 @@ def tell_rule(run: "Run", briefly: bool = False) -> None:
     for caveat in caveats(metrics):
         say(caveat)
     if corrections := run.learner.corrections_:
-        say(f"Your corrections, which `concon-rules revise --undo` takes back: {'; '.join(map(str, corrections))}")
+        made = "; ".join(correction_in_words(correction, parts) for correction in corrections)
+        say(f"Your corrections, of which `concon-rules revise --undo` takes back the last: {made}")
     elif any(part.outcome == "tie" for part in parts) and not briefly:
-        say("Another task may settle a tie. If you know the answer, give it to `concon-rules revise`.")
+        say("Another task may settle a tie. If you know the rule or the shortcut, tell `concon-rules revise`.")
 
 
 def _tell_verdict(run: "Run", report: "TaskReport", whose: str) -> None:
     from concon_rules.induction.language import as_language
-    from concon_rules.logic.english import scene_in_words
+    from concon_rules.runs.wording import how_to_settle
 
     if report.outcome == "nothing fits":
         searched = as_language(run.learner.language)
@@ -83,8 +86,7 @@ def _tell_verdict(run: "Run", report: "TaskReport", whose: str) -> None:
         say(f"Rule{whose}, for now: {report.rule}")
         say("  This is a tie, so it may be a shortcut. The tasks so far cannot tell it from:")
         for rival in report.rivals:
-            scene = scene_in_words(rival.settling_scene, run.learner.vocabulary_, places=True)
-            say(f"    {rival.rule}\n      a label for this scene would settle it: {scene}")
+            say(f"    {rival.rule}\n      {how_to_settle(rival, report)}")
     else:
         say(f"Rule{whose}: {report.rule}")
         if report.settled_by_user:
@@ -94,23 +96,30 @@ def _tell_verdict(run: "Run", report: "TaskReport", whose: str) -> None:
 
 
 def _tell_evidence(report: "TaskReport") -> None:
-    from concon_rules.runs.wording import role_of
+    from concon_rules.runs.wording import reason_in_rule, role_of
 
-    for title, grounds in (("Why each part is there:", report.grounds), ("Left out:", report.refuted)):
-        if grounds and not report.misfit:
-            say(f"  {title}")
-            table([[ground.name, ground.reason] for ground in grounds], "    ", last_is_text=True)
+    if report.grounds and not report.misfit:
+        say("  Why each part is there" + ", if this is the rule" * (report.outcome == "tie") + ":")
+        table([[ground.name, reason_in_rule(ground)] for ground in report.grounds], "    ", last_is_text=True)
+    if report.refuted and not report.misfit:
+        say("  Left out:")
+        table([[ground.name, ground.reason] for ground in report.refuted], "    ", last_is_text=True)
     if report.shortcut_strengths:
         rows = [["Shortcuts, and how often each is right in", *(f"task {n}" for n in range(report.task + 1)), ""]]
         rows += [[f"  {s.rule}", *map(percent, s.strengths), role_of(s, report)] for s in report.shortcut_strengths]
         table(rows, last_is_text=True)
 
 
-def tell_figures(metrics: dict[str, Any]) -> None:
+def tell_stale_scores(metrics: dict[str, Any]) -> None:
     from concon_rules.runs.wording import stale_scores
 
-    if note := stale_scores(metrics):
+    was_scored = metrics["tasks"][-1]["scores"] or metrics["unconfounded_accuracy"] is not None
+    if was_scored and (note := stale_scores(metrics)):
         say(note)
+
+
+def tell_figures(metrics: dict[str, Any]) -> None:
+    tell_stale_scores(metrics)
     last, memory = metrics["tasks"][-1], metrics["memory"]
     if split := next((task["split"] for task in reversed(metrics["tasks"]) if task["split"]), None):
         rows = [[f"  after task {at}", *map(percent, row)] for at, row in enumerate(metrics["accuracy"])]

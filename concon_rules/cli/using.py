@@ -42,7 +42,8 @@ def evaluate(
         check_output(out, ".json")
     opened = Run.open(run, device)
     result = opened.evaluate(data, rule=rule, labels=labels, score_scenes=score_scenes)
-    say(f"Rule ({'learned' if rule is None else _given_by_user(len(opened.rules))}): {result['rule']}")
+    origin = "as you corrected it" if opened.learner.corrections_ else "learned"
+    say(f"Rule ({origin if rule is None else _given_by_user(len(opened.rules))}): {result['rule']}")
     by_class = {name: right_by_class(score) for name, score in result["scores"].items()}
     rows = [
         [f"{result['split'] or 'test'} set", "accuracy", *(f"{name} right" for name in next(iter(by_class.values())))]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -19,10 +20,11 @@ from concon_rules.logic.conditions import (
     formula_of,
     is_existence,
     needs_places,
+    pattern_of,
     patterns_of,
     words_in,
 )
-from concon_rules.logic.implication import entails, implies
+from concon_rules.logic.implication import entails, forbidden_patterns, implies
 from concon_rules.logic.rules import Rule
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.vocabulary import Word
@@ -87,10 +89,22 @@ class Constraints:
 def uses(formula: Formula, shortcut: Rule) -> bool:
     """Whether a clause names the shortcut, or demands it in other words, as "a cube AND no rubber cube" does metal."""
     return any(
-        any(_names_all(clause, parts) for parts in shortcut.clauses)
+        any(_names_all(_with_forced_words(clause, shortcut), parts) for parts in shortcut.clauses)
         or implies((clause,), shortcut.clauses, shortcut.vocabulary)
         for clause in formula
     )
+
+
+def _with_forced_words(clause: Clause, shortcut: Rule) -> Clause:
+    """With each object that must have a word of the shortcut, since the clause forbids every other known value."""
+    forbidden = [set(pattern) for pattern in forbidden_patterns(clause)]
+    present = [(), *(pattern for c in clause if not c.negated for pattern in patterns_of(c))]
+    for pattern, word in product(present, words_in(shortcut.clauses) if forbidden else ()):
+        values = shortcut.vocabulary.get(word.attribute, ())
+        others = [{*pattern, Word(word.attribute, value)} for value in values if value != word.value]
+        if others and word.attribute not in dict(pattern) and all(any(f <= o for f in forbidden) for o in others):
+            clause += (Count(pattern_of((*pattern, word))),)
+    return clause
 
 
 def _names_all(clause: Clause, parts: Clause) -> bool:

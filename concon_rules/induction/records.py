@@ -45,13 +45,19 @@ class Ground:
     def reason(self) -> str:
         if self.status == "needed":
             return f"needed: it alone rules out {counted(self.negatives, 'negative')}"
+        if self.status == "admits" and not self.positives:
+            return "untested: no positive is known to depend on it alone"
         if self.status == "admits":
             return f"rests on the positives: it alone lets in {self.positives:,} of them"
         if self.status == "untested":
             few = f"only {counted(self.negatives, 'negative')}" if self.negatives else "no negative"
             return f"rests on the positives: {few} put it to the test"
+        return f"a shortcut: {self.shortfall}"
+
+    @property
+    def shortfall(self) -> str:
         found = f"{self.negatives:,} did" if self.negatives else "none did"
-        return f"a shortcut: if it mattered, about {self.expected:,.0f} negatives would lack only this, and {found}"
+        return f"if it mattered, about {self.expected:,.0f} negatives would lack only this, and {found}"
 
     def __str__(self) -> str:
         return f"{self.name}: {self.reason}"

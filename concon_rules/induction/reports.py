@@ -32,6 +32,7 @@ def report(
     reporter = _Reporter(selection)
     proposed, judged = len(selection.rows.table), reporter.verdict()
     found, number = reporter.task_shortcuts(judged["shortcut_strengths"]), len(selection.rows.tasks) - 1
+    dropped = reporter.dropped(found, earlier, carried, task) if earlier else ()
     return TaskReport(
         task=number,
         positives=task.sides.positives.scenes,
@@ -39,7 +40,7 @@ def report(
         before=earlier[-1].after if earlier else proposed,
         added=sum(row >= carried for row in reporter.standing) if earlier else 0,
         shortcuts=tuple(dict.fromkeys(reporter.rule(formula) for formula, origin in found if origin == number)),
-        dropped=reporter.dropped(found, earlier, carried, task) if earlier else (),
+        dropped=tuple(each for each in dropped if all(each.rule != rival.rule for rival in judged["rivals"])),
         label=label,
         **judged,
     )

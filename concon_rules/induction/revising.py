@@ -14,8 +14,9 @@ from concon_rules.logic.conditions import Count
 from concon_rules.logic.rules import Rule
 from concon_rules.logic.stating import names_a_class, rule_of, rules_by_class
 from concon_rules.scenes.labels import Label
-from concon_rules.scenes.reading import read_scenes
-from concon_rules.support.errors import ConconError, choices, warn
+from concon_rules.scenes.reading import read_for_learning, read_scenes
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.errors import ConconError, choices, some_of, warn
 
 _MOST_SCENES = 100
 
@@ -46,9 +47,18 @@ def _labels_with_rules(state: State) -> list[Label]:
     return [part.label for part in state.history[-1].parts]
 
 
+def _singly(given: Any) -> list[Any]:
+    """The shortcuts in a list, or in a dict by class, whose values may be lists too."""
+    if isinstance(given, Mapping):
+        return [{label: one} for label, own in given.items() for one in _singly(own)]
+    if isinstance(given, list | tuple | set):
+        return [one for each in given for one in _singly(each)]
+    return [] if given is None else [given]
+
+
 def _shortcuts(state: State, given: Any) -> Iterator[Correction]:
     labels, last = _labels_with_rules(state), len(state.tasks) - 1
-    for one in given if isinstance(given, list | tuple | set) else [given] * (given is not None):
+    for one in _singly(given):
         is_for_some = isinstance(one, Mapping) or names_a_class(one, labels)
         rules = rules_by_class(one, labels, state.vocabulary) if is_for_some else {None: rule_of(one, state.vocabulary)}
         for label, rule in rules.items():
@@ -76,8 +86,25 @@ def _labelled(state: State, scenes: Any, labels: Any) -> Iterator[Correction]:
     classes, last = list(map(str, state.classes)), len(state.tasks) - 1
     if unknown := [str(label) for label in targets if str(label) not in classes]:
         raise ConconError(f"There is no class {unknown[0]!r}. {choices(unknown[0], classes)}")
-    read = read_scenes(given, state.vocabulary)
-    yield Correction("scenes", last, scenes=tuple(map(Exemplar, [last] * len(read), map(str, targets), read)))
+    _warn_of_new_words(state.vocabulary, read_for_learning(given, state.vocabulary)[1])
+    new = tuple(map(Exemplar, [last] * len(given), map(str, targets), read_scenes(given, state.vocabulary)))
+    every = [*new, *(exemplar for correction in state.corrections for exemplar in correction.scenes)]
+    for at, one in enumerate(new):
+        if clash := [other.label for other in every if other.scene == one.scene and other.label != one.label]:
+            raise ConconError(
+                f"Scene {at} is labelled {one.label}, and the same scene is also labelled {clash[0]}. "
+                "Give it one label, or undo the earlier correction."
+            )
+    yield Correction("scenes", last, scenes=new)
+
+
+def _warn_of_new_words(known: Vocabulary, seen: Vocabulary) -> None:
+    """No rule that the learner holds can speak of them."""
+    for attribute, values in seen.items():
+        if attribute not in known:
+            warn(f"No task had the attribute {attribute!r}, so it is passed over. {choices(attribute, known)}")
+        elif new := [value for value in values if value not in known[attribute]]:
+            warn(f"No task had the {attribute} {some_of(list(map(repr, new)))}. {choices(new[0], known[attribute])}")
 
 
 def _is_in_force(correction: Correction, state: State) -> bool:
@@ -99,7 +126,10 @@ def _check(correction: Correction, before: State, after: State, language: Langua
         if old.settled_by_user and not new.settled_by_user:
             raise ConconError(f"That conflicts with the rule that you chose, '{old.rule}'. Undo that choice first.")
         if new.outcome == "nothing fits" and old.outcome != "nothing fits":
-            warn(f"No rule that the learner holds fits both the tasks and your corrections, in place of '{old.rule}'.")
+            warn(
+                f"No rule that the learner holds fits both the tasks and this correction. Before it, '{old.rule}' "
+                "fitted. If the correction was a mistake, undo it."
+            )
 
 
 def _why_refused(rule: Rule, state: State, label: str, language: Language) -> str:
@@ -107,4 +137,4 @@ def _why_refused(rule: Rule, state: State, label: str, language: Language) -> st
     if used := [shortcut for shortcut in shortcuts if uses(rule.clauses, shortcut)]:
         return f"'{rule}' uses '{used[0]}', which you ruled out. Undo that correction first."
     why = account_of(rule, state.hypotheses[label].table, state.context(label, language))
-    return f"The examples contradict '{rule}': {why}. To use it all the same, give it to predict as its rule."
+    return f"The examples contradict '{rule}': {why}. To apply it all the same, use `predict --rule` or `Rule.holds`."

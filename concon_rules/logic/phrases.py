@@ -21,7 +21,7 @@ from concon_rules.logic.english import GENERIC_NOUNS, HALF_PHRASES, KEYWORDS, NU
 from concon_rules.logic.tokens import Tokens
 from concon_rules.scenes.reading import MAX_OBJECTS
 from concon_rules.scenes.vocabulary import Word
-from concon_rules.support.errors import ConconError, choices
+from concon_rules.support.errors import ConconError, choices, some_of
 
 ARTICLES = ("a", "an", "some", "any", "another")
 SHARING = ("with the same", "of the same", "of one")
@@ -177,6 +177,8 @@ def _description(tokens: Tokens) -> _Description:
             break
     token = tokens.peek()
     if token not in KEYWORDS and token not in _PUNCTUATION:
+        if own := tokens.vocabulary.get(token):
+            raise ConconError(f"{token!r} is an attribute. Name one of its values: {some_of(own, most=10)}.")
         values = [word.value for word in tokens.vocabulary.all_words()]
         remedy = choices(token, values) if values else "Name its attribute, as in 'an object with color=red'."
         if token.startswith("non-"):

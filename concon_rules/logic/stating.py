@@ -36,9 +36,12 @@ def _class_prefix(labels: Sequence[Label]) -> re.Pattern[str]:
 
 def _split(given: Any, labels: Sequence[Label]) -> dict[str, str]:
     if not names_a_class(given, labels):
+        if isinstance(given, str) and ":" in given:
+            name, rule = given.split(":", 1)
+            return {name.strip(): rule}  # a mistyped class, which the caller names
         raise ConconError(
             f"There is a rule for each of the classes {some_of(list(map(str, labels)))}. "
-            f"Put its class before each rule that you give, as in '{labels[0]}: a cube; {labels[1]}: a sphere'."
+            f"Put its class before each rule that you give, as in '{labels[0]}: RULE; {labels[1]}: RULE'."
         )
     _, *parts = _class_prefix(labels).split(given)
     if len(set(parts[::2])) < len(parts[::2]):

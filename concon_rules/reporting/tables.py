@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from statistics import fmean, stdev
 from typing import Any, TypeVar
 
@@ -52,9 +53,12 @@ def rules_table(run: RunView) -> Table:
 
 def grounds_table(run: RunView) -> Table:
     rows = [
-        [run.named(verdict.label, ground.name), place, ground.reason]
+        [run.named(verdict.label, ground.name), place, reason(ground)]
         for verdict in run.verdicts
-        for place, grounds in (("in the rule", verdict.grounds), ("left out", verdict.refuted))
+        for place, grounds, reason in (
+            ("in the rule", verdict.grounds, wording.reason_in_rule),
+            ("left out", verdict.refuted, attrgetter("reason")),
+        )
         for ground in grounds
         if not verdict.misfit
     ]
@@ -77,11 +81,11 @@ def hypotheses_table(run: RunView) -> Table:
             task["name"],
             "; ".join(report["shortcuts"]) or "-",
             "; ".join(dropped["rule"] for dropped in report["dropped"]) or "-",
-            report["outcome"],
+            wording.outcome_of(report["outcome"], report["task"], run.corrections),
         ]
         for task, report in zip(run.metrics["tasks"], run.history, strict=True)
     ]
-    header = ["Task", "Predicts this task alone", "Dropped", "Outcome"]
+    header = ["Task", "Possible shortcuts, at the time", "Dropped", "Outcome"]
     return Table(f"{run.name}: hypotheses at each task", header, rows, (0, 1, 2, 3))
 
 
@@ -137,11 +141,15 @@ def replicas(runs: Sequence[RunView]) -> list[list[RunView]]:
     ]
 
 
+def _scored_rule(run: RunView) -> str:
+    return run.metrics["scored_rule"] + " (before your correction)" * bool(wording.stale_scores(run.metrics))
+
+
 def summary_table(runs: Sequence[RunView]) -> Table:
     rows = [
         [
             ", ".join(run.name + " (unfinished)" * bool(run.metrics["unfinished"]) for run in group),
-            "; ".join(dict.fromkeys(run.metrics["scored_rule"] for run in group)),
+            "; ".join(dict.fromkeys(map(_scored_rule, group))),
             group[0].settings["scenario"] or "-",
             str(group[0].settings["buffer_size"]),
             spread(run.metrics["average_accuracy"] for run in group),
@@ -152,6 +160,10 @@ def summary_table(runs: Sequence[RunView]) -> Table:
     ]
     header = ["Runs", "Rule", "Scenario", "Buffer size", "Average accuracy", "Forgetting", "Memory"]
     return Table("Results (mean ± standard deviation where runs differ only in seed)", header, rows, (0, 1, 2))
+
+
+def corrections_told(run: RunView) -> list[str]:
+    return [f"After task {c.after_task}, you {wording.correction_in_words(c, run.verdicts)}." for c in run.corrections]
 
 
 def provenance_table(run: RunView) -> Table:
@@ -173,7 +185,7 @@ def provenance_table(run: RunView) -> Table:
         ["Tasks", f"{sizes}, one at a time. Test and unconfounded images were never trained on."],
         ["Labels", labels + " Scene JSON was read to score perception." * settings["score_scenes"]],
         ["Knowledge as code", f"{code} Neither the rule nor the confounders."],
-        *(["Your correction", f"After task {made.after_task}, you {made}."] for made in run.corrections),
+        *(["Your correction", told] for told in corrections_told(run)),
         ["Settings", f"seed {settings['seed']}, buffer size {settings['buffer_size']}, effort {settings['effort']:g}"],
         *(["Environment", "; ".join(f"{key} {value}" for key, value in same[0].items())] for same in environments),
         ["Time", f"{run.metrics['seconds']:.0f} s to learn and score the tasks"],

@@ -15,7 +15,7 @@ from concon_rules.reporting import figures, tables
 from concon_rules.reporting.markup import as_latex, as_markdown
 from concon_rules.reporting.sources import RunView, read_sources
 from concon_rules.reporting.tables import Table
-from concon_rules.runs.wording import caveats, stale_scores
+from concon_rules.runs.wording import caveats, how_to_settle, stale_scores
 from concon_rules.support.files import write_file
 from concon_rules.support.formatting import byte_size, percent
 
@@ -44,7 +44,9 @@ def write_report(paths: Sequence[Path], out: Path) -> list[str]:
     runs, comparisons = read_sources(paths)
     parts, by_buffer = _Parts(), figures.buffer_figure(runs)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(percent=percent, byte_size=byte_size, in_words=scene_in_words)
+    environment.filters.update(
+        percent=percent, byte_size=byte_size, in_words=scene_in_words, how_to_settle=how_to_settle
+    )
     page = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8")).render(
         summary=parts.table(tables.summary_table(runs)) if runs else None,
         means=[parts.table(tables.accuracy_table(group)) for group in tables.replicas(runs) if len(group) > 1],
@@ -70,6 +72,8 @@ def write_report(paths: Sequence[Path], out: Path) -> list[str]:
 
 def _run_section(run: RunView, key: str, parts: _Parts) -> dict[str, Any]:
     roles = {"Typical": "typical", "Least certain": "least certain", "Errors": "error"}
+    if not run.metrics["tasks"][-1]["quality"]:  # listed objects are all certain
+        del roles["Least certain"]
     return {
         "key": key,
         "name": run.name,
@@ -77,7 +81,7 @@ def _run_section(run: RunView, key: str, parts: _Parts) -> dict[str, Any]:
         "vocabulary": run.vocabulary,
         "verdicts": run.verdicts,
         "caveats": caveats(run.metrics),
-        "corrections": run.corrections,
+        "corrections": tables.corrections_told(run),
         "stale_scores": stale_scores(run.metrics),
         "grounds": parts.table(tables.grounds_table(run)),
         "shortcuts": parts.table(tables.shortcuts_table(run)),

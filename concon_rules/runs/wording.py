@@ -1,12 +1,17 @@
 """The parts of a verdict that the command line and the report tell in the same words."""
 
+from collections.abc import Sequence
+from operator import sub
 from typing import Any
 
-from concon_rules.induction.records import Candidate, Shortcut, TaskReport
+from concon_rules.induction.corrections import Correction
+from concon_rules.induction.records import Candidate, Ground, Rival, Shortcut, TaskReport
+from concon_rules.logic.english import scene_in_words
 from concon_rules.support.formatting import counted, percent
 
 ESTIMATE_NOTE = "~ marks an estimate: the rule first came up after that task had been put away"
 STRENGTH_NOTE = "how often each is right, as the mean over positives and negatives; 50% is chance"
+_FAR_MORE_ERRORS = 0.05  # of a task's scenes
 
 
 def caveats(metrics: dict[str, Any]) -> list[str]:
@@ -23,9 +28,34 @@ def stale_scores(metrics: dict[str, Any]) -> str | None:
     if metrics["scored_rule"] == metrics["rule"]:
         return None
     return (
-        f'The saved accuracies are those of "{metrics["scored_rule"]}", from before the last correction. '
+        f'The accuracies saved after the last task are those of "{metrics["scored_rule"]}", which was the rule then. '
         "`concon-rules evaluate` scores the rule as it is now."
     )
+
+
+def outcome_of(outcome: str, task: int, corrections: Sequence[Correction]) -> str:
+    return outcome + ", after your correction" * any(made.after_task == task for made in corrections)
+
+
+def correction_in_words(made: Correction, verdicts: Sequence[TaskReport]) -> str:
+    """A later choice, or a later task, may have overruled a chosen rule."""
+    stands = any(v.settled_by_user and v.rule == made.rule and made.label in (None, v.label) for v in verdicts)
+    return str(made) + ", which no longer stands" * (made.kind == "rule" and not stands)
+
+
+def how_to_settle(rival: Rival, report: TaskReport) -> str:
+    scene = scene_in_words(rival.settling_scene, rival.rule.vocabulary, places=True)
+    own, other = ("accepts", "rejects") if rival.rule.holds(rival.settling_scene) else ("rejects", "accepts")
+    told = f"To settle it, label a scene with just this in it: {scene}. This rival {own} it, and the rule {other} it."
+    errors = next((leader.errors for leader in report.leaders if leader.rule == rival.rule), None)
+    if errors and min(map(sub, errors, report.leaders[0].errors)) > _FAR_MORE_ERRORS:
+        told += " It errs more, but steadily, as the truth would if some labels were wrong."
+    return told
+
+
+def reason_in_rule(ground: Ground) -> str:
+    """In "rule AND shortcut", as a user may choose it, each half casts the same doubt on the other."""
+    return f"in doubt: {ground.shortfall}" if ground.status == "refuted" else ground.reason
 
 
 def errors_of(candidate: Candidate) -> list[str]:
@@ -50,4 +80,5 @@ def role_of(shortcut: Shortcut, report: TaskReport) -> str:
     tasks = f"task{'s' * (len(shortcut.tasks) > 1)} {', '.join(map(str, shortcut.tasks))}"
     if is_undecided(shortcut, report):
         return f"predicts {tasks}, and may belong to the rule"
-    return f"of {tasks}" + {True: "; its strength drifts", False: "; its strength is steady", None: ""}[shortcut.drifts]
+    drift = {True: "; its strength drifts", False: "; its strength is steady", None: ""}[shortcut.drifts]
+    return f"the shortcut of {tasks}" + drift

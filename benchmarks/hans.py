@@ -39,8 +39,9 @@ def cross_validated(path: Path) -> float:
 
 
 def on_hans3_test(run: Run) -> float:
+    """How often an unconfounded image satisfies its own rule. It may satisfy one of the four further rules too."""
     folders = {own: outside(options) / f"hans3/test/{label}" for label, own in HANS3_IN_HANS7.items()}
-    return float(np.mean([p.label == own for own, folder in folders.items() for p in run.predict(folder)]))
+    return float(np.mean([run.rules[own].holds(s) for own, folder in folders.items() for s in run.perceive(folder)]))
 
 
 def rules_of(run: Run) -> list[str]:
@@ -53,7 +54,9 @@ if "hans3" in options.parts:
         run = Run.open(fitted("hans3", seed))
         row([seed, f"{100 * run.metrics()['accuracy'][0][0]:.1f}", *rules_of(run)])
 if "hans7" in options.parts:
-    header("seed", "cross-validated", "Hans3's test images", *(f"class {label}" for label in range(7)))
+    header(
+        "seed", "cross-validated", "own rule holds of Hans3's test images", *(f"class {label}" for label in range(7))
+    )
     for seed in range(options.seeds):
         run = Run.open(fitted("hans7", seed))
         row([seed, f"{100 * cross_validated(run.path):.1f}", f"{100 * on_hans3_test(run):.1f}", *rules_of(run)])

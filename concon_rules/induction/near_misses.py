@@ -174,11 +174,19 @@ def _drops_useless_demand(change: Change, rows: Table, tasks: Sequence[Sides]) -
         return True
     if negatives > _misread_at_most(change, rows, tasks) or not rows.exact.all(axis=0).any():
         return False
+    if not negatives and not positives and _is_vacuous(change, rows.formulas[0], tasks):
+        return True
     if any(condition.negated for condition in _dropped(change)):
-        if not negatives and not positives:  # as "fewer than four spheres" beside "a cube", in scenes of four
-            return near_misses((change.before,), change.after, rows, tasks).expected < _COULD_OCCUR
         return bool(positives > _MOST_POSITIVES_REJECTED * (negatives + positives) + _FEW_SCENES)
     return not negatives and not words_in((tuple(_dropped(change)),))
+
+
+def _is_vacuous(change: Change, formula: Formula, tasks: Sequence[Sides]) -> bool:
+    """Whether no scene could turn on a demand, as on "fewer than four spheres" beside "a cube", in scenes of four."""
+    overlapping = _overlapping((change.before,), formula)
+    narrow, wide = (change.before, *overlapping), change.after + overlapping
+    mixes = [(Mix.of(totals), totals.scenes) for sides in tasks for totals in sides]
+    return sum(scenes * (mix.of_formula(wide) - mix.of_formula(narrow)) for mix, scenes in mixes) < _COULD_OCCUR
 
 
 def twin_causes(formula: Formula, measure: Measure, tasks: Sequence[Sides]) -> list[Formula]:

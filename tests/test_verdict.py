@@ -111,6 +111,13 @@ def test_a_word_that_rides_on_the_rule_is_named_as_a_shortcut():
     assert "a shortcut" in report.refuted[0].reason
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_word_is_not_dismissed_because_its_object_predicts_the_task_alone(seed):
+    rule = "a small yellow sphere AND a large blue sphere"
+    learner = RuleLearner().fit(*task(rule, seed=seed, objects=6))
+    assert parse_rule(rule) in listed(learner)
+
+
 def test_misread_sizes_do_not_refute_a_word_that_only_the_positives_show():
     rng, tasks = random.Random(0), stream("a sphere AND a small cube", "disjoint", per_class=1500)
     for thing in (thing for scenes, _ in tasks for objects in scenes for thing in objects if rng.random() < 0.01):

@@ -1,19 +1,19 @@
 """A task's cues: the plain rules that predict its labels by themselves, whether the truth or a shortcut."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from concon_rules.induction import significance
 from concon_rules.induction.language import description_length
 from concon_rules.induction.near_misses import expected_negatives
-from concon_rules.induction.neighbours import simplifications, with_one_more_word
+from concon_rules.induction.neighbours import Change, changed, simplifications, with_one_more_word
 from concon_rules.induction.scoring import absence_cost, agreement, strength
 from concon_rules.induction.significance import MOST_MISREAD, NearMisses
 from concon_rules.induction.task import BinaryTask
 from concon_rules.induction.totals import Sides
-from concon_rules.logic.conditions import Condition, Formula, Pair, Pattern, conditions_of, words_in, words_of
+from concon_rules.logic.conditions import Condition, Count, Formula, Pair, Pattern, conditions_of, words_in, words_of
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 
 LEAST_STRENGTH = 0.7  # of a cue that is worth naming
@@ -39,6 +39,15 @@ def separating_patterns(sides: Sides) -> list[Pattern]:
         if not any(set(other) <= set(patterns[at]) for other in chosen):
             chosen.append(patterns[at])
     return chosen[:_MOST_SHORTCUTS]
+
+
+def narrowed_to_cues(formula: Formula, sides: Sides) -> Iterator[Change]:
+    """The rule with further words on one of its objects, where that object then predicts a task by itself."""
+    patterns = separating_patterns(sides)
+    for clause in formula:
+        for count in (condition for condition in clause if isinstance(condition, Count) and not condition.negated):
+            for pattern in (pattern for pattern in patterns if count.pattern and set(count.pattern) < set(pattern)):
+                yield changed(formula, clause, (*clause, count._replace(pattern=pattern)))
 
 
 def relies_on(condition: Condition, word: Word, vocabulary: Vocabulary) -> bool:

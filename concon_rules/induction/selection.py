@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from concon_rules.induction.choice import best_tested, refined
 from concon_rules.induction.coincidences import Coincidence, find_coincidences
-from concon_rules.induction.cues import is_strong, riders, separating_patterns
+from concon_rules.induction.cues import is_strong, narrowed_to_cues, riders, separating_patterns
 from concon_rules.induction.neighbours import blends, simplifications, with_presence_of, without_words
 from concon_rules.induction.proposals import Proposals
 from concon_rules.induction.ranking import prune
@@ -84,8 +84,9 @@ def select(known: Hypotheses, context: Context, task: BinaryTask) -> Selection:
     cues += [alone for alone, _ in riding]
     untestable = untestable_words(rows.tasks)
     rows.add([wider for f in dict.fromkeys([chosen, *proposals.formulas]) for wider in with_presence_of(untestable, f)])
-    rows.add([*cues, *(whole for _, whole in riding)])
-    varied = [best, *filter(rows.is_plausible, [*proposals.formulas, *splits]), *(whole for _, whole in riding)]
+    narrower = [whole for _, whole in riding] + [change.formula for change in narrowed_to_cues(chosen, task.sides)]
+    rows.add([*cues, *narrower])
+    varied = [best, *filter(rows.is_plausible, [*proposals.formulas, *splits]), *narrower]
     return _finished(rows, chosen, found, varied, coincidences, [*known.cues, *cues])
 
 

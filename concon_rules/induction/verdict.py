@@ -8,7 +8,7 @@ import numpy as np
 from concon_rules.induction import significance
 from concon_rules.induction.choice import tested
 from concon_rules.induction.coincidences import Coincidence, applied
-from concon_rules.induction.cues import are_apart
+from concon_rules.induction.cues import are_apart, narrowed_to_cues
 from concon_rules.induction.near_misses import is_refuted, keeps_the_positives, near_misses, refutes
 from concon_rules.induction.neighbours import with_presence_of, without_words
 from concon_rules.induction.rows import Context, Rows
@@ -100,7 +100,7 @@ def rivals(
     found = second_causes(rows, chosen, contenders) + _blended_causes(rows, chosen, contenders)
     found += _unexplained(rows, chosen)
     found += sorted(variants, key=lambda formula: formula not in contenders)
-    found += _barely_refuted(rows, chosen, coincidences)
+    found += _with_words_left_out(rows, chosen, coincidences)
     if rows.context.several_classes:  # every class is also "none of the others", which says nothing against its rule
         found = [formula for formula in found if not all(condition.negated for condition in conditions_of(formula))]
     return list(dict.fromkeys(found))
@@ -138,13 +138,18 @@ def _close(rows: Rows, chosen: Formula) -> np.ndarray:
     return tolerated(rows, chosen) & (rows.ranking.scores >= rows.score(chosen) - significance.ODDS)
 
 
-def _barely_refuted(rows: Rows, chosen: Formula, coincidences: Sequence[Coincidence]) -> Iterator[Formula]:
-    """A word that all positives have is left out on weaker evidence than it takes to be certain of that."""
-    for change in (change for coincidence in coincidences for change in applied(coincidence, chosen)):
+def _with_words_left_out(rows: Rows, chosen: Formula, coincidences: Sequence[Coincidence]) -> Iterator[Formula]:
+    """A word that all positives have is left out on weaker evidence than it takes to be certain of that.
+
+    Near misses barely refute it, or it is a likely shortcut: with it, its object predicts the task alone.
+    """
+    suspected = list(narrowed_to_cues(chosen, rows.tasks[-1]))
+    for change in suspected + [change for coincidence in coincidences for change in applied(coincidence, chosen)]:
         if change.formula != chosen and change.formula in rows.table.row_of and rows.admits(change.formula):
             pair = rows.measure([change.formula, chosen])
             test = near_misses(change.after, (change.before,), pair, rows.tasks)
-            is_doubtful = is_refuted(test, rows.tasks) and not significance.refuted(test, significance.LEVEL)
+            is_left_out = change in suspected or is_refuted(test, rows.tasks)
+            is_doubtful = is_left_out and not significance.refuted(test, significance.LEVEL)
             if is_doubtful and pair.exact.all() and keeps_the_positives(change, chosen, rows.measure, rows.tasks):
                 yield change.formula
 

@@ -33,6 +33,7 @@ from concon_rules.logic.conditions import formula_holds, formula_of
 from concon_rules.scenes.clevr import CLEVR
 from concon_rules.scenes.reading import read_scene, read_scenes
 from concon_rules.scenes.vocabulary import Word
+from concon_rules.support.bits import parallel_popcount
 
 
 def formula(words):
@@ -255,3 +256,9 @@ def test_a_clause_that_is_left_with_nothing_to_explain_goes(truth):
     rows = RowsWithTask(Table.empty(0), context(), on, None)
     rows.add([longer])
     assert without_idle_clause(longer, rows) == formula(truth)
+
+
+@given(st.lists(st.integers(0, 2**64 - 1)), st.sampled_from([np.uint8, np.uint32, np.uint64]))
+def test_bits_are_counted_right_without_numpy_2(numbers, kind):
+    integers = np.array(numbers, np.uint64).astype(kind)
+    assert parallel_popcount(integers).tolist() == [number.bit_count() for number in integers.tolist()]

@@ -30,6 +30,7 @@ from concon_rules.logic.conditions import (
 )
 from concon_rules.logic.implication import forbidden_patterns
 from concon_rules.scenes.vocabulary import Word
+from concon_rules.support.bits import popcount
 
 _ABSENT = 0.2  # a word this much rarer in the negatives than in the positives is there only by misreading
 _MOST_STATES = 4096  # of the chain that makes counts exact; past that, they are taken to be independent too
@@ -125,7 +126,7 @@ class Mix:
     def _of_presence(self, present: Sequence[Pattern], absent: Sequence[Pattern]) -> np.ndarray:
         """For each size of scene. By inclusion and exclusion, since one object may match several patterns."""
         neither = self._of_neither([*present, *absent])[-(2 ** len(present)) :]  # the subsets with every absent one
-        signs = (-1.0) ** np.bitwise_count(np.arange(len(neither)))
+        signs = (-1.0) ** popcount(np.arange(len(neither)))
         return (signs @ neither[:, None] ** self.sizes).clip(0)
 
     def _of_neither(self, patterns: Sequence[Pattern]) -> np.ndarray:

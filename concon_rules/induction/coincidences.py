@@ -32,6 +32,7 @@ from concon_rules.logic.conditions import (
 )
 from concon_rules.logic.implication import entails, implies
 from concon_rules.scenes.vocabulary import Word
+from concon_rules.support.bits import popcount
 
 _LEAST_COVERAGE = 0.1  # of the positives, for a word or pattern to be tried
 _LEAST_OWN_SHARE = 0.04  # of the positives, that a clause alone must explain to be narrowed
@@ -94,7 +95,7 @@ def _significant(
     mix = Mix.among(task.bits, own, task.sides.positives.words)
     # The true mix lies between these two, and the narrowing must surprise under both.
     chances = [(each, each.of_clause(clause)) for each in (mix, mix.without_witnesses(clause))]
-    explained, possible = int(np.bitwise_count(own).sum()), all(chance for _, chance in chances)
+    explained, possible = int(popcount(own).sum()), all(chance for _, chance in chances)
     candidates = list(_candidates(task, clause, cue_words))
     if not candidates or not possible or explained < max(1, _LEAST_OWN_SHARE * task.sides.positives.scenes):
         return
@@ -123,7 +124,7 @@ def _seldom_lacking(
     candidates: Sequence[Coincidence], lacking: np.ndarray, explained: int
 ) -> Iterator[tuple[Coincidence, int]]:
     """The candidates that few scenes lack, and the pairs that are least often lacking together, with those counts."""
-    lost = np.bitwise_count(lacking).sum(axis=1)
+    lost = popcount(lacking).sum(axis=1)
     for at in np.flatnonzero(lost <= significance.MOST_OF_EXPECTED * explained).tolist():
         yield candidates[at], int(lost[at])
     lost_by_both = count_in(lacking, lacking)

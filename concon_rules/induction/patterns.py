@@ -8,6 +8,7 @@ import numpy as np
 from concon_rules.logic.bitsets import SceneBits, count_in, nonempty
 from concon_rules.logic.conditions import Pattern, pattern_of
 from concon_rules.scenes.vocabulary import Word
+from concon_rules.support.bits import popcount
 
 _MOST_WORDS_ADDED = 96
 
@@ -25,7 +26,7 @@ def grow_patterns(
     scenes: SceneBits, words: Sequence[Word], groups: np.ndarray, rank: Rank, longest: int, kept: int
 ) -> Grown:
     """Every word that occurs, and of each longer length the best `kept` patterns of each ranking."""
-    everything = np.bitwise_count(groups).sum(axis=1, dtype=int)
+    everything = popcount(groups).sum(axis=1, dtype=int)
     if not words:
         return Grown([], np.zeros((0, len(groups)), int), 0 * everything)
     masks = np.stack([scenes.matching((word,)) for word in words])

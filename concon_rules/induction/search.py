@@ -8,6 +8,7 @@ import numpy as np
 from concon_rules.induction.language import Language, clause_cost
 from concon_rules.induction.scoring import information, x_log_x
 from concon_rules.logic.bitsets import pack
+from concon_rules.support.bits import popcount
 
 BEAM_WIDTH = 4
 _MOST_MOVES = 12
@@ -38,7 +39,7 @@ class Objective:
 
     def counts(self, bits: np.ndarray) -> np.ndarray:
         """(groups, columns), from bits of the shape (integers, columns)."""
-        ones = np.bitwise_count(bits)
+        ones = popcount(bits)
         return np.stack([ones[group].sum(axis=0, dtype=np.uint16) for group in self._groups]).astype(np.intp)
 
     def information(self, counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

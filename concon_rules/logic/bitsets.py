@@ -10,6 +10,7 @@ import numpy as np
 from concon_rules.logic.conditions import HALVES, LEFT_OF, Condition, Count, Formula, Pattern, Relation
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Word
+from concon_rules.support.bits import popcount
 
 _MISSING = -1
 _MASK_TYPES = (np.uint8, np.uint16, np.uint32, np.uint64)
@@ -33,11 +34,11 @@ def nonempty(masks: np.ndarray) -> np.ndarray:
 
 def count_in(bits: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """How many scenes of each group the bits have. The groups become the last axis."""
-    return np.bitwise_count(bits[..., None, :] & groups).sum(axis=-1, dtype=np.int64)
+    return popcount(bits[..., None, :] & groups).sum(axis=-1, dtype=np.int64)
 
 
 def object_counts(masks: np.ndarray) -> np.ndarray:
-    return np.bitwise_count(masks).sum(axis=-2, dtype=np.uint8)
+    return popcount(masks).sum(axis=-2, dtype=np.uint8)
 
 
 class SceneBits:

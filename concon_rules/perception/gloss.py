@@ -52,7 +52,7 @@ def _cues(sprites: Sprites) -> np.ndarray:
     """For each sprite: how dark its top is, how busy its inside is, its white sheen, and the contrast on top."""
     depths, pixels = sprites.depth().numpy() / PIXELS_A_RADIUS, sprites.pixels.numpy()
     brightness = np.log(np.einsum("ncyx,c->nyx", pixels, np.array([0.3, 0.59, 0.11], np.float32)) + 5)
-    texture = ndimage.gaussian_laplace(brightness, 0.8, axes=(1, 2)) ** 2
+    texture = np.stack([ndimage.gaussian_laplace(light, 0.8) for light in brightness]) ** 2
     upper = (np.arange(SPRITE_SIDE) < SPRITE_SIDE / 2 - 0.3 * PIXELS_A_RADIUS)[:, None]
     cues = []
     for at, (depth, albedo) in enumerate(

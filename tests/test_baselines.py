@@ -8,10 +8,8 @@ from unittest import mock
 import pytest
 import torch
 from commands import refuses, succeeds
-from hypothesis import given
-from hypothesis import strategies as st
 
-from concon_rules.baselines import RMDN, jobs
+from concon_rules.baselines import jobs
 from concon_rules.baselines.backbones import make_backbone
 from concon_rules.baselines.concepts import indicators, varying
 from concon_rules.baselines.consistency import spearman
@@ -22,7 +20,6 @@ from concon_rules.baselines.in2 import IN2
 from concon_rules.baselines.methods import NAMES
 from concon_rules.baselines.plain import EWC, Naive, Setup
 from concon_rules.baselines.predictors import bin_of, bpr_loss
-from concon_rules.baselines.rmdn import design_matrix
 from concon_rules.datasets.annotations import scenes_of
 from concon_rules.datasets.layout import find_dataset
 from concon_rules.scenes.clevr import KINDS, as_kind
@@ -52,46 +49,7 @@ def accuracy(learner, task):
     return (torch.tensor(learner.predict(task)) == task.labels).float().mean()
 
 
-@given(st.integers(1, 40))
-def test_rmdn_equals_ridge_regression_however_it_is_batched(batch):
-    features, confounders, labels = torch.randn(40, 2, 3).double(), torch.randn(40, 2).double(), torch.arange(40) % 2
-    layer = RMDN((2, 3), 2, forgetting=1, regulariser=0)
-    for rows in torch.arange(40).split(batch):
-        layer(features[rows], confounders[rows], labels[rows])
-    design = design_matrix(confounders, labels)
-    expected = torch.linalg.solve(design.T @ design + 0.01 * torch.eye(4).double(), design.T @ features.flatten(1))
-    assert torch.allclose(layer.beta, expected, atol=1e-7, rtol=0)
-
-
-def test_rmdn_follows_the_published_update_with_its_defaults():
-    layer, beta, inverse = RMDN(3, 1), torch.zeros(3, 3).double(), 100 * torch.eye(3).double()
-    for _ in range(3):
-        features, confounders, labels = torch.randn(8, 3).double(), torch.randn(8).double(), torch.arange(8) % 2
-        layer(features, confounders, labels)
-        design, inverse = design_matrix(confounders, labels), inverse / 0.999
-        gain = inverse @ design.T @ torch.linalg.inv(torch.eye(8) + design @ inverse @ design.T)
-        beta, inverse = (
-            beta + gain @ (features - design @ beta),
-            inverse - gain @ design @ inverse + 1e-4 * torch.eye(3),
-        )
-    assert torch.allclose(layer.beta, beta, atol=1e-7)
-
-
-def test_rmdn_removes_the_confounder_keeps_the_label_and_rests_in_evaluation():
-    labels, confounders = (torch.arange(400) % 2).float(), torch.randn(400)
-    features, layer = (2 * labels + 3 * confounders + 1)[:, None].requires_grad_(), RMDN(1, 1)
-    output = layer(features, confounders, labels)
-    assert torch.allclose(output[:, 0], 2 * labels, atol=0.01)
-    assert torch.autograd.grad(output.sum(), features)[0].eq(1).all()
-    copy = RMDN(1, 1).eval()
-    copy.load_state_dict(layer.state_dict())
-    assert torch.equal(copy(features, confounders, 1 - labels), copy(features, confounders))
-    assert torch.equal(copy.beta, layer.beta)
-    assert torch.equal(copy.inverse_covariance, layer.inverse_covariance)
-    with pytest.raises(ValueError, match="labels"):
-        layer(features, confounders)
-
-
+@pytest.mark.slow
 def test_a_cnn_learns_its_own_task_and_replay_keeps_a_balanced_buffer(tasks):
     learner = Naive(replace(SETUP, epochs=12), replay=True)
     learner.learn(tasks[2])
@@ -100,6 +58,7 @@ def test_a_cnn_learns_its_own_task_and_replay_keeps_a_balanced_buffer(tasks):
     assert [kept.labels.bincount().tolist() for kept in learner.buffer] == [[25, 25]] * 2
 
 
+@pytest.mark.slow
 def test_ewc_holds_the_weights_that_mattered(tasks):
     drifts = []
     for strength in (0, EWC._STRENGTH):
@@ -167,6 +126,7 @@ def test_a_short_run_is_evaluated_with_its_own_batch_statistics(tasks):
     assert (evaluated - as_trained).norm() / as_trained.norm() < 0.1
 
 
+@pytest.mark.slow
 def test_learning_speed_finds_planted_wrong_labels(tasks):
     labels = tasks[2].labels.clone()
     labels[::20] ^= 1

@@ -2,12 +2,19 @@
 Normalization")."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from concon_rules.support.errors import ConconError
+from concon_rules.support.errors import ConconError, kind_of, warn
+
+_INITIAL_VARIANCE = 100.0
+# Forgetting inflates the variance of whatever the batches never vary, such as a constant confounder, without end.
+_MOST_VARIANCE = 1e6
 
 
 def design_matrix(confounders: Tensor, labels: Tensor) -> Tensor:
@@ -18,8 +25,13 @@ def design_matrix(confounders: Tensor, labels: Tensor) -> Tensor:
 
 def residual(features: Tensor, confounders: Tensor, beta: Tensor) -> Tensor:
     """The features less the confounders' effect and the intercept. The label's effect, `beta[0]`, stays in."""
-    confounders, beta = confounders.reshape(len(features), -1).to(features), beta.to(features)
-    return features - torch.addmm(beta[-1], confounders, beta[1:-1]).view(features.shape)
+    # Half precision would overflow or round a confounder such as a year. The copy outlives the next update of beta.
+    precise = torch.promote_types(features.dtype, torch.float32)
+    beta = beta.to(precise, copy=True).to(features.device)
+    confounders = confounders.reshape(len(features), len(beta) - 2).to(precise).to(features.device)
+    with torch.autocast(features.device.type, enabled=False):
+        difference = features - torch.addmm(beta[-1], confounders, beta[1:-1]).view(features.shape)
+    return difference.to(features.dtype) if features.is_floating_point() else difference
 
 
 class RMDN(nn.Module):
@@ -31,31 +43,93 @@ class RMDN(nn.Module):
 
     beta: Tensor
     inverse_covariance: Tensor
+    forgetting: float
+    regulariser: float
 
     def __init__(
         self, features: int | Sequence[int], confounders: int, *, forgetting: float = 0.999, regulariser: float = 1e-4
     ) -> None:
         super().__init__()
-        self.forgetting, self.regulariser = forgetting, regulariser
-        columns = features if isinstance(features, int) else math.prod(features)
-        self.register_buffer("beta", torch.zeros(confounders + 2, columns, dtype=torch.float64))
-        self.register_buffer("inverse_covariance", 100 * torch.eye(confounders + 2, dtype=torch.float64))
+        shape = np.ravel(np.array(features, object)).tolist()
+        if not all(isinstance(size, Integral) and int(size) >= 0 for size in (*shape, confounders)):
+            raise ConconError(
+                f"RMDN was given {features!r} features and {confounders!r} confounders. Give whole numbers."
+            )
+        if not (isinstance(forgetting, Real) and 0 < forgetting <= 1):
+            raise ConconError(f"RMDN's forgetting is {forgetting!r}. Give a number above 0, and at most 1.")
+        if not (isinstance(regulariser, Real) and 0 <= regulariser < math.inf):
+            raise ConconError(f"RMDN's regulariser is {regulariser!r}. Give a number, 0 or more.")
+        self.forgetting, self.regulariser = float(forgetting), float(regulariser)
+        self.register_buffer("beta", torch.zeros(confounders + 2, math.prod(shape), dtype=torch.float64))
+        self.register_buffer("inverse_covariance", _INITIAL_VARIANCE * torch.eye(confounders + 2, dtype=torch.float64))
+        self.register_load_state_dict_post_hook(_restore_float64)
 
     def forward(self, features: Tensor, confounders: Tensor, labels: Tensor | None = None) -> Tensor:
+        _require_tensors(features=features, confounders=confounders)
         expected = (len(self.beta) - 2, self.beta.shape[1])
-        if (confounders.numel(), features.numel()) != tuple(len(features) * size for size in expected):
+        if not features.ndim or (confounders.numel(), features.numel()) != tuple(len(features) * n for n in expected):
             raise ConconError(f"This RMDN expects {expected[0]} confounders and {expected[1]} features an example.")
         if self.training:
             if labels is None:
                 raise ConconError("RMDN needs the labels in training. Pass them, or call eval() first.")
-            self._update(features.detach().reshape(len(features), -1), design_matrix(confounders.to(self.beta), labels))
+            _require_tensors(labels=labels)
+            if labels.numel() != len(features):
+                raise ConconError(f"RMDN got {labels.numel()} labels for {len(features)} examples. Give one each.")
+            if len(features):
+                self._learn(features, confounders, labels)
         return residual(features, confounders, self.beta)
 
     @torch.no_grad()
+    def _learn(self, *batch: Tensor) -> None:
+        """Examples that are not finite are left out. Their output stays so, for a gradient scaler to notice."""
+        features, confounders, labels = (
+            part.to(self.beta.device).double().reshape(len(batch[0]), -1) for part in batch
+        )
+        design = design_matrix(confounders, labels)
+        finite = (features.sum(1) + design.square().sum(1)).isfinite()
+        if not finite.all():
+            warn("RMDN met inf or NaN in a training batch. It left those examples out of its estimate.")
+            features, design = features[finite], design[finite]
+        if len(features):
+            self._update(features, design)
+
     def _update(self, features: Tensor, design: Tensor) -> None:
-        prior = self.inverse_covariance / self.forgetting
+        prior = _capped(self.inverse_covariance / self.forgetting)
         gram, identity = design.T @ design, torch.eye(len(prior)).to(prior)
         # The published gain, rearranged to invert a matrix as small as the design is wide, not as the batch is long.
-        posterior = torch.linalg.solve(identity + prior @ gram, prior)
-        self.beta += posterior @ (design.T @ features.to(design) - gram @ self.beta)
+        posterior = torch.linalg.solve_ex(identity + prior @ gram, prior).result
+        beta = self.beta + posterior @ (design.T @ features - gram @ self.beta)
+        if not beta.sum().isfinite():
+            warn("RMDN could not fit a training batch, and left it out. Scale its features and confounders down.")
+            return
+        self.beta.copy_(beta)
         self.inverse_covariance.copy_((posterior + posterior.T) / 2 + self.regulariser * identity)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Behind `to`, `half` and their kin. The state follows the device, but never the precision."""
+
+        def keeping_float64(state: Tensor) -> Tensor:
+            if fn(state.new_empty(0, dtype=torch.float32)).device.type == "mps":
+                return state.cpu()  # MPS has no float64
+            converted = fn(state)
+            return converted if converted.dtype == torch.float64 else state.to(converted.device)
+
+        return super()._apply(keeping_float64, recurse)
+
+
+def _capped(variance: Tensor) -> Tensor:
+    if variance.diagonal().max() <= _MOST_VARIANCE:
+        return variance
+    values, vectors = torch.linalg.eigh(variance)
+    return vectors * values.clamp(max=_MOST_VARIANCE) @ vectors.T
+
+
+def _require_tensors(**arguments: Any) -> None:
+    for name, given in arguments.items():
+        if not isinstance(given, Tensor):
+            raise ConconError(f"RMDN's {name} are {kind_of(given)}. Give a tensor with a row an example.")
+
+
+def _restore_float64(layer: RMDN, _: Any) -> None:
+    """Loading with `assign=True` takes the saved tensors as they are."""
+    layer.beta, layer.inverse_covariance = layer.beta.double(), layer.inverse_covariance.double()

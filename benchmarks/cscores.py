@@ -7,13 +7,12 @@ from common import header, parser, row, standin
 
 from concon_rules.baselines.cscores import c_scores, learning_speed
 from concon_rules.baselines.data import Images
-from concon_rules.baselines.jobs import seeded
 from concon_rules.baselines.plain import Naive, Setup
 from concon_rules.datasets.annotations import with_labels
 from concon_rules.datasets.layout import find_dataset
 from concon_rules.reporting.tables import spread
 from concon_rules.runs.records import Score
-from concon_rules.support.devices import choose_device
+from concon_rules.support.devices import choose_device, seeded
 
 arguments = parser(__doc__)
 arguments.add_argument("--runs", type=int, default=2, help="held-out runs a training ratio")

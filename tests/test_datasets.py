@@ -11,10 +11,11 @@ import pytest
 from commands import refuses, succeeds
 from PIL import Image
 
-from concon_rules import ConconError, ConconWarning
+from concon_rules import ConconError, ConconWarning, Run
 from concon_rules.datasets import sources
 from concon_rules.datasets.annotations import read_scene_file
-from concon_rules.datasets.examples import check_ids, open_images
+from concon_rules.datasets.examples import open_images
+from concon_rules.datasets.ids import check_ids
 from concon_rules.datasets.images import check_images, load_pictures
 from concon_rules.datasets.label_files import read_labels
 from concon_rules.datasets.layout import find_dataset
@@ -237,10 +238,10 @@ def test_a_cut_off_jpeg_is_found_by_the_check(few_images, tmp_path):
         check_images(open_images(tmp_path).files)
 
 
-def test_gaps_and_stray_files_get_warnings(own_images):
+def test_gaps_and_stray_files_get_warnings(fitted, own_images):
     (own_images / "unconf/test/t0/image_4.png").rename(own_images / "unconf/test/t0/image_4.gif")
     with pytest.warns(ConconWarning) as warned:
-        check_ids(open_images(own_images / "unconf"))
+        Run.open(fitted.path).predict(own_images / "unconf")
     assert "image_4.gif" in str(warned[0].message)
     assert "gaps: 4 missing" in str(warned[1].message)
 

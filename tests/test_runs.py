@@ -35,6 +35,7 @@ def first_task_only(scenes, tmp_path):
     return fit(tmp_path / "lone", "strict", tmp_path / "run", use_scenes=True).path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_an_interrupted_fit_resumes_to_the_same_result(how, few_images, unbroken, tmp_path):
     arguments = ["fit", "--scenario", "strict", "--data", few_images, "--out", tmp_path]

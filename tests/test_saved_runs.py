@@ -25,7 +25,7 @@ def limited_to(now, saved):
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_saved_run_of_every_format_opens_whole(version, few_images, tmp_path):
+def test_a_saved_run_of_every_format_opens_whole(version, tmp_path):
     saved = shutil.copytree(SAVED / f"format-{version}", tmp_path / "saved")
     assert json.loads((saved / "run/model/run.json").read_text())["format_version"] == version
     run, expected = Run.open(saved / "run"), json.loads((saved / "run/metrics.json").read_text())
@@ -36,8 +36,15 @@ def test_a_saved_run_of_every_format_opens_whole(version, few_images, tmp_path):
     seen, truth = run.perceive(saved / "image.png")[0], json.loads((saved / "image.json").read_text())
     assert sorted(map(as_kind, seen["objects"])) == sorted(map(as_kind, truth["objects"]))
     succeeds("report", run.path, "--out", tmp_path / "report")
-    assert "data:image/jpeg" in (tmp_path / "report/report.html").read_text()
+    page = (tmp_path / "report/report.html").read_text()
+    assert "data:image/jpeg" in page
+    assert ("No held-out images were compared" if version < 4 else "None of the held-out images is the same") in page
 
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_saved_run_of_every_format_goes_on_learning(version, few_images, tmp_path):
+    run = Run.open(shutil.copytree(SAVED / f"format-{version}/run", tmp_path / "run"))
     before, kept = run.learner.history_, (run.learner.n_exemplars_, run.metrics()["memory"]["exemplars"])
     run.update(few_images / "strict/train/images/t2")
     reopened = Run.open(run.path)

@@ -53,8 +53,10 @@ class ResNet18(Backbone):
         super().__init__()
         try:
             from torchvision.models import resnet18
-        except ImportError as error:
+        except ModuleNotFoundError as error:
             raise ConconError('resnet18 needs torchvision. In a clone, run: pip install ".[resnet]"') from error
+        except (ImportError, RuntimeError) as error:
+            raise ConconError(f"torchvision cannot be loaded ({error}). Install the build for your torch.") from error
         self._resnet = self.layers = resnet18(weights=None)
         self._resnet.fc = nn.Identity()
 

@@ -1,8 +1,10 @@
 """Run the jobs of a comparison through joblib, and gather their results."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,15 +16,19 @@ from concon_rules.baselines.concepts import kinds_of_concept
 from concon_rules.baselines.data import require_binary_images
 from concon_rules.baselines.jobs import Sweep, run_job
 from concon_rules.baselines.methods import BASELINES, NAMES, RULES
-from concon_rules.datasets.examples import Dataset, Examples, check_ids
+from concon_rules.datasets.examples import Dataset, Examples
+from concon_rules.datasets.ids import check_ids, warn_of_gaps
 from concon_rules.datasets.label_files import read_labels, with_labels
 from concon_rules.datasets.layout import SAMPLE, find_dataset
+from concon_rules.runs.comparisons import read_result
 from concon_rules.runs.continual_metrics import average_accuracy, forgetting
 from concon_rules.runs.inputs import Checked, require_classes
+from concon_rules.runs.overlap import warn_of_overlap
 from concon_rules.runs.records import Score, Settings
 from concon_rules.support.devices import choose_device
 from concon_rules.support.errors import ConconError
-from concon_rules.support.files import claim_folder, read_json, sole_writer, write_csv, write_json
+from concon_rules.support.files import claimed_folder, write_csv, write_json
+from concon_rules.support.formatting import natural_key
 from concon_rules.support.progress import track
 
 
@@ -39,11 +45,11 @@ def compare(
     # The perceiver's jobs come first, since others read what it saw.
     stages = [[RULES] * perceiving, [name for name in methods if name != RULES]]
     failures = []
-    with _backend(scheduler) as work, sole_writer(sweep.out):
-        claim_folder(sweep.out, sweep.out / "sweep.json", shared | {"fingerprints": fingerprints})
+    settings, tasks = shared | {"fingerprints": fingerprints}, len(dataset.train)
+    with _backend(scheduler) as work, claimed_folder(sweep.out, sweep.out / "sweep.json", settings):
         try:
             for stage in stages:
-                jobs = [(name, seed) for name in stage for seed in range(seeds) if not sweep.finished(name, seed)]
+                jobs = [job for job in product(stage, range(seeds)) if not sweep.finished(*job, tasks)]
                 done = Parallel(return_as="generator", batch_size=1)(delayed(work)(sweep, *job) for job in jobs)
                 failures += [f"{name}, seed {seed}: {why}" for name, seed, why in track(done, "jobs", len(jobs)) if why]
         finally:
@@ -62,13 +68,15 @@ def _checked(sweep: Sweep) -> tuple[Dataset, list[str]]:
         raise ConconError(f"{sweep.data} lacks test or val images for some task. A comparison needs them; add some.")
     groups = [*dataset.train.values(), *dataset.held_out.values()]
     if dataset.unconfounded:
-        check_ids(dataset.unconfounded)
+        warn_of_gaps(dataset.unconfounded, check_ids(dataset.unconfounded), is_submission=True)
         groups.append(dataset.unconfounded)
     for group in groups:
         require_binary_images(group)
     for task in dataset.train.values():
         require_classes(task)
-    return dataset, [Checked.of(group).fingerprint for group in groups]
+    checked = list(map(Checked.of, groups))
+    warn_of_overlap(checked[: len(dataset.train)], checked[len(dataset.train) :])
+    return dataset, [group.fingerprint for group in checked]
 
 
 @contextmanager
@@ -92,9 +100,12 @@ def _backend(scheduler: str | None) -> Iterator[Callable[..., tuple[str, int, st
 
 def _gather(sweep: Sweep, tasks: list[str], answers: Examples | None) -> dict[str, Any]:
     """Write `results.csv` and `comparison.json` from every job that has finished, in this call or an earlier one."""
-    paths = (sweep.out / "jobs").glob("*/result.json")
-    results = [read_json(path, "Delete it to run that job again.") for path in paths]
-    results.sort(key=lambda result: (NAMES.index(result["method"]), result["seed"]))
+    results = [
+        read_result(path, method, len(tasks))
+        for method in NAMES
+        for path in sorted(sweep.out.glob(f"jobs/{method}-seed*/result.json"), key=lambda path: natural_key(str(path)))
+        if re.fullmatch(f"{method}-seed[0-9]+", path.parent.name)
+    ]
     rows = []
     for result in results:
         matrix, predictions = result["accuracy"], sweep.predictions_path(result["method"], result["seed"])

@@ -11,13 +11,13 @@ from torch import Tensor
 from concon_rules.baselines.backbones import make_backbone
 from concon_rules.baselines.cscores import c_scores, learning_speed
 from concon_rules.baselines.data import Images
-from concon_rules.baselines.jobs import seeded
 from concon_rules.baselines.plain import Setup
 from concon_rules.baselines.predictors import PREDICTORS, train_predictor
 from concon_rules.datasets.examples import Dataset
 from concon_rules.datasets.images import read_image
 from concon_rules.datasets.sources import Entry
 from concon_rules.perception.drawing import captioned, contact_sheet, encoded
+from concon_rules.support.devices import computing_on, seeded
 from concon_rules.support.errors import ConconError, choices
 from concon_rules.support.files import sole_writer, visible_entries, write_csv, write_file, write_json
 from concon_rules.support.progress import track
@@ -47,7 +47,7 @@ def study(dataset: Dataset, task: str | None, setup: Setup, runs: int, seed: int
     if len(images[task]) < _FEWEST_IMAGES:
         raise ConconError(f"{dataset.train[task].folder} is too small. Give it {_FEWEST_IMAGES} images or more.")
 
-    with sole_writer(out), seeded(seed):
+    with sole_writer(out), seeded(seed), computing_on(setup.device):
         scores = {name: c_scores(images[name], setup, runs) for name in studied}
         speeds = {name: learning_speed(images[name], setup) for name in studied}
         known = (~scores[task].isnan()).nonzero()[:, 0]
@@ -70,7 +70,7 @@ def _write_ranking(
 ) -> list[tuple[str, str, float, float]]:
     """Every image, the least consistent first. Returns the rows of those that are drawn."""
     ranked = [
-        (file, (name, "/".join(file.path.parts[-2:]), round(score, 4), round(speed, 4)))
+        (file, (name, file.last_names(2), round(score, 4), round(speed, 4)))
         for name in files
         for file, score, speed in zip(files[name], scores[name].tolist(), speeds[name].tolist(), strict=True)
     ]

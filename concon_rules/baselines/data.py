@@ -11,6 +11,7 @@ from concon_rules.datasets.images import in_batches
 from concon_rules.perception.stage import SIDE
 from concon_rules.scenes.clevr import KINDS
 from concon_rules.support.columns import Columns
+from concon_rules.support.devices import memory_format
 from concon_rules.support.errors import ConconError
 
 
@@ -43,5 +44,5 @@ def as_input(pixels: Tensor, augment: bool) -> Tensor:
     if augment:
         reach = pixels.shape[-1] // 14
         pixels = pixels.roll(torch.randint(-reach, reach + 1, (2,)).tolist(), (2, 3))
-        pixels = torch.where(torch.rand(len(pixels), 1, 1, 1, device=pixels.device) < 0.5, pixels.flip(3), pixels)
-    return ((pixels.float() - 110) / 50).contiguous(memory_format=torch.channels_last)
+        pixels = torch.where(torch.rand(len(pixels), 1, 1, 1).to(pixels.device) < 0.5, pixels.flip(3), pixels)
+    return ((pixels.float() - 110) / 50).contiguous(memory_format=memory_format(pixels.device))

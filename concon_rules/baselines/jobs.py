@@ -1,29 +1,28 @@
 """One method with one seed. A job's folder holds all that it made, and `result.json` marks it finished."""
 
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 
 from concon_rules.baselines.data import Images
 from concon_rules.baselines.methods import BASELINES, RULES
 from concon_rules.baselines.plain import Setup
-from concon_rules.datasets.examples import Dataset, Examples, check_ids
+from concon_rules.datasets.examples import Dataset, Examples
+from concon_rules.datasets.ids import check_ids
 from concon_rules.datasets.layout import SAMPLE, find_dataset
+from concon_rules.runs.comparisons import read_result
 from concon_rules.runs.fitting import fit, predictions_name
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Score
 from concon_rules.scenes.clevr import KINDS, as_kind
-from concon_rules.support.devices import choose_device
-from concon_rules.support.files import read_json, write_file, write_json, write_submission
-
-_GLOBAL_GENERATOR = threading.RLock()  # the threads of a Dask worker share torch's, so they take turns
+from concon_rules.support.devices import GLOBAL_STATE, choose_device, computing_on, seeded
+from concon_rules.support.errors import ConconError
+from concon_rules.support.files import read_bytes, write_file, write_json, write_submission
 
 
 @dataclass(frozen=True)
@@ -51,10 +50,13 @@ class Sweep:
     def note(self, method: str) -> str:
         return BASELINES[method].note.format(confounders=", ".join(self.confounders))
 
-    def finished(self, method: str, seed: int) -> bool:
+    def finished(self, method: str, seed: int, tasks: int) -> bool:
         """A method that is now told other confounders runs again."""
         path = self.result_path(method, seed)
-        return path.exists() and (method == RULES or read_json(path, "Delete it.")["note"] == self.note(method))
+        if not path.exists():
+            return False
+        note = read_result(path, method, tasks)["note"]
+        return method == RULES or note == self.note(method)
 
 
 def run_job(sweep: Sweep, method: str, seed: int) -> tuple[str, int, str | None]:
@@ -63,6 +65,8 @@ def run_job(sweep: Sweep, method: str, seed: int) -> tuple[str, int, str | None]
         dataset = find_dataset(sweep.data, sweep.scenario)
         result = _run_rules(sweep, dataset, seed) if method == RULES else _run_baseline(sweep, dataset, method, seed)
         write_json(sweep.result_path(method, seed), {"method": method, "seed": seed, **result})
+    except ConconError as error:
+        return method, seed, str(error)
     except Exception as error:
         return method, seed, f"{type(error).__name__}: {error}"
     return method, seed, None
@@ -77,7 +81,7 @@ def _groups(dataset: Dataset) -> dict[str, Examples]:
 def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> dict[str, Any]:
     folder = sweep.folder(RULES, seed)
     data, predictions = None if sweep.data == SAMPLE else sweep.data, sweep.predictions_path(RULES, seed)
-    with _GLOBAL_GENERATOR:
+    with GLOBAL_STATE:
         run = fit(
             data, sweep.scenario, folder / "run", seed=seed, effort=sweep.effort, device=sweep.device, resume=True
         )
@@ -104,30 +108,34 @@ def _kinds(pipeline: Pipeline, examples: Examples) -> torch.Tensor:
     return present
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        yield
+def _saved_kinds(sweep: Sweep, seed: int) -> dict[str, torch.Tensor]:
+    path, result = sweep.folder(RULES, seed) / "kinds.safetensors", sweep.result_path(RULES, seed)
+    if not result.exists():
+        raise ConconError(f"It needs the perceiver of the job {RULES}, seed {seed}, which did not finish.")
+    remedy = f"Delete {result} to make it again."
+    try:
+        return load(read_bytes(path, remedy))
+    except SafetensorError as error:
+        raise ConconError(f"{path} is damaged. {remedy}") from error
 
 
 def _run_baseline(sweep: Sweep, dataset: Dataset, name: str, seed: int) -> dict[str, Any]:
     method, started, groups = BASELINES[name], time.perf_counter(), _groups(dataset)
-    kinds = load_file(sweep.folder(RULES, seed) / "kinds.safetensors") if method.needs_perceiver else {}
-    with seeded(seed):
-        learner = method.make(Setup(sweep.backbone, sweep.epochs, choose_device(sweep.device), sweep.confounders))
+    kinds, device = _saved_kinds(sweep, seed) if method.needs_perceiver else {}, choose_device(sweep.device)
+    with seeded(seed), computing_on(device):
+        learner = method.make(Setup(sweep.backbone, sweep.epochs, device, sweep.confounders))
 
-        def load(key: str) -> Images:
+        def images(key: str) -> Images:
             return Images.load(groups[key], learner.backbone.side, kinds.get(key))
 
-        tests, matrix = [load(f"test/{task}") for task in dataset.train], []
+        tests, matrix = [images(f"test/{task}") for task in dataset.train], []
         for task in dataset.train:
-            learner.learn(load(f"train/{task}"))
+            learner.learn(images(f"train/{task}"))
             matrix.append([Score.of(test.labels.tolist(), learner.predict(test)).accuracy for test in tests])
-    seconds = round(time.perf_counter() - started, 1)
-    if dataset.unconfounded:
-        labels = learner.predict(load("unconfounded"))
-        write_submission(sweep.predictions_path(name, seed), check_ids(dataset.unconfounded), labels)
+        seconds = round(time.perf_counter() - started, 1)
+        if dataset.unconfounded:
+            labels = learner.predict(images("unconfounded"))
+            write_submission(sweep.predictions_path(name, seed), check_ids(dataset.unconfounded), labels)
     return {
         "accuracy": matrix,
         "memory": learner.memory_bytes(),

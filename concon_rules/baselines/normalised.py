@@ -1,5 +1,6 @@
 """The baseline CNN with an R-MDN layer after every convolution."""
 
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -9,7 +10,7 @@ from concon_rules.baselines.concepts import indicators
 from concon_rules.baselines.data import Images
 from concon_rules.baselines.plain import Naive, Setup, bytes_of
 from concon_rules.baselines.rmdn import RMDN
-from concon_rules.support.errors import ConconError
+from concon_rules.support.errors import warn
 
 
 class Normalised(Naive):
@@ -17,7 +18,8 @@ class Normalised(Naive):
 
     def __init__(self, setup: Setup) -> None:
         if setup.device.type == "mps":
-            raise ConconError("R-MDN computes in float64, which MPS lacks. Pass --device cpu.")
+            warn("R-MDN computes in float64, which MPS lacks, so it runs on the CPU.")
+            setup = replace(setup, device=torch.device("cpu"))
         super().__init__(setup)
         self.normalisers = nn.ModuleDict()
         self._metadata: tuple[Tensor, ...] = ()

@@ -1,24 +1,33 @@
 """Results go to standard output; progress, warnings and errors to standard error."""
 
+import errno
 import functools
+import os
+import re
 import sys
 import time
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
 from concon_rules.support import progress
-from concon_rules.support.errors import ConconError, ConconWarning
+from concon_rules.support.errors import ConconError, ConconWarning, system_error
+from concon_rules.support.text import as_unicode
+
+# All but the line feed. The last two ranges break lines, or reverse the text after them.
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_READER_LEFT = (errno.EPIPE, errno.EINVAL)  # the second on Windows
 
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that fit wrote.")]
 DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="auto takes a GPU where there is one.")]
 RuleOption = Annotated[
     str | None,
     typer.Option(
-        metavar="WORDS", help="Use this rule in place of the learned one. Among several classes: 'CLASS: WORDS'."
+        metavar="WORDS", help='Use this rule in place of the learned one. Among several classes: "CLASS: WORDS".'
     ),
 ]
 LabelsOption = Annotated[
@@ -30,29 +39,42 @@ LabelsOption = Annotated[
 
 
 def say(text: str = "", err: bool = False) -> None:
-    """File names are users' text: control characters in them must not reach the terminal."""
-    typer.echo("".join(c if c.isprintable() or c == "\n" else "?" for c in text), err=err)
+    """The work goes on when the reader has left, as `head` does: its result is the files."""
+    stream = sys.stderr if err else sys.stdout
+    try:
+        typer.echo(_printable(text, stream), err=err)
+    except OSError as error:
+        # Also for what is still buffered, which Python would fail to write on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not err and error.errno not in _READER_LEFT:
+            raise system_error("write to", "standard output", error, "Send it somewhere else.") from error
+
+
+def _printable(text: str, stream: TextIO | None) -> str:
+    """Escapes stand for what the output's encoding lacks, and for control characters in users' names."""
+    text = _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), as_unicode(text))
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "  ", last_is_text: bool = False) -> None:
     """Text flush left and numbers flush right. The first column is text."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    cells = [[_printable(cell, sys.stdout) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     widths[-1] *= not last_is_text
-    for first, *rest in rows:
-        say((indent + "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])).rstrip())
+    for row in cells:
+        first, *rest = ((cell, " " * (width - _width(cell))) for cell, width in zip(row, widths, strict=True))
+        say((indent + "  ".join(["".join(first), *(padding + cell for cell, padding in rest)])).rstrip())
 
 
-def check_output(path: Path, suffix: str) -> None:
-    """The ending guards against a slip that would overwrite an image or a model."""
-    if path.suffix.lower() != suffix or path.is_dir():
-        raise ConconError(f"{path} is not the name of a {suffix} file. Give one such as result{suffix}.")
-    if (path.parent / "run.json").exists() and path.parent.resolve().name == "model":
-        raise ConconError(f"{path} lies inside a run's model. Write it somewhere else.")
+def _width(text: str) -> int:
+    """In a terminal's columns."""
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") - bool(unicodedata.combining(char)) for char in text)
 
 
 def _bar(steps: Iterable[Any], description: str, total: int) -> Iterator[Any]:
     """A bar on a terminal; in a log, a line now and then."""
-    if sys.stderr.isatty():
+    if sys.stderr and sys.stderr.isatty():
         from tqdm import tqdm
 
         yield from tqdm(steps, description, total, leave=False, delay=0.5)
@@ -83,10 +105,9 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
                 warnings.simplefilter("always", ConconWarning)
                 warnings.showwarning = show
                 command(**options)
-        except BrokenPipeError:
-            raise
         except (ConconError, OSError) as error:
-            say(f"Error: {error}", err=True)
+            told = system_error("use", error.filename or "a file", error) if isinstance(error, OSError) else error
+            say(f"Error: {told}", err=True)
             raise typer.Exit(1) from None
         except KeyboardInterrupt:
             say(

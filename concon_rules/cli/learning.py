@@ -1,7 +1,6 @@
 """The commands that learn."""
 
 import re
-import shlex
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -11,6 +10,7 @@ import typer
 
 from concon_rules.cli.console import DeviceOption, LabelsOption, RunArgument, say
 from concon_rules.cli.narration import tell_figures, tell_rule, tell_stale_scores, tell_task
+from concon_rules.cli.shell import command_line
 from concon_rules.support.errors import ConconError
 from concon_rules.support.formatting import counted
 
@@ -100,7 +100,7 @@ def fit(
             on_task=tell_task,
         )
     finally:
-        if out is None and not any(folder.iterdir()):
+        if out is None and not resume and not any(folder.iterdir()):
             folder.rmdir()
     tell_rule(run)
     tell_figures(run.metrics())
@@ -117,9 +117,12 @@ def _tell_files(out: Path, metrics: dict[str, Any]) -> None:
         say("`concon-rules predict` labels new data, and `concon-rules report` draws the run.")
     elif not (out / "labels.csv").exists():
         say("The data has no unconfounded images, so there is no submission. `concon-rules predict` writes one.")
+    elif metrics["perception_doubts"] or metrics["outcome"] == "nothing fits":
+        say(f"{out / 'labels.csv'} follows only the best attempt at a rule, so do not rely on it.")
     elif metrics["unconfounded_accuracy"] is None and not settings["use_scenes"]:
-        submit = f"kaggle competitions submit concon -f {shlex.quote(str(out / 'labels.csv'))}"
-        say(f"If this is the challenge's data, submit with:\n  {submit} -m 'concon-rules {settings['scenario']}'")
+        options = "-f", out / "labels.csv", "-m", f"concon-rules {settings['scenario']}"
+        say("If this is the challenge's data, submit with:")
+        say(f"  kaggle competitions submit concon {command_line(*options)}")
 
 
 def _new_run(scenario: str) -> Path:
@@ -133,7 +136,9 @@ def _new_run(scenario: str) -> Path:
 
 
 def _newest_run(scenario: str) -> Path:
-    runs = list(_RUNS.glob(f"{scenario or '*'}-*/"))
+    from concon_rules.runs.store import is_run
+
+    runs = list(filter(is_run, _RUNS.glob(f"{scenario or '*'}-*/")))
     if not runs:
         raise ConconError(
             f"There is no {scenario + ' ' if scenario else ''}run under {_RUNS}/ to resume. Name one with --out."
@@ -177,12 +182,12 @@ def revise(
     shortcut: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="WORDS", help="Rule out a word or pattern; may be repeated. For one class: 'CLASS: WORDS'."
+            metavar="WORDS", help='Rule out a word or pattern; may be repeated. For one class: "CLASS: WORDS".'
         ),
     ] = None,
     rule: Annotated[
         list[str] | None,
-        typer.Option(metavar="WORDS", help="Settle a tie with this rule. Among several classes: 'CLASS: WORDS'."),
+        typer.Option(metavar="WORDS", help='Settle a tie with this rule. Among several classes: "CLASS: WORDS".'),
     ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last correction.")] = False,
 ) -> None:

@@ -53,11 +53,11 @@ def _tell_hypotheses(report: "TaskReport", indent: str) -> None:
 
 def tell_rule(run: "Run", briefly: bool = False) -> None:
     """`briefly` leaves out the evidence."""
-    from concon_rules.runs.wording import caveats, correction_in_words
+    from concon_rules.runs.wording import caveats, correction_in_words, perception_problem
 
     metrics = run.metrics()
-    if doubts := metrics["perception_doubts"]:
-        say(f"No rule can be trusted: the images do not look like CLEVR to this run ({doubts[0]}).")
+    if problem := perception_problem(metrics):
+        say(f"No rule can be trusted: {problem[0]}. {problem[1]}")
         say(f"Look at {run.path / 'perception.png'}. Best attempt: {metrics['rule']}")
         return
     parts = run.learner.history_[-1].parts
@@ -119,6 +119,8 @@ def tell_stale_scores(metrics: dict[str, Any]) -> None:
 
 
 def tell_figures(metrics: dict[str, Any]) -> None:
+    from concon_rules.runs.wording import has_leak, overlap_in_words
+
     tell_stale_scores(metrics)
     last, memory = metrics["tasks"][-1], metrics["memory"]
     if split := next((task["split"] for task in reversed(metrics["tasks"]) if task["split"]), None):
@@ -129,6 +131,8 @@ def tell_figures(metrics: dict[str, Any]) -> None:
     if metrics["unconfounded_accuracy"] is not None:
         examples = "scenes" if metrics["settings"]["from_objects"] else "images"
         say(f"Accuracy on the unconfounded {examples}: {percent(metrics['unconfounded_accuracy'])}")
+    if has_leak(metrics):
+        say(overlap_in_words(metrics))
     if last["scene_scores"]:
         tell_perception(last["scene_scores"])
     if metrics["settings"]["use_scenes"]:

@@ -7,6 +7,7 @@ import typer
 
 from concon_rules.cli.console import DeviceOption, LabelsOption, say, table
 from concon_rules.cli.learning import DataOption, ScenarioOption, default_data
+from concon_rules.cli.shell import command_line
 from concon_rules.support.errors import ConconError
 
 OutOption = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
@@ -51,11 +52,8 @@ def generate(
 
     \b
     Example:
-      concon-rules generate --rule "a green cylinder AND a cube" --confounder large \\
-        --confounder metal --confounder red --scenario strict --out mine
+      concon-rules generate --rule "a sphere AND a cube" --confounder large --confounder red --out mine
     """
-    import shlex
-
     from concon_rules.datasets.layout import SCENARIOS
     from concon_rules.generation import benchmark
 
@@ -63,8 +61,8 @@ def generate(
     confounders = confounder or _CHALLENGE_CONFOUNDERS
     recipe = benchmark.Recipe(rule, confounders, scenarios, train, val, test, unconfounded, objects, seed, scenes_only)
     say(f"Wrote {benchmark.generate(recipe, out):,} scenes to {out / 'concon'}, and the answers to {out / 'truth'}.")
-    command = ["concon-rules", "fit", "--scenario", scenarios[0], "--data", str(out / "concon")]
-    say(f"Learn it with:\n  {shlex.join(command + ['--use-scenes'] * scenes_only)}")
+    command: list[str | Path] = ["concon-rules", "fit", "--scenario", scenarios[0], "--data", out / "concon"]
+    say(f"Learn it with:\n  {command_line(*command, *['--use-scenes'] * scenes_only)}")
 
 
 def compare(

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from concon_rules.cli.console import DeviceOption, LabelsOption, RuleOption, RunArgument, check_output, say, table
+from concon_rules.cli.console import DeviceOption, LabelsOption, RuleOption, RunArgument, say, table
 from concon_rules.cli.narration import tell_figures, tell_perception, tell_rule, tell_task
+from concon_rules.cli.outputs import check_data_output, check_output
 from concon_rules.support.errors import ConconError
 from concon_rules.support.formatting import counted, percent
 
@@ -39,7 +40,8 @@ def evaluate(
     from concon_rules.support.files import write_json
 
     if out:
-        check_output(out, ".json")
+        check_output(out, ".json", [data, labels])
+        check_data_output(out, data)
     opened = Run.open(run, device)
     result = opened.evaluate(data, rule=rule, labels=labels, score_scenes=score_scenes)
     origin = "as you corrected it" if opened.learner.corrections_ else "learned"
@@ -78,18 +80,14 @@ def predict(
     """
     from concon_rules.runs.predictions import write_details
     from concon_rules.runs.run import Run, classifier_in_force
-    from concon_rules.support.files import write_submission
+    from concon_rules.support.files import is_same_file, write_submission
 
-    check_output(out, ".csv")
-    beside = out.with_suffix(".details.csv")
-    # One left by an earlier call would describe other predictions, so it is written anew.
-    details = details or (beside if rule is not None or beside.exists() else None)
+    check_output(out, ".csv", [images])
+    details = details or _details_beside(out, needed=rule is not None)
     if details:
-        check_output(details, ".csv")
-        if details.resolve() == out.resolve():
+        check_output(details, ".csv", [images])
+        if is_same_file(details, out):
             raise ConconError(f"--out and --details are both {out}. Give two files.")
-    if images.resolve() in (out.resolve(), details and details.resolve()):
-        raise ConconError(f"{images} is the input, and would be overwritten. Write to another file.")
     opened = Run.open(run, device)
     used = classifier_in_force(opened, rule)
     predictions = opened.predict(images, used.rules)
@@ -113,6 +111,20 @@ def predict(
         say("This run learned the bundled sample, not the challenge's images. Do not submit its predictions.")
 
 
+def _details_beside(out: Path, needed: bool) -> Path | None:
+    """One left by an earlier call would describe other predictions, so it is written anew."""
+    from concon_rules.runs.predictions import holds_details
+
+    beside = out.with_suffix(".details.csv")
+    if holds_details(beside):
+        return beside
+    if needed and beside.exists():
+        raise ConconError(
+            f"--rule is recorded in {beside}, but that is another file of yours. Name one with --details."
+        )
+    return beside if needed else None
+
+
 def perceive(
     run: RunArgument,
     images: ImagesArgument,
@@ -128,17 +140,20 @@ def perceive(
     Example:
       concon-rules perceive runs/strict data/concon.zip/unconf --out scenes.json --sheet least-certain.png
     """
-    from concon_rules.datasets.examples import check_ids, open_images
+    from concon_rules.datasets.examples import open_images
+    from concon_rules.datasets.ids import check_ids
     from concon_rules.runs.pipeline import Pipeline
     from concon_rules.runs.run import as_scenes
-    from concon_rules.runs.sheets import write_sheet
+    from concon_rules.runs.sheets import require_drawable, write_sheet
     from concon_rules.scenes.percepts import Quality
     from concon_rules.support.files import write_json
 
-    check_output(out, ".json")
+    examples = open_images(images)
+    check_output(out, ".json", examples.sources)
     if sheet:
-        check_output(sheet, ".png")
-    pipeline, examples = Pipeline(run, device), open_images(images)
+        check_output(sheet, ".png", examples.sources)
+        require_drawable(sheet, [examples], each_drawn=False)
+    pipeline = Pipeline(run, device)
     ids, percepts = check_ids(examples), pipeline.percepts(examples)
     write_json(out, {"scenes": as_scenes(examples, ids, percepts)})
     quality = Quality.of(percepts)
@@ -168,14 +183,16 @@ def explain(
     from concon_rules.runs.pipeline import Pipeline
     from concon_rules.runs.predictions import check_percepts, judge
     from concon_rules.runs.run import Run
-    from concon_rules.runs.sheets import write_explanations
+    from concon_rules.runs.sheets import require_drawable, write_explanations
 
+    groups = [open_images(path) for path in images or ()]
     if out:
-        check_output(out, ".png")
-        if not images or any(image.resolve() == out.resolve() for image in images):
-            raise ConconError(f"--out draws the images named before it. Name some, other than {out} itself.")
+        check_output(out, ".png", [path for group in groups for path in group.sources])
+        if not groups:
+            raise ConconError("--out draws the images named before it. Name some.")
+        require_drawable(out, groups, each_drawn=True)
     pipeline = Pipeline(run, device)
-    opened, groups = Run(pipeline), [open_images(path) for path in images or ()]
+    opened = Run(pipeline)
     if not groups:
         for number in range(len(opened.learner.history_)):
             tell_task(opened, number)
@@ -183,8 +200,6 @@ def explain(
         tell_figures(opened.metrics())
         return
     files = [file for group in groups for file in group.files]
-    if out and any(group.symbolic for group in groups):
-        raise ConconError("--out draws images, and these are lists of objects. Leave it out.")
     percepts = [percept for group in groups for percept in pipeline.percepts(group)]
     names = [name for group in groups for name in (group.names if group.listed else map(str, group.files))]
     check_percepts(pipeline.classifier, percepts)

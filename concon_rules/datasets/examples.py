@@ -1,9 +1,7 @@
 """The examples of one task, or of one folder or file to predict."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 
 from concon_rules.datasets.images import SUFFIXES
@@ -13,6 +11,7 @@ from concon_rules.scenes.labels import Label, label_from_text
 from concon_rules.scenes.tables import TableScene
 from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.formatting import natural_key
+from concon_rules.support.text import as_unicode
 
 EXTRACT_AGAIN = "If the download was only half extracted, extract it again."
 _DEEPEST = 8
@@ -37,9 +36,14 @@ class Examples:
         return bool(self.listed) or self.files[0].path.suffix.lower() == ".json"
 
     @property
+    def sources(self) -> list[Path]:
+        """The files that they are read from."""
+        return [file.path for file in self.files] or [self.folder.path]
+
+    @property
     def names(self) -> list[str]:
         """What people know each example by."""
-        return [scene.name for scene in self.listed] or ["/".join(file.path.parts[-3:]) for file in self.files]
+        return [scene.name for scene in self.listed] or [file.last_names(3) for file in self.files]
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def open_task(folder: Entry) -> Examples:
         folder = inner[0]
     above = folder.path.absolute().parent
     scenes = (above.parent if above.name == "images" else above) / "scenes" / folder.name
-    name = (folder.path.resolve() if folder.name in ("", "..") else folder.path).name.lower()
+    name = as_unicode((folder.path.resolve() if folder.name in ("", "..") else folder.path).name).lower()
     return read_task(folder, name, Entry(scenes, True) if scenes.is_dir() else None)
 
 
@@ -120,8 +124,11 @@ def _examples_in(folder: Entry) -> list[Entry]:
     return found or scenes
 
 
-def images_below(folder: Entry) -> Examples:
-    """The images to predict: those in a folder, in the test split below it, or in its classes' folders."""
+def images_below(folder: Entry, passed_over: list[Entry] | None = None) -> Examples:
+    """The images to predict: those in a folder, in the test split below it, or in its classes' folders.
+
+    The folders that lie beside the way down are added to `passed_over`.
+    """
     for _ in range(_DEEPEST):
         inner = folder.folders()
         if inner.keys() == {"0", "1"} or (
@@ -136,6 +143,8 @@ def images_below(folder: Entry) -> Examples:
         onward = onward or [child for name, child in inner.items() if name != "scenes" or len(inner) == 1]
         if len(onward) > 1 and onward[0].name.lower() not in ("unconf", "unconfounded", "test"):
             raise ConconError(f"{folder} holds several folders: {some_of(list(inner))}. Give the one with the images.")
+        if passed_over is not None:
+            passed_over += [child for name, child in inner.items() if child != onward[0] and name != "scenes"]
         folder = onward[0]
     return Examples(folder, _examples_in(folder), None)
 
@@ -144,33 +153,10 @@ def open_images(path: Path) -> Examples:
     """One image, a folder or zip of them, or a file that lists scenes."""
     source = open_source(path)
     if source.is_folder:
-        return images_below(source)
+        passed_over: list[Entry] = []
+        examples = images_below(source, passed_over)
+        if passed_over:
+            warn(f"Read only {examples.folder}, and left out {some_of(passed_over)}. Name each of those to read it.")
+        return examples
     listing = read_listing(source)
     return Examples(source, [], None, listed=listing.scenes) if listing else Examples(source, [source], None)
-
-
-def check_ids(examples: Examples) -> list[str]:
-    """Each file's ID, which is its name without the ending. Two files with one ID are an error; gaps a warning."""
-    if examples.listed:
-        return _listed_ids(examples.listed)
-    ids = [file.path.stem for file in examples.files]
-    if examples.labels and len(set(ids)) < len(ids):
-        ids = [f"{label}/{name}" for label, name in zip(examples.labels, ids, strict=True)]  # classes reuse names
-    counts = Counter(ids)
-    if twins := [file for file, name in zip(examples.files, ids, strict=True) if counts[name] > 1]:
-        raise ConconError(f"These files share an ID: {some_of(twins, most=10)}. Remove or rename one of each pair.")
-    parts = [re.fullmatch(r"(.*?)([0-9]{1,9})", name) for name in ids]
-    if set(examples.labels or ()) <= {0, 1} and all(parts) and len({part[1] for part in parts if part}) == 1:
-        numbers = sorted(int(part[2]) for part in parts if part)
-        numbers = [0, *numbers] if len(numbers) > 1 else numbers  # IDs start at 0 or 1
-        gaps = [f"{a + 1}" if b == a + 2 else f"{a + 1} to {b - 1}" for a, b in pairwise(numbers) if b > a + 1]
-        if gaps:
-            warn(f"The IDs in {examples.folder} have gaps: {some_of(gaps)} missing. {EXTRACT_AGAIN}")
-    return ids
-
-
-def _listed_ids(scenes: list[TableScene]) -> list[str]:
-    """A table may use a name again in another task or split."""
-    if len({scene.name for scene in scenes}) == len(scenes):
-        return [scene.name for scene in scenes]
-    return ["/".join(filter(None, (scene.split, scene.task, scene.name))) for scene in scenes]

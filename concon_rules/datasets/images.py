@@ -37,8 +37,13 @@ def _opened(entry: Entry, content: bytes) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise too_big from None
     except (OSError, SyntaxError, ValueError, EOFError, IndexError) as error:
-        cause = "it is cut off or damaged" if not isinstance(error, Image.UnidentifiedImageError) else "it is no image"
-        raise ConconError(f"Cannot read {entry}: {cause}. Download or extract it again, or remove it.") from error
+        if not content:
+            cause = "it is empty, so it is no image. Copy, download or extract it again, or remove it."
+        elif isinstance(error, Image.UnidentifiedImageError):
+            cause = f"it is no image in {some_of(_FORMATS[:-1])} or {_FORMATS[-1]} format. Convert or remove it."
+        else:
+            cause = "it is cut off or damaged. Copy, download or extract it again, or remove it."
+        raise ConconError(f"Cannot read {entry}: {cause}") from error
 
 
 def read_image(entry: Entry) -> Image.Image:

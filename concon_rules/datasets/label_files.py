@@ -1,12 +1,14 @@
 """Label files: a CSV with the class of each image or scene."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from concon_rules.datasets.csv_files import read_sheet
-from concon_rules.datasets.examples import Examples, check_ids
+from concon_rules.datasets.examples import Examples
+from concon_rules.datasets.ids import check_ids
 from concon_rules.datasets.images import SUFFIXES
 from concon_rules.datasets.sources import open_source
 from concon_rules.scenes.labels import BINARY, Label, label_from_text
@@ -63,7 +65,8 @@ def read_rows(path: Path, ids: Sequence[str], file_names: Mapping[str, str], ima
     )
     rows: dict[str, Row] = {}
     written = [values[header.index(id_column)] for _, values in sheet.rows]
-    names = [_meant(text, known, file_names) for text in written]
+    spellings = {_as_in_a_cell(name): name for name in ids} | {name: name for name in ids}
+    names = [_meant(text, spellings, file_names) for text in written]
     if not image_ids.keys().isdisjoint(written):
         by_number = [image_ids.get(text, f"id {text}") for text in written]
         names = _one_reading(names, by_number, known, id_column, path)
@@ -89,7 +92,13 @@ def _one_reading(by_name: list[str], by_number: list[str], known: set[str], colu
     return by_number if column == "image_id" else by_name
 
 
-def _meant(name: str, known: set[str], file_names: Mapping[str, str]) -> str:
+def _as_in_a_cell(name: str) -> str:
+    """Cells lose the space around them, and macOS stores the accents in a file's name apart from their letters."""
+    return unicodedata.normalize("NFC", name.strip())
+
+
+def _meant(name: str, spellings: Mapping[str, str], file_names: Mapping[str, str]) -> str:
     unescaped = name.removeprefix("'")  # as `predict` writes an ID that looks like a formula
     stem = Path(unescaped).stem if name.lower().endswith(SUFFIXES) else unescaped
-    return next((way for way in (name, unescaped, file_names.get(name), stem) if way and way in known), stem)
+    ways = [way for way in (name, unescaped, file_names.get(name), stem) if way]
+    return next((spellings[way] for way in (*ways, *map(_as_in_a_cell, ways)) if way in spellings), stem)

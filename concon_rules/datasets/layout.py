@@ -74,6 +74,14 @@ def find_dataset(path: Path, scenario: str | None, training: bool = True, labels
     return dataset
 
 
+def example_folders(path: Path) -> list[Path]:
+    """The folders of a data set in which its examples lie: every scenario's splits, or else its classes."""
+    if not (source := open_source(path)).is_folder:
+        return []
+    splits = [inner for folder in _walk(source, []) for name, inner in folder.folders().items() if name in _SPLITS]
+    return [folder.path for folder in splits or source.folders().values()]
+
+
 def open_tasks(path: Path, labels: Path | None = None) -> list[Examples]:
     """What `update` learns: a folder of class folders, or the training tasks of labelled data."""
     if takes_labels(path) and (labels or not open_source(path).is_folder):

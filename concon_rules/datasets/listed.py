@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from concon_rules.datasets.examples import Dataset, Examples, check_ids
+from concon_rules.datasets.examples import Dataset, Examples
+from concon_rules.datasets.ids import check_ids
 from concon_rules.datasets.label_files import read_rows
 from concon_rules.datasets.object_files import Listing
 from concon_rules.datasets.sources import Entry

@@ -13,6 +13,7 @@ from concon_rules.scenes.tables import TableScene, table_scenes
 from concon_rules.scenes.vocabulary import as_text
 from concon_rules.support.errors import ConconError, kind_of, some_of
 from concon_rules.support.files import parse_json
+from concon_rules.support.text import as_unicode
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
@@ -135,7 +136,7 @@ def _label(given: Any) -> Any:
 
 def _names(file_names: list[str], file: Entry) -> list[str]:
     """As for images, the file's name without its ending; with its folder too where that is needed."""
-    paths = [PurePosixPath(name.replace("\\", "/")) for name in file_names]
+    paths = [PurePosixPath(as_unicode(name.replace("\\", "/"))) for name in file_names]
     for names in ([path.stem for path in paths], [str(path.parent / path.stem) for path in paths]):
         if len(set(names)) == len(names):
             return names

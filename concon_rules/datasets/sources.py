@@ -3,15 +3,20 @@
 import os
 import zipfile
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from concon_rules.support.errors import ConconError
+from concon_rules.support.errors import ConconError, system_error
+from concon_rules.support.files import is_there
 from concon_rules.support.formatting import natural_key
+from concon_rules.support.text import as_unicode
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_ZIP_BYTES = 64 * 2**30
 MAX_ZIP_ENTRIES = 500_000
+_UTF8_NAME = 0x800  # a flag of a zip's entry
+_GET_AGAIN = "Download or zip it again."
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "icon\r"}
 
 
@@ -36,6 +41,10 @@ class Entry:
     def __str__(self) -> str:
         return str(self.path)
 
+    def last_names(self, count: int) -> str:
+        """Its own name after those of the nearest folders, as text for people."""
+        return as_unicode("/".join(self.path.parts[-count:]))
+
     def children(self) -> list["Entry"]:
         """In natural order, without what operating systems and notebooks leave behind."""
         if self._archive:
@@ -45,7 +54,7 @@ class Entry:
                 with os.scandir(self.path) as found:
                     entries = [Entry(self.path / item.name, item.is_dir()) for item in found if not _is_junk(item.name)]
             except OSError as error:
-                raise ConconError(f"Cannot list {self}: {error.strerror}. Check that you may read it.") from error
+                raise system_error("list", self, error) from error
         return sorted(entries, key=lambda entry: natural_key(entry.name))
 
     def folders(self) -> dict[str, "Entry"]:
@@ -60,15 +69,22 @@ class Entry:
                     return file.read(self._member.file_size + 1)
             return self.path.read_bytes()
         except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise ConconError(f"Cannot read {self}: {cause}. Download or extract it again.") from error
+            if isinstance(error, OSError) and error.errno:
+                remedy = (
+                    "It is a link to a file that is gone. Mend it." if self.path.is_symlink() else "Check the path."
+                )
+                raise system_error("read", self, error, remedy) from error
+            # zipfile raises a RuntimeError for a password, or for a compression method that it lacks.
+            remedy = "Extract the zip, and give the folder." if isinstance(error, RuntimeError) else _GET_AGAIN
+            raise ConconError(f"Cannot read {self}: {error}. {remedy}") from error
 
 
 def open_source(path: Path) -> Entry:
     """A path may lead on into a zip, as in concon.zip/unconf."""
+    exists = is_there(path)
     archive = next((part for part in (path, *path.parents) if part.suffix.lower() == ".zip" and part.is_file()), None)
     if not archive:
-        if not path.exists():
+        if not exists:
             raise ConconError(f"{path} does not exist. Check the path.")
         return Entry(path, path.is_dir())
     entry = _open_zip(archive)
@@ -83,7 +99,9 @@ def _open_zip(path: Path) -> Entry:
     try:
         archive = zipfile.ZipFile(path)
     except (OSError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
-        raise ConconError(f"{path} is not a whole zip file ({error}). Download it again.") from error
+        if isinstance(error, PermissionError):
+            raise system_error("read", path, error) from error
+        raise ConconError(f"{path} is not a whole zip file ({error}). {_GET_AGAIN}") from error
     members = archive.infolist()
     if len(members) > MAX_ZIP_ENTRIES or sum(member.file_size for member in members) > MAX_ZIP_BYTES:
         raise ConconError(
@@ -92,7 +110,7 @@ def _open_zip(path: Path) -> Entry:
         )
     root = Entry(path, True, archive)
     for member in members:
-        name = member.filename.replace("\\", "/")
+        name = _name_of(member).replace("\\", "/")
         parts = [part for part in name.split("/") if part not in ("", ".")]
         if ".." in parts or name.startswith("/"):
             raise ConconError(f"{path} has the entry {name!r}, which points outside it. Get a clean copy.")
@@ -108,3 +126,11 @@ def _open_zip(path: Path) -> Entry:
             child = Entry(entry.path / part, not is_file, archive, member if is_file else None)
             entry = entry._listing.setdefault(part, child)
     return root
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """macOS writes names in UTF-8 without saying so, and zipfile then reads them in DOS's code page."""
+    if not member.flag_bits & _UTF8_NAME:
+        with suppress(UnicodeError):
+            return member.filename.encode("cp437").decode()
+    return member.filename

@@ -14,7 +14,7 @@ from concon_rules.generation.sampling import SceneSampler
 from concon_rules.logic.parsing import parse_rule
 from concon_rules.perception.drawing import encoded
 from concon_rules.support.errors import ConconError
-from concon_rules.support.files import claim_folder, sole_writer, write_file, write_json, write_submission
+from concon_rules.support.files import claimed_folder, write_file, write_json, write_submission
 from concon_rules.support.progress import track
 
 MAX_IMAGES = 1_000_000
@@ -49,8 +49,7 @@ def generate(recipe: Recipe, out: Path) -> int:
     for sampler in dict.fromkeys(job.sampler for job in jobs):  # find out now if some task's objects do not fit
         arrange(sampler.draw(np.random.default_rng(0)), np.random.default_rng(0))
     studio = None if recipe.scenes_only else Studio()
-    with sole_writer(out):
-        claim_folder(out, out / "truth" / "recipe.json", asdict(recipe))
+    with claimed_folder(out, out / "truth" / "recipe.json", asdict(recipe)):
         answers, scenes = {}, []
         for job in track(jobs, "generating", len(jobs)):
             rng = np.random.default_rng([recipe.seed, zlib.crc32(job.name.encode())])

@@ -41,11 +41,16 @@ class Studio:
     def __init__(self) -> None:
         try:
             import bpy
-        except ImportError as error:
+        except ModuleNotFoundError as error:
             raise ConconError(
                 f"Rendering needs Blender's bpy package ({error}). In a clone of this project, run "
                 'pip install ".[render]". bpy 4.2 to 5.0 needs Python 3.11, and bpy 5.1 and later Python 3.13. '
                 "Or pass --scenes-only, which needs no Blender."
+            ) from error
+        except ImportError as error:
+            raise ConconError(
+                f"Blender's bpy package is installed but cannot be loaded ({error}). Install the system library that "
+                "it lacks; docs/commands.md lists them. Or pass --scenes-only, which needs no Blender."
             ) from error
         self._bpy = bpy
         with _quiet():

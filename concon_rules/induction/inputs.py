@@ -1,10 +1,14 @@
 """The learner's arguments: lists of scenes and labels, or a frame with a row an object."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from concon_rules.scenes.containers import is_frame, is_series
 from concon_rules.scenes.labels import Label, read_labels
 from concon_rules.scenes.reading import listed_scenes
-from concon_rules.scenes.tables import TableScene, frame_scenes, is_frame, split_of, task_order
+from concon_rules.scenes.tables import TableScene, frame_scenes, split_of, task_order
 from concon_rules.scenes.vocabulary import as_text
 from concon_rules.support.errors import ConconError, warn
 
@@ -38,6 +42,19 @@ def training_tasks(scenes: Any, labels: Any) -> list[Labelled]:
     return [_labelled([scene for scene in training if (scene.task or "") == task]) for task in tasks]
 
 
+def read_weights(given: Any, scenes: int) -> np.ndarray | None:
+    if given is None:
+        return None
+    problem = ConconError(f"sample_weight must be {scenes} numbers, one a scene: none below 0, and not all 0.")
+    try:
+        weights = np.asarray(given, float).reshape(scenes)
+    except (TypeError, ValueError, OverflowError):
+        raise problem from None
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise problem
+    return weights
+
+
 def _labelled(scenes: list[TableScene]) -> Labelled:
     if unlabelled := [scene.name for scene in scenes if scene.label is None]:
         raise ConconError(f"Scene {unlabelled[0]!r} of the frame has no label. Give labels, or a column named label.")
@@ -49,7 +66,9 @@ def _with_labels(frame: Any, labels: Any) -> list[TableScene]:
     scenes = frame_scenes(frame)
     if labels is None:
         return scenes
-    if hasattr(labels, "items") and not is_frame(labels) and (isinstance(labels, dict) or labels.index.name == "scene"):
+    if is_frame(labels) and labels.shape[1] == 1:
+        labels = labels.iloc[:, 0]
+    if isinstance(labels, Mapping) or (is_series(labels) and labels.index.name == "scene"):
         by_name = {as_text(name): label for name, label in labels.items()}
         given = [by_name.get(as_text(scene.name)) for scene in scenes]
     elif len(given := list(read_labels(labels))) == len(frame) != len(scenes):

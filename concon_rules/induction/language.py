@@ -9,7 +9,7 @@ import numpy as np
 
 from concon_rules.logic.conditions import NEAR_PERCENT, Condition, Count, Formula, needs_places, patterns_of, words_of
 from concon_rules.scenes.vocabulary import Vocabulary
-from concon_rules.support.errors import ConconError, choices
+from concon_rules.support.errors import ConconError, choices, kind_of
 from concon_rules.support.formatting import counted
 
 _WIDEST = {"clauses": 6, "conditions": 6, "words": 6, "count": 20}
@@ -51,7 +51,7 @@ def as_language(given: Any) -> Language:
     if given is None or isinstance(given, Language):
         return given or Language()
     if not isinstance(given, str):
-        raise ConconError(f"The language is {given!r}. Give one such as Language(clauses=2).")
+        raise ConconError(f"The language is {kind_of(given)}. Give one such as Language(clauses=2).")
     names = [field.name for field in fields(Language)]
     limits: dict[str, Any] = {}
     for part in given.lower().split(","):

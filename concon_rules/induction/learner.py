@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from concon_rules.induction.corrections import Correction
 from concon_rules.induction.deciding import Classifier, positive_probabilities
 from concon_rules.induction.exemplars import DEFAULT_BUFFER_SIZE
-from concon_rules.induction.inputs import labelled_scenes, training_tasks, unlabelled_scenes
+from concon_rules.induction.inputs import labelled_scenes, read_weights, training_tasks, unlabelled_scenes
 from concon_rules.induction.language import Language, as_language
 from concon_rules.induction.records import Outcome, Rival, TaskReport
 from concon_rules.induction.revising import revised, undone
@@ -86,7 +86,7 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
             raise ConconError("There are no scenes to score. Give some.")
         if {*map(str, truth)}.isdisjoint(map(str, self._fitted.classes)):
             warn(f"No label is one of the classes {some_of(self._fitted.classes)}, so every prediction is wrong.")
-        return float(np.average(right, weights=sample_weight))
+        return float(np.average(right, weights=read_weights(sample_weight, len(right))))
 
     def explain(self, scene: Any, label: Label | None = None) -> Explanation:
         """Which objects make a class's rule true of a scene, or which part is missing.
@@ -174,17 +174,18 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
 
     def _learn(self, state: State | None, scenes: Any, labels: Any) -> Self:
         buffer_size, language = self._buffer_size(), as_language(self.language)
+        outcome = "Nothing changed" if state else "Nothing was learned from it"
         state = state or State(as_vocabulary(self.vocabulary))
         for given, targets in training_tasks(scenes, labels):
             read, vocabulary = read_for_learning(given, state.vocabulary)
             if lack := _lack(targets):
-                warn(
-                    f"The task has {lack}, so it cannot tell rules apart. Nothing changed; give it two classes or more."
-                )
+                warn(f"The task has {lack}, so it cannot tell rules apart. {outcome}; give it two classes or more.")
             else:
                 state = advance(state, read, targets, vocabulary, language, buffer_size)
         if state.history:
             self._state = state
+        elif self.__sklearn_is_fitted__():
+            del self._state  # `fit` forgets, even where it learns nothing new
         return self
 
     def _read(self, scenes: Any) -> list[Scene]:

@@ -13,6 +13,7 @@ from concon_rules.induction.verdict import account_of
 from concon_rules.logic.conditions import Count
 from concon_rules.logic.rules import Rule
 from concon_rules.logic.stating import names_a_class, rule_of, rules_by_class
+from concon_rules.scenes.containers import is_listing, is_series
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.reading import read_for_learning, read_scenes
 from concon_rules.scenes.vocabulary import Vocabulary
@@ -51,7 +52,11 @@ def _singly(given: Any) -> list[Any]:
     """The shortcuts in a list, or in a dict by class, whose values may be lists too."""
     if isinstance(given, Mapping):
         return [{label: one} for label, own in given.items() for one in _singly(own)]
-    if isinstance(given, list | tuple | set):
+    if is_series(given):
+        raise ConconError(
+            "The shortcuts are a Series. Give its tolist(), or its to_dict() if its index is the classes."
+        )
+    if is_listing(given):
         return [one for each in given for one in _singly(each)]
     return [] if given is None else [given]
 

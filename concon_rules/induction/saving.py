@@ -111,15 +111,29 @@ def load_learner(text: str | bytes) -> Saved:
             state = content["state"] and format1.migrate(
                 content["state"], HISTORY.validate_python(content["state"]["history"])
             )
-            return Saved(content["buffer_size"], None, None, state)
+            return Saved(content["buffer_size"], None, None, state and _checked(state))
         if version in (2, FORMAT_VERSION):
             record = _LEARNER.validate_python(content)
-            state = _load_state(record.state) if record.state else None
+            state = _checked(_load_state(record.state)) if record.state else None
             return Saved(record.buffer_size, record.vocabulary, record.language, state)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error) as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
         raise ConconError(f"This is not a saved RuleLearner ({cause}). Give what to_json returned.") from error
     raise ConconError(f"This RuleLearner was saved in format {version}. Upgrade concon-rules to open it.")
+
+
+def _checked(state: State) -> State:
+    """What types cannot say: that every report has a rule, and speaks of the tasks that there were by then."""
+    last = len(state.history) - 1
+    for task, told in [*enumerate(state.history), (last, state.unrevised or state.history[last])]:
+        for report in (told, *told.by_class):
+            by_task = [c.errors for c in report.leaders] + [s.strengths for s in report.shortcut_strengths]
+            has_its_tasks = all(len(figures) == task + 1 for figures in by_task) and all(
+                0 <= dropped.contradicted_by <= task for dropped in report.dropped
+            )
+            if not (report.task == task and report.leaders and has_its_tasks):
+                raise ValueError(f"the report of task {task} does not fit its place")
+    return state
 
 
 def _compact(value: Any) -> str:

@@ -11,6 +11,7 @@ from concon_rules.logic.conditions import Condition, Formula, conditions_of, for
 from concon_rules.logic.english import formula_in_words, in_reading_order
 from concon_rules.logic.implication import implies, simplified
 from concon_rules.scenes.clevr import CLEVR, KINDS, as_object
+from concon_rules.scenes.containers import is_listing
 from concon_rules.scenes.reading import read_scene
 from concon_rules.scenes.scene import CONCON_BOUNDS, Scene, Thing
 from concon_rules.scenes.vocabulary import Vocabulary
@@ -30,7 +31,7 @@ class Rule:
     def __init__(self, clauses: Iterable[Iterable[Condition]], vocabulary: Vocabulary = CLEVR) -> None:
         if isinstance(clauses, str):
             raise ConconError(f"A rule in words is read by parse_rule({clauses!r}), not by Rule.")
-        object.__setattr__(self, "clauses", in_reading_order(simplified(clauses, vocabulary), vocabulary))
+        object.__setattr__(self, "clauses", in_reading_order(simplified(_listed(clauses), vocabulary), vocabulary))
         object.__setattr__(self, "vocabulary", vocabulary)
 
     def holds(self, scene: Any) -> bool:
@@ -61,6 +62,16 @@ class Rule:
 
     def __repr__(self) -> str:
         return f"parse_rule({str(self)!r})"
+
+
+def _listed(clauses: Any) -> list[list[Condition]]:
+    def items(given: Any) -> list[Any]:
+        return list(given) if is_listing(given) else [None]
+
+    listed = list(map(items, items(clauses)))
+    if not all(isinstance(condition, Condition) for clause in listed for condition in clause):
+        raise ConconError(f"A rule cannot be made from {kind_of(clauses)}. Give its words to parse_rule.")
+    return listed
 
 
 def reworded(rule: Rule, vocabulary: Vocabulary) -> Rule:

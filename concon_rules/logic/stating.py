@@ -6,6 +6,7 @@ from typing import Any
 
 from concon_rules.logic.parsing import parse_rule
 from concon_rules.logic.rules import Rule
+from concon_rules.scenes.containers import as_mapping
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError, choices, some_of
@@ -17,7 +18,7 @@ def rule_of(given: Any, vocabulary: Vocabulary) -> Rule:
 
 def rules_by_class(given: Any, labels: Sequence[Label], vocabulary: Vocabulary) -> dict[Label, Rule]:
     """`labels` are the classes that have rules. Of several, each is named: in a dict, or as "cat: ...; dog: ..."."""
-    by_name = {str(label): label for label in labels}
+    by_name, given = {str(label): label for label in labels}, as_mapping(given)
     if not isinstance(given, Mapping):
         is_plain = len(labels) == 1 and not names_a_class(given, labels)
         given = dict.fromkeys(by_name, given) if is_plain else _split(given, labels)

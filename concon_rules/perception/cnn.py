@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from concon_rules.perception.annotated import labels_from_scenes
@@ -19,6 +20,7 @@ from concon_rules.perception.training import train
 from concon_rules.scenes.clevr import CLEVR, MATERIALS
 from concon_rules.scenes.percepts import Detection, Percept
 from concon_rules.scenes.scene import Bounds, Thing
+from concon_rules.support.devices import computing_on, memory_format, seeded
 from concon_rules.support.errors import ConconError
 
 _FIRST_STEPS, _LATER_STEPS = 900, 500
@@ -33,11 +35,10 @@ class CnnPerceiver:
     most_images = 1000
 
     def __init__(self, seed: int, device: torch.device) -> None:
-        self.seed, self.device_name = seed, device.type
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        self.seed, self.device_name, self._device = seed, device.type, device
+        with seeded(seed):
             self.networks = Networks()
-        self.networks.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.networks.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
         self.cutouts = Sprites.none()
         self.materials_known = torch.zeros(len(MATERIALS), dtype=torch.bool)
 
@@ -55,7 +56,8 @@ class CnnPerceiver:
         seed = int(np.random.SeedSequence([self.seed, task]).generate_state(1)[0])
         steps = self._steps_needed(labels, effort * _crowding(pictures))
         if steps:
-            train(self.networks, images, labels, self.cutouts, steps, seed, scenes is not None)
+            with computing_on(self._device):
+                train(self.networks, images, labels, self.cutouts, steps, seed, scenes is not None)
         candidates = Sprites.cut_from(images, labels) + self.cutouts
         self.cutouts = candidates.evenly(cutouts, torch.Generator().manual_seed(seed))
         return steps
@@ -74,7 +76,8 @@ class CnnPerceiver:
         return max(2, round(effort * most * min(1, 0.2 + len(labels) / _ENOUGH_OBJECTS)))
 
     def perceive(self, pictures: Pictures) -> list[Percept]:
-        seen = detect(self.networks, torch.from_numpy(pictures.pixels))
+        with computing_on(self._device):
+            seen = detect(self.networks, torch.from_numpy(pictures.pixels))
         heads = [head.tolist() for head in (seen.size, seen.color, seen.material, seen.shape)]
         detections: list[list[Detection]] = [[] for _ in pictures.frames]
         for image, circle, presence, *rows in zip(
@@ -92,10 +95,13 @@ class CnnPerceiver:
         return {"weights": save(weights), "cutouts": save({**columns, "materials_known": self.materials_known})}
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
-        self.networks.load_state_dict(load(parts["weights"]))
-        tensors = load(parts["cutouts"])
-        self.materials_known = tensors.pop("materials_known")
-        self.cutouts = Sprites(**tensors)
+        try:
+            self.networks.load_state_dict(load(parts["weights"]))
+            tensors = load(parts["cutouts"])
+            self.materials_known = tensors.pop("materials_known")
+            self.cutouts = Sprites(**tensors)
+        except (SafetensorError, RuntimeError, KeyError, TypeError) as error:
+            raise ValueError("it or the cut-outs are not this perceiver's") from error
 
 
 def _crowding(pictures: Pictures) -> float:

@@ -20,7 +20,8 @@ def captioned(image: Image.Image, lines: Sequence[str], marked: Collection[str] 
     tile.paste(image.resize((width, height), Image.Resampling.LANCZOS))
     pen = ImageDraw.Draw(tile)
     for number, line in enumerate(lines):
-        pen.text((6, height + 4 + _LINE * number), line, _MARKED if line in marked else _PLAIN, font_size=14)
+        text = line.encode("unicode_escape").decode()  # Pillow's own font has little beyond ASCII
+        pen.text((6, height + 4 + _LINE * number), text, _MARKED if line in marked else _PLAIN, font_size=14)
     return tile
 
 

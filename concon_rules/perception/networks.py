@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from concon_rules.scenes.clevr import COLORS, MATERIALS, SHAPES
+from concon_rules.support.devices import memory_format
 
 CELL = 2  # half-resolution pixels a cell of the detector's output
 CROP_SIDE = 32
@@ -18,7 +19,7 @@ def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
 
 
 def _standardised(pixels: Tensor) -> Tensor:
-    return ((pixels - 110) / 50).contiguous(memory_format=torch.channels_last)
+    return ((pixels - 110) / 50).contiguous(memory_format=memory_format(pixels.device))
 
 
 class Detector(nn.Module):

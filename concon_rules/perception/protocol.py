@@ -33,4 +33,4 @@ class Perceiver(Protocol):
         """Its `weights`, and its `cutouts`: whatever else it carries between tasks. Both are safetensors files."""
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
-        """Take up what `dump` returned."""
+        """Take up what `dump` returned. Anything else is a ValueError."""

@@ -10,9 +10,11 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from concon_rules.reporting.sources import RunView
 from concon_rules.reporting.tables import grouped, replicas
+from concon_rules.support.text import as_unicode
 
 _GOOD, _SHORTCUT, _BAD, _QUIET = "#1b7f5c", "#d98a00", "#b3261e", "#8a9099"
 _MOST_BARS = 14
@@ -26,7 +28,9 @@ def _canvas(height: float) -> tuple[Figure, Axes]:
 
 
 def _literal(text: str, width: int = 28) -> str:
-    """Wrapped, and never read as mathematics."""
+    """Wrapped, and never read as mathematics. What the font lacks is given by its code point, not as an empty box."""
+    font = get_font(findfont(FontProperties()))
+    text = "".join(char if font.get_char_index(ord(char)) else f"(U+{ord(char):04X})" for char in as_unicode(text))
     return textwrap.fill(text, width).replace("$", r"\$")
 
 

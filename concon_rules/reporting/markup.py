@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from concon_rules.reporting.tables import Table
+from concon_rules.support.text import as_unicode
 
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
@@ -33,7 +34,7 @@ def _latex_character(char: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    return "".join(map(_latex_character, unicodedata.normalize("NFC", text)))
+    return "".join(map(_latex_character, unicodedata.normalize("NFC", as_unicode(text))))
 
 
 def _with_columns(table: Table, caption: str, kept: Sequence[int]) -> Table:

@@ -1,6 +1,5 @@
 """Read what a report is made from."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +10,14 @@ from concon_rules.induction.corrections import Correction
 from concon_rules.induction.records import TaskReport
 from concon_rules.logic.conditions import formula_holds
 from concon_rules.logic.parsing import parse_rule
-from concon_rules.runs.evidence import evidence_path
+from concon_rules.runs.comparisons import read_comparison
+from concon_rules.runs.evidence import read_evidence
 from concon_rules.runs.run import Run
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.reading import read_scene
 from concon_rules.scenes.vocabulary import Vocabulary
-from concon_rules.support.errors import ConconError, warn
-from concon_rules.support.files import read_json
+from concon_rules.support.files import is_there, real_path
+from concon_rules.support.text import as_unicode
 
 
 @dataclass(frozen=True)
@@ -90,38 +90,19 @@ def parts_of(report: dict[str, Any]) -> list[dict[str, Any]]:
 def read_sources(paths: Sequence[Path]) -> tuple[list[RunView], list[dict[str, Any]]]:
     """The runs and the comparisons among some folders. A folder given twice counts once."""
     runs, comparisons = [], []
-    folders = {path.resolve(): path for path in paths}
+    folders = {real_path(path): path for path in paths}
     for resolved, path in folders.items():
-        if (path / "comparison.json").exists():
-            comparisons.append(_read_comparison(path / "comparison.json"))
+        if is_there(path / "comparison.json"):
+            comparisons.append(read_comparison(path / "comparison.json"))
         else:
             unique = sum(other.name == resolved.name for other in folders) == 1
-            runs.append(_read_run(path, resolved.name if unique else str(path)))
+            runs.append(_read_run(path, as_unicode(resolved.name if unique else str(path))))
     return runs, comparisons
-
-
-def _read_comparison(path: Path) -> dict[str, Any]:
-    remedy = "Repeat the compare command, which writes it anew."
-    comparison = read_json(path, remedy)
-    if not (isinstance(comparison, dict) and comparison.get("rows") and comparison.get("scenario")):
-        raise ConconError(f"{path} holds no finished job. {remedy}")
-    return comparison
 
 
 def _read_run(path: Path, name: str) -> RunView:
     run = Run.open(path)
     learner = run.learner
-    exhibits = [_read_exhibits(evidence_path(path, task)) for task in range(len(learner.history_))]
+    exhibits = [read_evidence(path, task, learner.vocabulary_) for task in range(len(learner.history_))]
     verdicts, corrections = learner.history_[-1].parts, learner.corrections_
     return RunView(name, run.metrics(), exhibits, learner.vocabulary_, verdicts, corrections, learner.n_exemplars_)
-
-
-def _read_exhibits(path: Path) -> list[dict[str, Any]]:
-    try:
-        exhibits = read_json(path, "")
-        for exhibit in exhibits:
-            base64.b64decode(exhibit["jpeg"] or "", validate=True)
-        return exhibits
-    except (ValueError, KeyError, TypeError):
-        warn(f"{path} is missing or damaged, so the report lacks that task's pictures.")
-        return []

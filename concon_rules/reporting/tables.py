@@ -182,7 +182,8 @@ def provenance_table(run: RunView) -> Table:
     environments = grouped((task["environment"] for task in tasks), str)
     rows = [
         ["Data", f"The {settings['scenario']} scenario of {data}." if settings["scenario"] else f"{data}."],
-        ["Tasks", f"{sizes}, one at a time. Test and unconfounded images were never trained on."],
+        ["Tasks", f"{sizes}, one at a time."],
+        ["Held out", wording.overlap_in_words(run.metrics)],
         ["Labels", labels + " Scene JSON was read to score perception." * settings["score_scenes"]],
         ["Knowledge as code", f"{code} Neither the rule nor the confounders."],
         *(["Your correction", told] for told in corrections_told(run)),

@@ -1,7 +1,6 @@
 """Assemble a report and write its files."""
 
 import base64
-import re
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -12,14 +11,20 @@ from matplotlib.figure import Figure
 
 from concon_rules.logic.english import scene_in_words
 from concon_rules.reporting import figures, tables
+from concon_rules.reporting.folder import PAGE, save_report
 from concon_rules.reporting.markup import as_latex, as_markdown
 from concon_rules.reporting.sources import RunView, read_sources
 from concon_rules.reporting.tables import Table
-from concon_rules.runs.wording import caveats, how_to_settle, stale_scores
-from concon_rules.support.files import write_file
+from concon_rules.runs.wording import (
+    caveats,
+    has_leak,
+    how_to_settle,
+    overlap_in_words,
+    perception_problem,
+    stale_scores,
+)
 from concon_rules.support.formatting import byte_size, percent
-
-_FIGURE_FILE = re.compile(r"(run|comparison)[0-9]+-[a-z0-9-]+\.pdf|buffer-size\.pdf")
+from concon_rules.support.text import as_unicode
 
 
 class _Parts:
@@ -56,17 +61,13 @@ def write_report(paths: Sequence[Path], out: Path) -> list[str]:
     )
     # LaTeX holds only so many floats at once.
     latex = [as_latex(table) + "\\clearpage\n" * (number % 12 == 0) for number, table in enumerate(parts.tables, 1)]
-    written: dict[str, str | bytes] = {
+    texts = {
         "tables.tex": "% Needs \\usepackage{booktabs}\n\n" + "\n".join(latex),
         "tables.md": "\n".join(map(as_markdown, parts.tables)),
-        **parts.pdfs,
-        "report.html": page,
+        PAGE: page,
     }
-    for name, content in written.items():
-        write_file(out / name, content)
-    for stale in out.iterdir():
-        if _FIGURE_FILE.fullmatch(stale.name) and stale.name not in written:
-            stale.unlink()
+    written = {name: as_unicode(text).encode() for name, text in texts.items()} | parts.pdfs
+    save_report(out, written)
     return list(written)
 
 
@@ -81,6 +82,8 @@ def _run_section(run: RunView, key: str, parts: _Parts) -> dict[str, Any]:
         "vocabulary": run.vocabulary,
         "verdicts": run.verdicts,
         "caveats": caveats(run.metrics),
+        "perception_problem": perception_problem(run.metrics),
+        "leak": overlap_in_words(run.metrics) if has_leak(run.metrics) else None,
         "corrections": tables.corrections_told(run),
         "stale_scores": stale_scores(run.metrics),
         "grounds": parts.table(tables.grounds_table(run)),

@@ -4,23 +4,49 @@ import base64
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, PositiveInt, TypeAdapter
 
 from concon_rules.datasets.images import read_image
 from concon_rules.induction.records import TaskReport
 from concon_rules.perception.drawing import annotate, encoded
 from concon_rules.runs.predictions import Case
 from concon_rules.scenes.labels import Label, class_name
-from concon_rules.scenes.reading import as_dict
+from concon_rules.scenes.reading import as_dict, read_scenes
 from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.errors import ConconError, warn
 from concon_rules.support.files import write_json
+from concon_rules.support.records import read_record
 
 _A_ROLE = 4
 _MOST_SPARES = 24
 
 
+class _Exhibit(BaseModel):
+    role: str
+    name: str
+    label: str
+    predicted: str
+    objects: list[dict[str, Any]]
+    jpeg: Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]+=*$")] | None  # in base64
+    width: PositiveInt | None = None
+    height: PositiveInt | None = None
+
+
 def evidence_path(run: Path, task: int) -> Path:
     return run / "evidence" / f"task-{task}.json"
+
+
+def read_evidence(run: Path, task: int, vocabulary: Vocabulary) -> list[dict[str, Any]]:
+    path, consequence = evidence_path(run, task), "So the report lacks that task's pictures."
+    try:
+        exhibits = [exhibit.model_dump() for exhibit in read_record(TypeAdapter(list[_Exhibit]), path, consequence)]
+        read_scenes(exhibits, vocabulary, [f"{path}, entry {number}" for number in range(len(exhibits))])
+    except ConconError as error:
+        warn(str(error).removesuffix(f" {consequence}") + f" {consequence}")
+        return []
+    return exhibits
 
 
 def keep_evidence(

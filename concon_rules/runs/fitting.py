@@ -5,18 +5,21 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from concon_rules.datasets.examples import EXTRACT_AGAIN, Dataset, check_ids
+from concon_rules.datasets.examples import EXTRACT_AGAIN, Dataset
+from concon_rules.datasets.ids import check_ids, warn_of_gaps
 from concon_rules.datasets.layout import SAMPLE
 from concon_rules.induction.language import Language, as_language
 from concon_rules.runs.inputs import Checked, as_path, open_dataset
+from concon_rules.runs.overlap import warn_of_overlap
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import judge
 from concon_rules.runs.records import Score, Settings
 from concon_rules.runs.run import Run, StrPath
-from concon_rules.runs.store import Model, begun_settings, load_model, manifest_path, save_intent
-from concon_rules.support.errors import ConconError, warn
-from concon_rules.support.files import sole_writer, visible_entries, write_submission
+from concon_rules.runs.store import Model, begun_settings, load_model, manifest_path, save_intent, saved_intent
+from concon_rules.support.errors import ConconError, kind_of, warn
+from concon_rules.support.files import is_same_file, is_there, sole_writer, visible_entries, write_submission
 
+_MOST_EFFORT = 100_000  # months of training
 _LEFT_BY_A_KILL = {"model", "evidence", "perception.png"}
 
 
@@ -44,6 +47,8 @@ def fit(
     """
     if out is None:
         raise ConconError("fit needs a folder to save the run in. Give out=.")
+    if on_task is not None and not callable(on_task):
+        raise ConconError(f"on_task is {kind_of(on_task)}. Give a function that takes the run.")
     given: dict[str, Any] = {"scenario": scenario, "seed": seed, "buffer_size": buffer_size, "effort": effort}
     given |= {name: str(as_path(path, name)) for name, path in (("data", data), ("labels", labels)) if path is not None}
     given |= {"use_scenes": bool(use_scenes) or None, "score_scenes": bool(score_scenes) or None}
@@ -58,9 +63,14 @@ def fit(
     settings = replace(settings, scenario=settings.scenario or dataset.scenario, from_objects=from_objects)
     tasks = [Checked.for_training(examples, settings.use_scenes or from_objects) for examples in dataset.train.values()]
     held_out = {name: Checked.of(examples, settings.score_scenes) for name, examples in dataset.held_out.items()}
+    unconfounded = None
     if dataset.unconfounded:
-        check_ids(dataset.unconfounded)
-        Checked.of(dataset.unconfounded)
+        warn_of_gaps(dataset.unconfounded, check_ids(dataset.unconfounded), is_submission=True)
+        unconfounded = Checked.of(dataset.unconfounded)
+        predictions = out / predictions_name(sample=settings.data is None)
+        if any(given and is_same_file(Path(given), predictions) for given in (settings.data, settings.labels)):
+            raise ConconError(f"{predictions} is an input, and the run writes its predictions there. Move it away.")
+    warn_of_overlap(tasks, [*held_out.values(), *filter(None, [unconfounded])])
     if len({task.fingerprint for task in tasks}) < len(tasks):
         warn(f"Two tasks in {source} hold the same examples, so the later one can rule nothing out.")
     others = [*dataset.train.values(), *dataset.held_out.values(), *filter(None, [dataset.unconfounded])]
@@ -69,18 +79,24 @@ def fit(
     if not others[0].symbolic:
         from concon_rules.support.devices import choose_device
 
-        choose_device(device)
+        if settings.effort > _MOST_EFFORT:
+            raise ConconError(
+                f"The effort is {settings.effort:g}, and the limit is {_MOST_EFFORT:,}. The default is 1."
+            )
+        device = choose_device(device).type
 
     with sole_writer(out):
         model = _starting_model(out, settings, resume)
         if any(done.fingerprint != task.fingerprint for done, task in zip(model.tasks, tasks, strict=False)):
-            raise ConconError(f"{out} was begun on other images than those in {source}. Give the same --data.")
+            raise ConconError(
+                f"{out} was begun on other images or scenes than those in {source}. Give the same --data."
+            )
         if not model.tasks:
             save_intent(out, settings)
         pipeline = Pipeline(out, device, model)
         pipeline.expect(tasks[len(model.tasks) :])
         for task in tasks[len(model.tasks) :]:
-            pipeline.learn(task, held_out, dataset.held_out_split)
+            pipeline.learn(task, held_out, dataset.held_out_split, unconfounded)
             if on_task:
                 on_task(Run(pipeline))
         _finish(pipeline, dataset)
@@ -93,8 +109,11 @@ def predictions_name(sample: bool) -> str:
 
 
 def _starting_model(out: Path, settings: Settings, resume: bool) -> Model:
-    if not manifest_path(out).exists():
-        if others := {entry.name for entry in visible_entries(out)} - _LEFT_BY_A_KILL:
+    if not is_there(manifest_path(out)):
+        # Only a fit that has recorded its settings can have left files here.
+        own = _LEFT_BY_A_KILL if saved_intent(out) else set()
+        taken = (entry for entry in visible_entries(out) if not _is_empty_own_folder(entry))
+        if others := {entry.name for entry in taken} - own:
             raise ConconError(f"{out} already holds {min(others)}, and is not a run. Choose a new or empty --out.")
         return Model(settings, (), {})
     if not resume:
@@ -105,6 +124,10 @@ def _starting_model(out: Path, settings: Settings, resume: bool) -> Model:
         if name not in ("data", "labels") and begun != asdict(settings)[name]:
             raise ConconError(f"{out} was begun with {name} {begun}. Resume it with that, or choose another --out.")
     return model
+
+
+def _is_empty_own_folder(entry: Path) -> bool:
+    return entry.name in _LEFT_BY_A_KILL and entry.is_dir() and not visible_entries(entry)
 
 
 def _finish(pipeline: Pipeline, dataset: Dataset) -> None:

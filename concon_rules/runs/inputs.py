@@ -1,9 +1,12 @@
 """Examples that have been checked, so that no bad file turns up after training has begun."""
 
 import hashlib
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from os import PathLike
+from operator import eq
+from os import PathLike, fsdecode, fsencode
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +15,12 @@ from concon_rules.datasets.examples import Dataset, Examples
 from concon_rules.datasets.images import check_images
 from concon_rules.datasets.label_files import known_class, with_labels
 from concon_rules.datasets.layout import find_dataset, takes_labels
+from concon_rules.scenes.containers import is_frame
 from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.reading import read_scenes
 from concon_rules.scenes.scene import Scene
-from concon_rules.scenes.tables import is_frame
 from concon_rules.scenes.vocabulary import INFERRED, Vocabulary
-from concon_rules.support.errors import ConconError, kind_of, some_of
+from concon_rules.support.errors import ConconError, ConconWarning, kind_of, some_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Checked:
     examples: Examples
     fingerprint: str
     scenes: list[Any] | None
+    digests: list[str]  # one an example, equal only for copies
+    may_recur: bool  # scenes without places can be equal by chance
 
     @classmethod
     def of(cls, examples: Examples, with_scenes: bool = False, vocabulary: Vocabulary = INFERRED) -> "Checked":
@@ -32,14 +37,18 @@ class Checked:
         if examples.listed:
             read = read_listed(examples, vocabulary)
             digests = [str([(sorted(words.items()), place) for words, place in scene.things]) for scene in read]
+            contents, may_recur = digests, not all(scene.placed and scene.things for scene in read)
         elif scenes and examples.symbolic:
-            digests = [str([{k: v for k, v in thing.items() if k != "pixel_coords"} for thing in s]) for s in scenes]
+            digests = list(map(str, scenes))
+            contents = [str([{k: v for k, v in thing.items() if k != "pixel_coords"} for thing in s]) for s in scenes]
+            may_recur = any(map(eq, digests, contents))
         else:
-            digests = check_images(examples.files)
+            contents = digests = check_images(examples.files)
+            may_recur = False
         labelled = sorted(
-            zip(examples.labels or [0] * len(digests), digests, strict=True), key=lambda pair: (str(pair[0]), pair[1])
+            zip(examples.labels or [0] * len(digests), contents, strict=True), key=lambda pair: (str(pair[0]), pair[1])
         )
-        return cls(examples, hashlib.sha256(str(labelled).encode()).hexdigest(), scenes)
+        return cls(examples, hashlib.sha256(str(labelled).encode()).hexdigest(), scenes, digests, may_recur)
 
     @classmethod
     def for_training(cls, examples: Examples, use_scenes: bool, vocabulary: Vocabulary = INFERRED) -> "Checked":
@@ -68,7 +77,14 @@ def as_path(given: Any, role: str) -> Path:
             else "Give the path of a file or folder."
         )
         raise ConconError(f"The argument {role} is {kind_of(given)}, not a path. {remedy}")
-    return Path(given)
+    text = fsdecode(given)
+    try:
+        is_possible = b"\0" not in fsencode(text)
+    except UnicodeError:
+        is_possible = False
+    if not is_possible:
+        raise ConconError(f"The argument {role} is {text!r}, which no file here can be named. Check the path.")
+    return Path(text)
 
 
 def open_dataset(path: Path, scenario: str | None, labels: Any, classes: Sequence[Label] = ()) -> Dataset:
@@ -81,6 +97,13 @@ def open_dataset(path: Path, scenario: str | None, labels: Any, classes: Sequenc
         unconfounded = with_labels(unconfounded, labels, classes)
     held_out = {name: _among(examples, classes) for name, examples in dataset.held_out.items()}
     return replace(dataset, held_out=held_out, unconfounded=unconfounded and _among(unconfounded, classes))
+
+
+def training_at_hand(path: Path, scenario: str | None, labels: Any) -> list[Checked]:
+    """The training tasks beside data that is to be scored. Scoring does without them, so they raise nothing."""
+    with suppress(ConconError), warnings.catch_warnings(action="ignore", category=ConconWarning):
+        return list(map(Checked.of, find_dataset(path, scenario, labels=labels and Path(labels)).train.values()))
+    return []
 
 
 def read_listed(examples: Examples, vocabulary: Vocabulary) -> list[Scene]:

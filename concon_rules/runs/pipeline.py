@@ -16,14 +16,16 @@ from concon_rules.induction.deciding import Classifier
 from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.perception.pictures import Pictures
 from concon_rules.perception.protocol import Perceiver, Training
+from concon_rules.runs.doubts import diagnosis
 from concon_rules.runs.evidence import keep_evidence
 from concon_rules.runs.inputs import Checked, read_listed
 from concon_rules.runs.metrics import summarise
+from concon_rules.runs.overlap import overlap_of
 from concon_rules.runs.predictions import cases_of, score_of
 from concon_rules.runs.records import Score, TaskRecord, environment
 from concon_rules.runs.scene_scores import compare_scenes
 from concon_rules.runs.sheets import write_sheet
-from concon_rules.runs.store import Model, load_model, save_model
+from concon_rules.runs.store import Model, damaged_part, load_model, require_room, save_model
 from concon_rules.scenes.percepts import Percept, Quality
 from concon_rules.scenes.reading import read_scenes
 from concon_rules.support.errors import ConconError, some_of, warn
@@ -52,11 +54,23 @@ class Pipeline:
     def adopt(self, model: Model) -> None:
         self.model, settings = model, model.settings
         self._loaded_perceiver: Perceiver | None = None
+        self._trained_on = [task.quality for task in model.tasks if task.quality]  # and then the task being learned
         if model.parts:
-            self.learner = RuleLearner.from_json(model.parts["learner"])
+            self.learner = self._saved_learner()
         else:
             vocabulary = "infer" if settings.from_objects else None
             self.learner = RuleLearner(settings.buffer_size, vocabulary=vocabulary, language=settings.language)
+
+    def _saved_learner(self) -> RuleLearner:
+        try:
+            learner = RuleLearner.from_json(self.model.parts["learner"])
+        except ConconError as error:
+            raise damaged_part(
+                self.path, self.model, "learner", "it is no learner that this release can open"
+            ) from error
+        if len(getattr(learner, "history_", ())) != len(self.model.tasks):
+            raise damaged_part(self.path, self.model, "learner", "it has another number of tasks than run.json")
+        return learner
 
     @property
     def classifier(self) -> Classifier:
@@ -65,16 +79,21 @@ class Pipeline:
     def metrics(self) -> dict[str, Any]:
         return summarise(self.model, self.learner)
 
-    def percepts(self, examples: Examples, batches: Iterable[Pictures] | None = None) -> list[Percept]:
-        """`batches` are the examples' images, where they have been decoded already."""
+    def percepts(self, examples: Examples) -> list[Percept]:
         if examples.symbolic:
             return list(map(Percept.certain, read_listed(examples, self.learner.vocabulary_)))
-        perceiver = self._perceiver
-        batches = batches or in_batches(examples.files, "perceiving")
-        percepts = [percept for batch in batches for percept in perceiver.perceive(batch)]
-        if doubt := Quality.of(percepts).doubt:
-            warn(f"The images in {examples.folder} do not look like CLEVR to this run: {doubt}. Distrust the result.")
+        percepts = self._perceived(in_batches(examples.files, "perceiving"))
+        self._warn_of_doubt(examples, Quality.of(percepts))
         return percepts
+
+    def _perceived(self, batches: Iterable[Pictures]) -> list[Percept]:
+        perceiver = self._perceiver
+        return [percept for batch in batches for percept in perceiver.perceive(batch)]
+
+    def _warn_of_doubt(self, examples: Examples, quality: Quality) -> None:
+        if quality.doubt:
+            cause, remedy = diagnosis(quality, self._trained_on, self.model.settings.effort)
+            warn(f"Distrust the result for {examples.folder}: {cause} ({quality.doubt}). {remedy}")
 
     def expect(self, tasks: Sequence[Checked]) -> None:
         """Until these are learned, the run is unfinished."""
@@ -82,8 +101,14 @@ class Pipeline:
         new = {task.fingerprint: task.examples.name for task in tasks if task.fingerprint not in learned}
         self.model = replace(self.model, pending=self.model.pending | new)
 
-    def learn(self, task: Checked, held_out: Mapping[str, Checked], split: str | None) -> None:
-        """Learn from `task` alone, score on `held_out`, and save. The caller holds the run's lock."""
+    def learn(
+        self, task: Checked, held_out: Mapping[str, Checked], split: str | None, unconfounded: Checked | None = None
+    ) -> None:
+        """Learn from `task` alone, score on `held_out`, and save. The caller holds the run's lock.
+
+        `unconfounded` is only searched for copies of the training examples.
+        """
+        require_room(self.path, len(self.model.tasks) + 1)
         started, parts = time.perf_counter(), dict(self.model.parts)
         try:
             if task.examples.symbolic:
@@ -107,6 +132,7 @@ class Pipeline:
                 training_steps=steps,
                 split=split,
                 environment=environment("cpu" if task.examples.symbolic else self._perceiver.device_name),
+                overlap=overlap_of(task, list(held_out.values()), unconfounded),
                 **measured,
             )
             pending = {key: name for key, name in self.model.pending.items() if key != task.fingerprint}
@@ -148,9 +174,13 @@ class Pipeline:
                 f"{self.path} learned from objects alone and cannot read images. Give it a table or scene JSON."
             )
         if self._loaded_perceiver is None:
-            self._loaded_perceiver = new_perceiver(self.model.settings.seed, self._device)
-            if parts:
-                self._loaded_perceiver.restore(parts)
+            perceiver = new_perceiver(self.model.settings.seed, self._device)
+            try:
+                if parts:
+                    perceiver.restore(parts)
+            except ValueError as error:
+                raise damaged_part(self.path, self.model, "weights", error) from error
+            self._loaded_perceiver = perceiver
         return self._loaded_perceiver
 
     def _train_perceiver(self, task: Checked) -> tuple[int, list[Percept]]:
@@ -167,8 +197,11 @@ class Pipeline:
         except ConconError as error:
             raise ConconError(f"{task.examples.folder}: {error}") from error
         batches = chain([pictures], in_batches([files[at] for at in rest], "perceiving"))
-        by_position = dict(zip(chosen + rest, self.percepts(task.examples, batches), strict=True))
-        return steps, [by_position[at] for at in range(len(files))]
+        by_position = dict(zip(chosen + rest, self._perceived(batches), strict=True))
+        percepts = [by_position[at] for at in range(len(files))]
+        self._trained_on.append(Quality.of(percepts))
+        self._warn_of_doubt(task.examples, self._trained_on[-1])
+        return steps, percepts
 
     def _measure(self, task: Checked, percepts: list[Percept], held_out: Mapping[str, Checked]) -> dict[str, Any]:
         """The measured fields of a task's record. Keeps the pictures for people on the way."""

@@ -21,7 +21,9 @@ from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import some_of
-from concon_rules.support.files import write_csv
+from concon_rules.support.files import read_bytes, write_csv
+
+_DETAILS_HEADER = ("ID", "TARGET", "probability", "reason", "rule", "rule_source")
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,12 @@ def write_details(path: Path, predictions: Sequence[Prediction], used: Classifie
 
     rules = {label: rule_and_source(label) for label in used.classes}
     rows = [(p.id, p.label, round(p.probability, 4), p.reason, *rules[p.label]) for p in predictions]
-    write_csv(path, [("ID", "TARGET", "probability", "reason", "rule", "rule_source"), *rows])
+    write_csv(path, [_DETAILS_HEADER, *rows])
+
+
+def holds_details(path: Path) -> bool:
+    """Whether `write_details` wrote this file."""
+    return path.is_file() and read_bytes(path, "Move it away.").startswith(f"{','.join(_DETAILS_HEADER)}\n".encode())
 
 
 @dataclass(frozen=True)

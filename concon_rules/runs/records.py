@@ -14,7 +14,8 @@ from concon_rules.induction.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.induction.language import Language
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.percepts import Quality
-from concon_rules.support.errors import ConconError
+from concon_rules.support.errors import ConconError, kind_of
+from concon_rules.support.records import Amount, Share, Tally
 from concon_rules.version import __version__
 
 MAX_BUFFER_SIZE = 1000
@@ -39,22 +40,34 @@ class Settings:
             if not isinstance(value, Integral) or not 0 <= int(value) <= most:
                 raise ConconError(f"The {name.replace('_', ' ')} is {value!r}. Give a whole number from 0 to {most}.")
             object.__setattr__(self, name, int(value))  # NumPy's numbers are not JSON
-        if isinstance(self.language, dict):
-            object.__setattr__(self, "language", Language(**self.language))
-        object.__setattr__(self, "effort", float(self.effort))
-        if not (math.isfinite(self.effort) and self.effort > 0):
-            raise ConconError(f"The effort is {self.effort}. Give a number above 0; the default is 1.")
+        if not isinstance(self.scenario, str | None):
+            raise ConconError(f"The scenario is {kind_of(self.scenario)}. Give its name, such as 'strict'.")
+        try:
+            effort = float(self.effort)
+        except (TypeError, ValueError, OverflowError):
+            effort = math.nan
+        if not 0 < effort < math.inf:
+            raise ConconError(f"The effort is {self.effort!r}. Give a number above 0; the default is 1.")
+        object.__setattr__(self, "effort", effort)
 
 
 @dataclass(frozen=True)
 class Score:
     """With more than two classes every example counts as a positive, of its own class."""
 
-    negatives: int
-    negatives_right: int
-    positives: int
-    positives_right: int
-    by_class: dict[str, dict[str, int]] = field(default_factory=dict)  # `examples` and `right`; empty for 0 and 1
+    negatives: Tally
+    negatives_right: Tally
+    positives: Tally
+    positives_right: Tally
+    by_class: dict[str, dict[str, Tally]] = field(default_factory=dict)  # `examples` and `right`; empty for 0 and 1
+
+    def __post_init__(self) -> None:
+        if any(own.keys() != {"examples", "right"} for own in self.by_class.values()):
+            raise ValueError("a class lacks its counts")
+        counts = [(self.negatives_right, self.negatives), (self.positives_right, self.positives)]
+        counts += [(own["right"], own["examples"]) for own in self.by_class.values()]
+        if not self.negatives + self.positives or any(right > examples for right, examples in counts):
+            raise ValueError("its counts do not add up")
 
     @classmethod
     def of(cls, labels: Sequence[Label], predictions: Sequence[Label], classes: Sequence[Label] = BINARY) -> "Score":
@@ -84,29 +97,30 @@ def right_by_class(score: dict[str, Any]) -> dict[str, tuple[int, int]]:
 
 
 @dataclass(frozen=True)
+class Overlap:
+    """How many of the held-out examples that were at hand are also among a task's training examples."""
+
+    test_sets: str  # their fingerprint
+    test: Tally
+    unconfounded: Tally | None  # None where there were none
+    by_chance: bool  # scenes in few words recur without having been copied
+
+
+@dataclass(frozen=True)
 class TaskRecord:
     name: str
     fingerprint: str  # of its files and labels, to notice the same task given twice
-    seconds: float
-    training_steps: int
+    seconds: Amount
+    training_steps: Tally
     quality: Quality | None  # None when the task came as scenes
     training_score: Score
     split: str | None  # where `scores` were measured
     scores: dict[str, Score]  # every task's, after learning this one
-    scene_scores: dict[str, float] | None  # perception against scene JSON, if the user asked
+    scene_scores: dict[str, Share] | None  # perception against scene JSON, if the user asked
     environment: dict[str, str]
     unconfounded: Score | None = None  # where `fit` ended here and those images had labels
     scored_rule: str | None = None  # what the scores are of, once a correction has followed
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "TaskRecord":
-        nested: dict[str, Any] = {
-            "quality": saved["quality"] and Quality(**saved["quality"]),
-            "training_score": Score(**saved["training_score"]),
-            "unconfounded": Score(**saved["unconfounded"]) if saved.get("unconfounded") else None,
-            "scores": {name: Score(**score) for name, score in saved["scores"].items()},
-        }
-        return cls(**saved | nested)
+    overlap: Overlap | None = None  # None if there was nothing held out, or before format 4
 
 
 def environment(device: str) -> dict[str, str]:

@@ -1,27 +1,30 @@
 """The public face of a saved run."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from concon_rules.datasets.annotations import scenes_of
-from concon_rules.datasets.examples import Dataset, Examples, check_ids, open_images
+from concon_rules.datasets.examples import Dataset, Examples, open_images
+from concon_rules.datasets.ids import check_ids, warn_of_gaps
 from concon_rules.datasets.layout import open_tasks
 from concon_rules.datasets.sources import Entry
 from concon_rules.induction.deciding import Classifier
 from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.logic.rules import Rule
-from concon_rules.runs.inputs import Checked, as_path, open_dataset
+from concon_rules.runs.inputs import Checked, as_path, open_dataset, training_at_hand
+from concon_rules.runs.overlap import warn_of_overlap
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import Prediction, cases_of, check_percepts, judge, score_of, with_user_rules
 from concon_rules.runs.scene_scores import compare_scenes
 from concon_rules.runs.store import load_model
+from concon_rules.scenes.containers import is_frame
 from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.percepts import Percept
-from concon_rules.scenes.tables import frame_scenes, is_frame
+from concon_rules.scenes.tables import frame_scenes
 from concon_rules.support.errors import ConconError, warn
 from concon_rules.support.files import sole_writer
 
@@ -37,7 +40,7 @@ class Run:
 
     @classmethod
     def open(cls, path: StrPath, device: str = "auto") -> Self:
-        return cls(Pipeline(Path(path), device))
+        return cls(Pipeline(as_path(path, "path"), device))
 
     @property
     def path(self) -> Path:
@@ -69,7 +72,8 @@ class Run:
             for one in opened
         ]
         classes = sorted_classes(self._pipeline.classifier.classes, (label for one in tasks for label in one.labels))
-        dataset = open_dataset(as_path(data, "data"), settings.scenario, None, classes) if data else Dataset({})
+        has_data = bool(data) if isinstance(data, str) else data is not None
+        dataset = open_dataset(as_path(data, "data"), settings.scenario, None, classes) if has_data else Dataset({})
         held_out = {
             name: Checked.of(examples, vocabulary=learner.vocabulary_) for name, examples in dataset.held_out.items()
         }
@@ -82,10 +86,11 @@ class Run:
                 raise ConconError(f"{task} was already learned, as task {number} of {self.path}. Give a new task.")
             if len(new) < len(tasks):
                 warn(f"Left out {len(tasks) - len(new)} of the tasks of {task}, which were already learned.")
+            warn_of_overlap([*new, *self._learned_among(held_out.values())], list(held_out.values()))
             self._pipeline.expect(new)
             for one in new:
                 self._pipeline.learn(one, held_out, dataset.held_out_split)
-        if data and (name := self._pipeline.model.tasks[-1].name) not in held_out:
+        if has_data and (name := self._pipeline.model.tasks[-1].name) not in held_out:
             warn(f"{data} has no test set named {name}, so this task's accuracy and the average are unknown.")
         return self
 
@@ -113,6 +118,7 @@ class Run:
         else:
             examples = open_images(as_path(images, "images"))
         used, ids, percepts = classifier_in_force(self, rule), check_ids(examples), self._pipeline.percepts(examples)
+        warn_of_gaps(examples, ids)
         check_percepts(used, percepts)
         return judge(used, ids, percepts)
 
@@ -121,7 +127,8 @@ class Run:
     ) -> dict[str, Any]:
         """Score the run as it stands, changing nothing. `labels` is a CSV of answers for the unconfounded images."""
         used = classifier_in_force(self, rule)
-        dataset = open_dataset(as_path(data, "data"), self._pipeline.model.settings.scenario, labels, used.classes)
+        path, scenario = as_path(data, "data"), self._pipeline.model.settings.scenario
+        dataset = open_dataset(path, scenario, labels, used.classes)
         groups = dict(dataset.held_out)
         if dataset.unconfounded and dataset.unconfounded.labels:
             groups["unconfounded"] = dataset.unconfounded
@@ -129,6 +136,8 @@ class Run:
             raise ConconError(
                 f"{data} has no test or val examples, nor labelled unconfounded ones. Add some, or give --labels."
             )
+        checked = [Checked.of(examples, vocabulary=self.learner.vocabulary_) for examples in groups.values()]
+        warn_of_overlap(self._learned_among([*training_at_hand(path, scenario, labels), *checked]), checked)
         annotated = [name for name, examples in dataset.held_out.items() if score_scenes and not examples.symbolic]
         scenes = [scene for name in annotated for scene in scenes_of(groups[name])]
         percepts = {name: self._pipeline.percepts(examples) for name, examples in groups.items()}
@@ -141,6 +150,11 @@ class Run:
             "scores": {name: asdict(score) | {"accuracy": score.accuracy} for name, score in scores.items()},
             "perception": compare_scenes(scenes, [p for name in annotated for p in percepts[name]]) if scenes else None,
         }
+
+    def _learned_among(self, candidates: Iterable[Checked]) -> list[Checked]:
+        """A run keeps one fingerprint a task, so only a task that is whole can be recognised."""
+        learned = {task.fingerprint for task in self._pipeline.model.tasks}
+        return list({one.fingerprint: one for one in candidates if one.fingerprint in learned}.values())
 
 
 def classifier_in_force(run: Run, rule: GivenRule) -> Classifier:

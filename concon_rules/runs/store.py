@@ -6,17 +6,45 @@ the folder holds a whole model: the one before a task or a correction, or the on
 
 import hashlib
 import json
+import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
 
 from concon_rules.runs.records import Settings, TaskRecord
 from concon_rules.scenes.clevr import ATTRIBUTES
 from concon_rules.support.errors import ConconError, some_of
-from concon_rules.support.files import PARTIAL_SUFFIX, read_json, write_file, write_json
+from concon_rules.support.files import LOCK_NAME, PARTIAL_NAME, is_there, read_bytes, read_json, write_file, write_json
+from concon_rules.support.records import Tally, as_record, read_record
 
-FORMAT_VERSION = 3  # earlier formats lack some fields, which have defaults; the learner migrates its own part
+FORMAT_VERSION = 4  # earlier formats lack some fields, which have defaults; the learner migrates its own part
 _SUFFIXES = {"learner": "json", "weights": "safetensors", "cutouts": "safetensors"}
+_PART_NAME = r"^(learner-[0-9]+(-r[0-9]+)?\.json|(weights|cutouts)-[0-9]+\.safetensors)$"
+_INTENT, _JOURNAL = ".settings.json", ".saving.json"
+_OWN_FILE = re.compile(r"model/.*|evidence/task-[0-9]+\.json|metrics\.json|perception\.png")
 _REMEDY = "Restore the run from a copy, or fit it again."
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    format_version: Annotated[int, Field(ge=1)]
+    vocabulary: dict[str, tuple[str, ...]] | None
+    settings: Settings
+    tasks: Annotated[tuple[TaskRecord, ...], Field(min_length=1)]
+    sha256: dict[str, str]
+    pending: dict[str, str] = field(default_factory=dict)
+    revision: Tally = 0
+
+    def part_paths(self, run: Path) -> dict[str, Path]:
+        parts = _SUFFIXES if "weights" in self.sha256 else ["learner"]
+        return {part: _part_path(run, part, len(self.tasks), self.revision) for part in parts}
+
+
+_MANIFEST, _SETTINGS = TypeAdapter(_Manifest), TypeAdapter(Settings)
+_PART_NAMES = TypeAdapter(list[Annotated[str, Field(pattern=_PART_NAME)]])
 
 
 @dataclass(frozen=True)
@@ -44,19 +72,33 @@ def manifest_path(run: Path) -> Path:
     return run / "model" / "run.json"
 
 
-def _intent_path(run: Path) -> Path:
-    return run / ".settings.json"
+def is_run(folder: Path) -> bool:
+    """Finished, or only begun."""
+    return is_there(manifest_path(folder)) or is_there(folder / _INTENT)
+
+
+def run_that_owns(file: Path) -> Path | None:
+    """The run of which this absolute path is one of the files, predictions aside."""
+    for folder in file.parents[:2]:
+        name = file.relative_to(folder).as_posix().lower()  # some disks ignore case
+        is_own = _OWN_FILE.fullmatch(name) or name in (_INTENT, _JOURNAL, LOCK_NAME)
+        if is_own and is_run(folder):
+            return folder
+    return None
 
 
 def save_intent(run: Path, settings: Settings) -> None:
     """Until the first task is saved, this is all that a resumed `fit` has to go by."""
-    write_json(_intent_path(run), asdict(settings))
+    write_json(run / _INTENT, asdict(settings))
+
+
+def saved_intent(run: Path) -> Settings | None:
+    remedy = "Move it away to begin again, or choose another --out."
+    return read_record(_SETTINGS, run / _INTENT, remedy) if is_there(run / _INTENT) else None
 
 
 def begun_settings(run: Path) -> Settings | None:
-    if manifest_path(run).exists():
-        return load_model(run).settings
-    return Settings(**read_json(_intent_path(run), "Delete it.")) if _intent_path(run).exists() else None
+    return load_model(run).settings if is_there(manifest_path(run)) else saved_intent(run)
 
 
 def _part_path(run: Path, part: str, tasks: int, revision: int) -> Path:
@@ -64,21 +106,45 @@ def _part_path(run: Path, part: str, tasks: int, revision: int) -> Path:
     return run / "model" / f"{part}-{tasks}{revised}.{_SUFFIXES[part]}"
 
 
+def _written_parts(run: Path) -> set[Path]:
+    """Those that the run lists, and those of a save that was cut short. Any other file is the user's."""
+    names = read_record(_PART_NAMES, run / _JOURNAL, "Move it away.") if is_there(run / _JOURNAL) else []
+    listed = _read_manifest(run).part_paths(run).values() if is_there(manifest_path(run)) else []
+    return {*listed, *(run / "model" / name for name in names)}
+
+
+def require_room(run: Path, tasks: int, revision: int = 0) -> None:
+    """Refuse to save over a file that the run did not write."""
+    written = _written_parts(run)
+    for part in ["learner"] if revision else _SUFFIXES:
+        if (path := _part_path(run, part, tasks, revision)) not in written and is_there(path):
+            raise ConconError(f"{path} is not one of the run's files, and the run needs that name. Move it away.")
+
+
 def save_model(run: Path, model: Model) -> None:
+    require_room(run, len(model.tasks), model.revision)
+    earlier = _written_parts(run)
     current = {_part_path(run, part, len(model.tasks), model.revision): model.parts[part] for part in model.parts}
+    write_json(run / _JOURNAL, sorted(path.name for path in earlier | current.keys()))
     for path, content in current.items():
         write_file(path, content)
     write_file(manifest_path(run), model.manifest())
-    _intent_path(run).unlink(missing_ok=True)
-    for pattern in (f".*{PARTIAL_SUFFIX}", *(f"{part}-*.{suffix}" for part, suffix in _SUFFIXES.items())):
-        for stale in set((run / "model").glob(pattern)) - current.keys():
-            stale.unlink()
+    unfinished = [path for path in (run / "model").iterdir() if PARTIAL_NAME.fullmatch(path.name)]
+    for stale in [*(earlier - current.keys()), *unfinished, run / _JOURNAL]:
+        stale.unlink(missing_ok=True)
+    with suppress(ConconError):  # a file that is no intent is someone else's
+        if saved_intent(run):
+            (run / _INTENT).unlink()
 
 
 def load_model(run: Path) -> Model:
-    if not manifest_path(run).is_file():
+    if not is_there(manifest_path(run)):
+        if run.is_file():
+            raise ConconError(f"{run} is a file. Give the folder that `concon-rules fit` wrote; extract a zip first.")
         if inner := sorted(path.parents[1] for path in run.glob("*/model/run.json")):
             raise ConconError(f"{run} is not a run, but holds some: {some_of(inner)}. Name the one that you mean.")
+        if is_there(run / _INTENT):
+            raise ConconError(f"{run} holds no finished task. Go on with `concon-rules fit --resume`.")
         cause = "has no model/run.json, so it holds no finished task" if run.exists() else "does not exist"
         raise ConconError(f"{run} {cause}. Give the folder that `concon-rules fit` wrote, or run fit first.")
     try:
@@ -87,23 +153,26 @@ def load_model(run: Path) -> Model:
         return _read(run)  # another process may have finished a task while the parts were being read
 
 
-def _read(run: Path) -> Model:
+def damaged_part(run: Path, model: Model, part: str, cause: object) -> ConconError:
+    """For a part whose checksum is right, and whose content is not."""
+    return ConconError(f"Cannot use {_part_path(run, part, len(model.tasks), model.revision)}: {cause}. {_REMEDY}")
+
+
+def _read_manifest(run: Path) -> _Manifest:
     path = manifest_path(run)
     saved = read_json(path, _REMEDY)
-    try:
-        if saved["format_version"] > FORMAT_VERSION:
-            raise ConconError(f"{path} is in format {saved['format_version']}. Upgrade concon-rules to open it.")
-        if "weights" in saved["sha256"] and saved["vocabulary"] != {
-            name: list(values) for name, values in ATTRIBUTES.items()
-        }:
-            raise ConconError(f"{path} has another vocabulary than CLEVR's. {_REMEDY}")
-        tasks = tuple(map(TaskRecord.from_dict, saved["tasks"]))
-        parts, revision = {}, saved.get("revision", 0)
-        for part in ("learner", "weights", "cutouts") if "weights" in saved["sha256"] else ("learner",):
-            file = _part_path(run, part, len(tasks), revision)
-            parts[part] = file.read_bytes() if file.is_file() else b""
-            if hashlib.sha256(parts[part]).hexdigest() != saved["sha256"][part]:
-                raise ConconError(f"{file} is missing or damaged. {_REMEDY}")
-        return Model(Settings(**saved["settings"]), tasks, parts, {**saved.get("pending", {})}, revision)
-    except (KeyError, TypeError, AttributeError) as error:
-        raise ConconError(f"{path} is damaged ({error!r}). {_REMEDY}") from error
+    if isinstance(saved, dict) and isinstance(version := saved.get("format_version"), int) and version > FORMAT_VERSION:
+        raise ConconError(f"{path} is in format {version}. Upgrade concon-rules to open it.")
+    manifest = as_record(_MANIFEST, saved, path, _REMEDY)
+    if "weights" in manifest.sha256 and manifest.vocabulary != ATTRIBUTES:
+        raise ConconError(f"{path} has another vocabulary than CLEVR's. {_REMEDY}")
+    return manifest
+
+
+def _read(run: Path) -> Model:
+    manifest, parts = _read_manifest(run), {}
+    for part, path in manifest.part_paths(run).items():
+        parts[part] = read_bytes(path, _REMEDY)
+        if hashlib.sha256(parts[part]).hexdigest() != manifest.sha256.get(part):
+            raise ConconError(f"{path} is damaged: its checksum is not the one in run.json. {_REMEDY}")
+    return Model(manifest.settings, manifest.tasks, parts, manifest.pending, manifest.revision)

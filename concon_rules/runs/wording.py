@@ -7,6 +7,8 @@ from typing import Any
 from concon_rules.induction.corrections import Correction
 from concon_rules.induction.records import Candidate, Ground, Rival, Shortcut, TaskReport
 from concon_rules.logic.english import scene_in_words
+from concon_rules.runs.doubts import diagnosis
+from concon_rules.scenes.percepts import Quality
 from concon_rules.support.formatting import counted, percent
 
 ESTIMATE_NOTE = "~ marks an estimate: the rule first came up after that task had been put away"
@@ -22,6 +24,43 @@ def caveats(metrics: dict[str, Any]) -> list[str]:
     if len(metrics["tasks"]) == 1:
         found.append("Only one task was seen, so a shortcut that holds throughout it could pass for the rule.")
     return found
+
+
+def perception_problem(metrics: dict[str, Any]) -> tuple[str, str] | None:
+    """Why the run could not read one of its own tasks, and the remedy."""
+    qualities = [Quality(**task["quality"]) for task in metrics["tasks"] if task["quality"]]
+    for number, quality in enumerate(qualities):
+        if quality.doubt:
+            cause, remedy = diagnosis(quality, qualities[: number + 1], metrics["settings"]["effort"])
+            return f"{cause} ({metrics['perception_doubts'][0]})", remedy
+    return None
+
+
+def overlap_in_words(metrics: dict[str, Any]) -> str:
+    """What was found on comparing the held-out examples with each task's training examples."""
+    kind = "images" if metrics["tasks"][0]["quality"] else "scenes"
+    overlaps = {task["name"]: task["overlap"] for task in metrics["tasks"] if task["overlap"]}
+    if not overlaps:
+        return f"No held-out {kind} were compared with the training {kind}."
+    found = [
+        f"{overlap[part]:,} of the {part} {kind} {'is' if overlap[part] == 1 else 'are'} also in the training data of "
+        f"{name}, {'as often as chance would have it' if overlap['by_chance'] else 'so their accuracy is too high'}."
+        for name, overlap in overlaps.items()
+        for part in ("test", "unconfounded")
+        if overlap[part]
+    ]
+    latest = list(overlaps.values())[-1]["test_sets"]
+    compared = [name for name, overlap in overlaps.items() if overlap["test_sets"] == latest]
+    same = "the same file as a training image" if kind == "images" else "the same as a training scene"
+    found = found or [f"None of the held-out {kind} is {same} of {', '.join(compared)}."]
+    if others := [task["name"] for task in metrics["tasks"] if task["name"] not in compared]:
+        found.append(f"The latest test sets were not compared with {', '.join(others)}.")
+    return " ".join(found)
+
+
+def has_leak(metrics: dict[str, Any]) -> bool:
+    overlaps = [task["overlap"] for task in metrics["tasks"] if task["overlap"]]
+    return any((overlap["test"] or overlap["unconfounded"]) and not overlap["by_chance"] for overlap in overlaps)
 
 
 def stale_scores(metrics: dict[str, Any]) -> str | None:

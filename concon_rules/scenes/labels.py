@@ -3,14 +3,16 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from concon_rules.scenes.containers import is_frame, is_listing
 from concon_rules.scenes.vocabulary import as_text
 from concon_rules.support.errors import ConconError, kind_of
+from concon_rules.support.text import as_unicode
 
 Label = int | float | str
 BINARY = (0, 1)
@@ -19,7 +21,7 @@ MAX_CLASSES = 50
 
 def read_labels(labels: Any) -> list[Label]:
     """Booleans and whole numbers become integers. Other labels stay as they came."""
-    if isinstance(labels, str | bytes | Mapping) or not isinstance(labels, Iterable):
+    if not (is_listing(labels) or is_frame(labels)):
         raise ConconError(f"The labels are {kind_of(labels)}. Give a list with one label a scene.")
     values = np.asarray(labels if hasattr(labels, "__array__") else list(labels), object)
     if values.ndim > 1 and values.size != len(values):
@@ -29,7 +31,7 @@ def read_labels(labels: Any) -> list[Label]:
 
 def _label(value: Any, number: int) -> Label:
     value = value.item() if hasattr(value, "item") and np.ndim(value) == 0 else value
-    if isinstance(value, Real) and math.isfinite(value):
+    if isinstance(value, Real) and (isinstance(value, int) or math.isfinite(value)):
         return int(value) if value == int(value) else float(value)  # type: ignore[call-overload]
     if isinstance(value, str) and value.strip():
         return value
@@ -39,7 +41,9 @@ def _label(value: Any, number: int) -> Label:
 def label_from_text(text: str) -> Label:
     """The label that a folder's name or a cell stands for. A whole number is an integer, however it is written."""
     number = as_text(text) or ""
-    return int(number) if re.fullmatch(r"[+-]?[0-9]{1,18}", number) else unicodedata.normalize("NFC", text.strip())
+    if re.fullmatch(r"[+-]?[0-9]{1,18}", number):
+        return int(number)
+    return unicodedata.normalize("NFC", as_unicode(text).strip())
 
 
 def class_name(label: Label, classes: Sequence[Label]) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from concon_rules.scenes.reading import as_dict
 from concon_rules.scenes.scene import Bounds, Scene, Thing
+from concon_rules.support.records import Share, Tally
 
 _CONFIDENT = 0.9
 
@@ -72,9 +73,13 @@ class Percept:
 class Quality:
     """How perception went, as far as can be told without annotations."""
 
-    images: int
-    confident_share: float  # of the objects seen
-    object_counts: dict[str, int]  # images by their number of objects
+    images: Tally
+    confident_share: Share  # of the objects seen
+    object_counts: dict[str, Tally]  # images by their number of objects
+
+    def __post_init__(self) -> None:
+        if not 0 < self.images == sum(self.object_counts.values()):
+            raise ValueError("its counts do not add up")
 
     @classmethod
     def of(cls, percepts: Sequence[Percept]) -> "Quality":
@@ -84,10 +89,14 @@ class Quality:
         return cls(len(percepts), share, {str(objects): counts[objects] for objects in sorted(counts)})
 
     @property
+    def is_mostly_empty(self) -> bool:
+        return self.object_counts.get("0", 0) > self.images / 2
+
+    @property
     def doubt(self) -> str | None:
-        """Why these images seem not to be CLEVR, or None."""
-        if self.object_counts.get("0", 0) > self.images / 2:
-            return "most of them show no object"
+        """What shows that these images were not read well, or None."""
+        if self.is_mostly_empty:
+            return "most images show no object"
         if self.confident_share < 0.5:
-            return f"only {self.confident_share:.0%} of the objects in them were recognised with confidence"
+            return f"only {self.confident_share:.0%} of the objects were recognised with confidence"
         return None

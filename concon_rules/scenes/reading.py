@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from concon_rules.scenes.clevr import CLEVR
+from concon_rules.scenes.containers import as_mapping, is_frame, is_listing
 from concon_rules.scenes.scene import CONCON_BOUNDS, Bounds, Place, Scene, Thing
-from concon_rules.scenes.tables import frame_scenes, is_frame
+from concon_rules.scenes.tables import frame_scenes
 from concon_rules.scenes.vocabulary import INFERRED, Vocabulary, as_text, declared
 from concon_rules.support.errors import ConconError, choices, kind_of
+from concon_rules.support.text import as_unicode
 
 MAX_OBJECTS = 128  # in a scene
 
@@ -27,11 +29,12 @@ def as_vocabulary(given: Any) -> Vocabulary:
     """What `vocabulary=` means."""
     if given is None or isinstance(given, Vocabulary):
         return CLEVR if given is None else given
-    if isinstance(given, Mapping):
-        return declared(given)
+    if isinstance(words := as_mapping(given), Mapping):
+        return declared(words)
     if isinstance(given, str) and given == "infer":
         return INFERRED
-    raise ConconError(f'The vocabulary is {given!r}. Give "infer", or a dict from each attribute to its values.')
+    what = repr(given) if isinstance(given, str) else kind_of(given)
+    raise ConconError(f'The vocabulary is {what}. Give "infer", or a dict from each attribute to its values.')
 
 
 def read_scene(scene: Any, vocabulary: Vocabulary, where: str = "the scene") -> Scene:
@@ -53,7 +56,7 @@ def listed_scenes(scenes: Any) -> list[Any]:
         scenes = scenes["scenes"]
     if isinstance(scenes, str | PathLike):
         raise ConconError(f"The scenes are the path or text {str(scenes)[:80]!r}. Files are read by concon_rules.fit.")
-    if isinstance(scenes, Mapping | bytes) or not isinstance(scenes, Iterable):
+    if not is_listing(scenes):
         raise ConconError(f"The scenes are {kind_of(scenes)}. Give a list of scenes, or a frame with a row an object.")
     return list(scenes)
 
@@ -100,7 +103,7 @@ def _own_bounds(scene: Any, where: str) -> Bounds | None:
 
 def _frame_scene(frame: Any, where: str) -> Any:
     """One scene's rows of a table, whose reserved columns are no attributes."""
-    if "scene" not in [str(name).lower() for name in frame.columns]:
+    if "scene" not in [str(name).lower() for name in (*frame.columns, *frame.index.names)]:
         return frame
     scenes = frame_scenes(frame)
     if len(scenes) > 1:
@@ -133,13 +136,14 @@ class _Reader:
             scene = scene["objects"]
         if is_frame(scene):
             scene = scene.to_dict("records")
-        if isinstance(scene, Mapping | str | bytes) or not isinstance(scene, Iterable):
+        if not is_listing(scene):
             raise ConconError(f"{where} is {kind_of(scene)}. Give a list of objects, each a dict of attributes.")
         objects = list(scene)
         if len(objects) > MAX_OBJECTS:
             raise ConconError(f"{where} has {len(objects):,} objects, and the limit is {MAX_OBJECTS}. Keep fewer.")
         things = []
-        for number, thing in enumerate(objects):
+        for number, given in enumerate(objects):
+            thing = given if type(given) is dict else as_mapping(given)
             try:
                 things.append(Thing(self._words(thing), self._place(thing)))
             except ConconError as error:
@@ -178,7 +182,7 @@ class _Reader:
         return words
 
     def _attribute(self, key: Any) -> str | None:
-        name = str(key).strip()
+        name = as_unicode(str(key)).strip()
         if self._vocabulary.inferred and name in _PLACE_KEYS:
             return None
         return self._known(name, self._vocabulary) or (name if self._vocabulary.inferred else None)

@@ -24,10 +24,6 @@ class TableScene:
     content: dict[str, Any] = field(default_factory=lambda: {"objects": []})  # as a CLEVR scene
 
 
-def is_frame(value: Any) -> bool:
-    return hasattr(value, "columns") and hasattr(value, "itertuples")
-
-
 def frame_scenes(frame: Any) -> list[TableScene]:
     if "scene" in frame.index.names and "scene" not in frame.columns:
         frame = frame.reset_index("scene")

@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from concon_rules.scenes.containers import is_listing
 from concon_rules.scenes.scene import Bounds
 from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.formatting import natural_key
+from concon_rules.support.text import as_unicode
 
 MAX_ATTRIBUTES = 50
 MAX_VALUES = 2000  # of all attributes together
@@ -94,7 +96,7 @@ INFERRED = Vocabulary({}, inferred=True)
 def as_text(value: Any) -> str | None:
     """A value in one spelling, so that 3, 3.0 and "3" are one word. None for a missing one."""
     if isinstance(value, str):
-        text = unicodedata.normalize("NFC", value.strip())
+        text = unicodedata.normalize("NFC", as_unicode(value).strip())
         if _SCIENTIFIC.fullmatch(text):
             text = np.format_float_positional(float(text), trim="-")
         if number := _NUMBER_WITH_ZEROS.fullmatch(text):
@@ -110,7 +112,7 @@ def declared(words: Mapping[Any, Any]) -> Vocabulary:
     """The vocabulary of a user's mapping from attribute to values."""
     values_of = {}
     for attribute, values in words.items():
-        if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        if not is_listing(values.keys() if isinstance(values, Mapping) else values):
             raise ConconError(f"The vocabulary's {attribute!r} is {kind_of(values)}. Give a list of its values.")
         texts = [text for text in map(as_text, values) if text is not None]
         values_of[str(attribute).strip()] = tuple(

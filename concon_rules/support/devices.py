@@ -1,31 +1,104 @@
-"""Where torch computes."""
+"""Where torch computes. Whatever is set for the whole process is put back afterwards."""
 
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 
-from concon_rules.support.errors import ConconError
+from concon_rules.support.errors import ConconError, warn
+
+# Threads, such as a Dask worker's, share torch's generator and flags, so they take turns.
+GLOBAL_STATE = threading.RLock()
+_TRIAL_TOLERANCE = 0.02  # of the largest gradient: GPUs may multiply with ten bits of precision
 
 
-def choose_device(name: str) -> torch.device:
-    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if name == "auto":
-        name = next(device for device, there in available.items() if there)
-    if not available.get(name):
-        usable = ", ".join(["auto", *(device for device, there in available.items() if there)])
+def choose_device(name: str | torch.device) -> torch.device:
+    """A GPU is taken only once it has passed a trial: torch also reports those for which it has no kernels."""
+    name = str(name)
+    if name == "cpu":
+        return torch.device("cpu")
+    gpus = [gpu for gpu, backend in (("cuda", torch.cuda), ("mps", torch.backends.mps)) if backend.is_available()]
+    if name != "auto" and name not in gpus:
+        usable = ", ".join(["auto", *gpus, "cpu"])
         raise ConconError(f"The device {name!r} is not available on this machine. Choose from: {usable}.")
-    if name == "cuda":
-        torch.backends.cudnn.deterministic = True  # the same seed gives the same run
-    return torch.device(name)
+    for gpu in gpus if name == "auto" else [name]:
+        if not (failure := _trial_failure(torch.device(gpu))):
+            return torch.device(gpu)
+        problem = f"torch {torch.__version__} cannot compute on this {gpu} GPU ({failure})"
+        if name != "auto":
+            raise ConconError(f"{problem}. Install a build of torch that supports it, or pass --device cpu.")
+        warn(f"{problem}, so the CPU is used. A build of torch that supports the GPU would be faster.")
+    return torch.device("cpu")
+
+
+def _trial_failure(device: torch.device) -> str | None:
+    expected = _trial_gradient(torch.device("cpu"))
+    try:
+        error = float((_trial_gradient(device) - expected).abs().max() / expected.abs().max())
+    except Exception as failure:  # its type depends on the build and the driver
+        return str(failure).strip().partition("\n")[0] or type(failure).__name__
+    return None if error < _TRIAL_TOLERANCE else "its gradients differ from the CPU's"
+
+
+def _trial_gradient(device: torch.device) -> Tensor:
+    """Through a convolution and batch normalisation, laid out as in training."""
+    generator = torch.Generator().manual_seed(0)
+    with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+        images, kernels, target = (
+            torch.randn(shape, generator=generator).to(device, memory_format=memory_format(device))
+            for shape in ((4, 3, 8, 8), (8, 3, 3, 3), (4, 8, 6, 6))
+        )
+        features = F.batch_norm(F.conv2d(images, kernels.requires_grad_()), None, None, training=True)
+        return torch.autograd.grad(F.mse_loss(features, target), kernels)[0].cpu()
+
+
+def memory_format(device: torch.device) -> torch.memory_format:
+    """Channels last is faster, but on MPS it breaks batch normalisation's gradients up to torch 2.13."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
+@contextmanager
+def computing_on(device: torch.device) -> Iterator[None]:
+    """On CUDA, takes the algorithms with which the same seed gives the same run."""
+    if device.type != "cuda":
+        yield
+        return
+    cudnn = torch.backends.cudnn
+    with GLOBAL_STATE:
+        before = cudnn.deterministic, cudnn.benchmark
+        cudnn.deterministic, cudnn.benchmark = True, False
+        try:
+            yield
+        except torch.cuda.OutOfMemoryError as error:
+            raise ConconError("The GPU ran out of memory. Stop its other programs, or pass --device cpu.") from error
+        finally:
+            cudnn.deterministic, cudnn.benchmark = before
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seeds the CPU's generator alone. `torch.manual_seed` would also reseed the caller's GPUs, for good."""
+    with GLOBAL_STATE, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware computes it natively; emulating it is slower than float32."""
     if device.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported(including_emulation=False))
-    return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+    return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and _cpu_has_bfloat16())
+
+
+def _cpu_has_bfloat16() -> bool:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    # Older releases have only a private check, or none.
+    return getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
 
 
 @contextmanager

@@ -1,10 +1,25 @@
 """What the library raises and warns about."""
 
 import difflib
+import errno
 import warnings
 from collections.abc import Iterable, Sequence
 
 _MOST_CHOICES = 30
+_SYSTEM_REMEDIES = {
+    number: remedy
+    for numbers, remedy in {
+        (errno.EACCES, errno.EPERM): "Check its permissions and its folder's, and that no program has locked it.",
+        (errno.ENOSPC, errno.EDQUOT): "Free some space, or choose another disk.",
+        (errno.EFBIG,): "Raise the limit on file sizes, or choose another disk.",
+        (errno.EROFS,): "Choose a disk that can be written to.",
+        (errno.ENOTDIR, errno.EEXIST): "A file stands where its path needs a folder. Check the path.",
+        (errno.EISDIR,): "It is a folder, where a file is needed.",
+        (errno.ENAMETOOLONG,): "Choose a shorter name.",
+        (errno.ELOOP,): "A link in its path leads back to itself. Mend the link.",
+    }.items()
+    for number in numbers
+}
 
 
 class ConconError(ValueError):
@@ -13,6 +28,12 @@ class ConconError(ValueError):
 
 class ConconWarning(UserWarning):
     """Something was skipped or looks wrong, and the work went on."""
+
+
+def system_error(action: str, path: object, error: OSError, otherwise: str = "Check the path.") -> ConconError:
+    """The remedy follows the system's own reason. `otherwise` serves for the rest, such as a missing file."""
+    remedy = _SYSTEM_REMEDIES.get(error.errno or 0, otherwise)
+    return ConconError(f"Cannot {action} {path}: {error.strerror or error}. {remedy}")
 
 
 def warn(message: str) -> None:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,29 +13,52 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from concon_rules.support.errors import ConconError
+from concon_rules.support.errors import ConconError, system_error
+from concon_rules.support.text import as_unicode
 
-PARTIAL_SUFFIX = ".partial"
+PARTIAL_NAME = re.compile(r"\.[0-9a-f]{32}\.partial")  # of a file that is still being written
+LOCK_NAME = ".lock"
 
 
 def write_file(path: Path, content: bytes | str) -> None:
     """Replace `path` in one step, so that a kill or a full disk leaves the earlier file as it was."""
-    target = path.resolve()
-    partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
-    if target.exists() and not target.is_file():
-        raise ConconError(f"{path} is a folder or a device. Give the name of a file to write.")
+    target = real_path(path)
     try:
+        if target.exists() and not target.is_file():
+            raise ConconError(f"{path} is a folder or a device. Give the name of a file to write.")
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+                file.write(as_unicode(content).encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise ConconError(f"Cannot write {path}: {error.strerror}. Free some space or choose another place.") from error
+        raise system_error("write", path, error, "Choose another place.") from error
+
+
+def real_path(path: Path) -> Path:
+    """Like `resolve`, which before Python 3.13 raises a RuntimeError on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def is_there(path: Path) -> bool:
+    """Whether it exists. A path that may not be looked at is an error, not a missing file."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        raise system_error("open", path, error) from error
+    return True
+
+
+def is_same_file(one: Path, other: Path) -> bool:
+    """Through links and, where the disk ignores it, letter case. Neither need exist."""
+    return one.samefile(other) if is_there(one) and is_there(other) else real_path(one) == real_path(other)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -48,41 +72,61 @@ def parse_json(content: bytes, where: object, remedy: str) -> Any:
         raise ConconError(f"{where} is not valid JSON ({error}). {remedy}") from error
 
 
-def read_json(path: Path, remedy: str) -> Any:
+def read_bytes(path: Path, remedy: str) -> bytes:
     try:
-        return parse_json(path.read_bytes(), path, remedy)
+        return path.read_bytes()
     except OSError as error:
-        raise ConconError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
+        raise system_error("read", path, error, remedy) from error
+
+
+def read_json(path: Path, remedy: str) -> Any:
+    return parse_json(read_bytes(path, remedy), path, remedy)
 
 
 def visible_entries(folder: Path) -> list[Path]:
     """What an output folder already holds, locks and other hidden files aside."""
-    return [entry for entry in folder.iterdir() if not entry.name.startswith(".")] if folder.is_dir() else []
+    try:
+        return [entry for entry in folder.iterdir() if not entry.name.startswith(".")] if folder.is_dir() else []
+    except OSError as error:
+        raise system_error("list", folder, error) from error
 
 
-def claim_folder(folder: Path, record: Path, settings: dict[str, Any]) -> None:
+@contextmanager
+def claimed_folder(folder: Path, record: Path, settings: dict[str, Any]) -> Iterator[None]:
     """Let work begin in an empty folder, or go on in one where `record` shows that it began with the same settings."""
-    if not record.exists():
-        if any(entry != record.parent or visible_entries(entry) for entry in visible_entries(folder)):
-            raise ConconError(f"{folder} already holds other files. Choose a new or empty --out.")
+
+    def check() -> None:
+        if not is_there(record):
+            if any(entry != record.parent or visible_entries(entry) for entry in visible_entries(folder)):
+                raise ConconError(f"{folder} already holds other files. Choose a new or empty --out.")
+        elif read_json(record, "Choose a new --out.") != json.loads(json.dumps(settings)):
+            raise ConconError(
+                f"{folder} was begun with other settings or data. Repeat those in {record}, or choose a new --out."
+            )
+
+    check()  # before the lock as well, so that a refused folder is left without one
+    with sole_writer(folder):
+        check()
         write_json(record, settings)
-    elif read_json(record, "Choose a new --out.") != json.loads(json.dumps(settings)):
-        raise ConconError(
-            f"{folder} was begun with other settings or data. Repeat those in {record}, or choose a new --out."
-        )
+        yield
 
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Create `folder` and keep other writers out of it. The system frees the lock if the process dies."""
-    lock = FileLock(folder / ".lock")
+    path = folder / LOCK_NAME
+    lock = FileLock(path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        if path.is_symlink() or (path.exists() and path.stat().st_size):  # locking would empty it
+            raise ConconError(f"{path} is another program's file, and the name is needed for a lock. Move it away.")
         lock.acquire(timeout=0)
     except Timeout as error:
         raise ConconError(f"Another process is writing to {folder}. Wait for it to finish.") from error
+    except NotImplementedError as error:
+        raise ConconError(f"The disk of {folder} cannot lock files. Choose a folder on a local disk.") from error
     except OSError as error:
-        raise ConconError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
+        raise system_error("write to", folder, error, "Choose another folder.") from error
     try:
         yield
     finally:
@@ -95,9 +139,12 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
         risky = isinstance(cell, str) and (cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in tuple("\t\r"))
         return f"'{cell}" if risky else cell
 
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([as_text(cell) for cell in row] for row in rows)
-    write_file(path, text.getvalue())
+    def line(row: Sequence[object]) -> str:
+        text = io.StringIO()
+        csv.writer(text).writerow(map(as_text, row))  # it quotes a carriage return only if its lines end in one
+        return text.getvalue().removesuffix("\r\n") + "\n"
+
+    write_file(path, "".join(map(line, rows)))
 
 
 def write_submission(path: Path, ids: Sequence[str], labels: Sequence[object]) -> None:

@@ -1,0 +1,34 @@
+"""What a file that the user names may replace: anything but an input, or a run's own file."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from concon_rules.support.errors import ConconError
+
+
+def check_output(path: Path, suffix: str, inputs: Iterable[Path | None] = ()) -> None:
+    """The ending guards against a slip that would overwrite an image or a model."""
+    from concon_rules.runs.store import run_that_owns
+    from concon_rules.support.files import is_same_file, is_there, real_path
+
+    exists = is_there(path)
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise ConconError(f"{path} is not the name of a {suffix} file. Give one such as result{suffix}.")
+    if run := run_that_owns(real_path(path)) or run_that_owns(real_path(path.parent) / path.name):
+        raise ConconError(f"{path} belongs to the run {run}, which needs it. Write to another file.")
+    if exists and any(given and is_same_file(path, given) for given in inputs):
+        raise ConconError(f"{path} is an input, and would be overwritten. Write to another file.")
+
+
+def check_data_output(path: Path, data: Path) -> None:
+    """Every file among a data set's examples is an input, whether or not this command reads it."""
+    from concon_rules.datasets.layout import example_folders
+    from concon_rules.support.files import real_path
+
+    if path.exists():
+        folders = {
+            real_path(parent) for parent in (*Path(os.path.normpath(path.absolute())).parents, *real_path(path).parents)
+        }
+        if folders.intersection(map(real_path, example_folders(data))):
+            raise ConconError(f"{path} is a part of the input {data}, and would be overwritten. Write to another file.")

@@ -1,0 +1,78 @@
+"""What `compare` saves, and `report` reads."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, field_validator
+
+from concon_rules.support.errors import ConconError
+from concon_rules.support.records import Amount, Share, Tally, read_record
+
+
+class _Weight(BaseModel):
+    task: Tally
+    concept: str
+    weight: FiniteFloat
+
+
+class _Details(BaseModel):
+    """What the report shows of a method's insides."""
+
+    concept_units: list[dict[str, Tally]] = []
+    weights: list[_Weight] = []
+
+
+class _Job(BaseModel):
+    method: str
+    seed: Tally
+    memory: Tally
+    seconds: Amount
+    note: str
+    details: _Details
+
+
+class _Result(_Job):
+    accuracy: list[list[Share]]
+
+
+class _Row(_Job):
+    """Its further keys are the accuracies on each task."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Share]
+
+    predictions: str | None
+    own_task_accuracy: Share
+    average_accuracy: Share
+    forgetting: Annotated[float, Field(ge=-1, le=1)] | None
+    unconfounded_accuracy: Share | None
+
+
+class _Comparison(BaseModel):
+    scenario: str
+    sample: bool
+    rows: list[_Row]
+
+    @field_validator("rows")
+    @classmethod
+    def _share_their_tasks(cls, rows: list[_Row]) -> list[_Row]:
+        if len({frozenset(row.model_extra or ()) for row in rows}) > 1:
+            raise ValueError("they are of different tasks")
+        return rows
+
+
+def read_result(path: Path, method: str, tasks: int) -> dict[str, Any]:
+    """A job's `result.json`."""
+    remedy = "Delete it to run that job again."
+    result = read_record(TypeAdapter(_Result), path, remedy)
+    if result.method != method or list(map(len, result.accuracy)) != [tasks] * tasks:
+        raise ConconError(f"{path} is not a result of {method} on {tasks} tasks. {remedy}")
+    return result.model_dump(exclude_defaults=True)
+
+
+def read_comparison(path: Path) -> dict[str, Any]:
+    remedy = "Repeat the compare command, which writes it anew."
+    comparison = read_record(TypeAdapter(_Comparison), path, remedy)
+    if not comparison.rows:
+        raise ConconError(f"{path} holds no finished job. {remedy}")
+    return comparison.model_dump()

@@ -1,0 +1,56 @@
+"""Held-out examples that are also training examples, which make an accuracy look better than it is."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+
+from scipy.special import gammainc
+
+from concon_rules.runs.inputs import Checked
+from concon_rules.runs.records import Overlap
+from concon_rules.support.errors import some_of, warn
+
+_SIGNIFICANCE = 1e-3
+
+
+def overlap_of(task: Checked, tests: Sequence[Checked], unconfounded: Checked | None) -> Overlap | None:
+    held_out = [*tests, *filter(None, [unconfounded])]
+    if not held_out:
+        return None
+    return Overlap(
+        test_sets=hashlib.sha256(str([test.fingerprint for test in tests]).encode()).hexdigest()[:16],
+        test=len(_shared(task, tests)),
+        unconfounded=len(_shared(task, [unconfounded])) if unconfounded else None,
+        by_chance=bool(_shared(task, held_out)) and _is_chance(task, held_out),
+    )
+
+
+def warn_of_overlap(tasks: Sequence[Checked], held_out: Sequence[Checked]) -> None:
+    for task in tasks:
+        if (shared := _shared(task, held_out)) and not _is_chance(task, held_out):
+            kind = "scenes" if task.examples.symbolic else "images"
+            warn(
+                f"The test data shares {len(shared):,} of its {kind} with the training data in {task.examples.folder}: "
+                f"{some_of(shared, most=3)}. An accuracy on {kind} that were trained on is too high. "
+                "Keep each in one split only."
+            )
+
+
+def _shared(task: Checked, held_out: Sequence[Checked]) -> list[str]:
+    """The names of the held-out examples that the task has too, whatever their labels."""
+    trained = set(task.digests)
+    return [
+        name
+        for group in held_out
+        for name, digest in zip(group.examples.names, group.digests, strict=True)
+        if digest in trained
+    ]
+
+
+def _is_chance(task: Checked, held_out: Sequence[Checked]) -> bool:
+    """A new scene equals some training scene about as often as a training scene equals another (Good and Turing)."""
+    if not task.examples.symbolic:
+        return False
+    recurring = sum(count for count in Counter(task.digests).values() if count > 1) + task.may_recur
+    expected = sum(len(group.digests) for group in held_out) * recurring / len(task.digests)
+    return bool(gammainc(len(_shared(task, held_out)), expected) > _SIGNIFICANCE)  # Poisson's upper tail

@@ -1,0 +1,206 @@
+"""A command deletes or overwrites only what it wrote, or what --out names."""
+
+import os
+import shutil
+from unittest import mock
+
+import pytest
+from commands import refuses, succeeds
+
+from concon_rules import Run, fit
+from concon_rules.reporting import figures, folder
+from concon_rules.runs import store
+
+pytestmark = pytest.mark.usefixtures("lookup")
+
+
+def contents(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def plant(path, text="mine"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+@pytest.fixture
+def run(looked_up_run, tmp_path):
+    return shutil.copytree(looked_up_run.path, tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "model/weights-best.safetensors",
+        "model/learner-1.json",
+        "evidence/task-0.json",
+        "perception.png",
+        "metrics.json",
+        ".settings.json",
+        ".lock",
+    ],
+)
+def test_fit_leaves_a_folder_with_the_users_file_as_it_was(name, scenes, tmp_path):
+    mine = plant(tmp_path / name)
+    assert name.split("/")[0] in refuses(
+        "fit", "--scenario", "strict", "--data", scenes, "--use-scenes", "--out", tmp_path
+    )
+    assert contents(tmp_path) == {mine: b"mine"}
+
+
+def test_files_added_to_a_run_survive_its_later_saves(run, few_images):
+    names = (
+        "weights-best.safetensors",
+        "weights-1.safetensors",
+        "learner-notes.json",
+        ".my.partial",
+        "../.settings.json",
+    )
+    mine = [plant(run / "model" / name) for name in names]
+    succeeds("update", run, few_images / "strict/train/images/t0")
+    succeeds("revise", run, "--shortcut", "gray")
+    assert [path.read_text() for path in mine] == ["mine"] * len(mine)
+    own = {"run.json", "learner-4-r1.json", "weights-4.safetensors", "cutouts-4.safetensors"}
+    assert {path.name for path in (run / "model").iterdir()} - set(names) == own
+
+
+def test_a_file_with_the_name_of_a_later_part_is_not_overwritten(run, few_images):
+    for name in ("weights-4.safetensors", "learner-3-r1.json"):
+        plant(run / "model" / name)
+    before = contents(run)
+    assert "weights-4.safetensors is not one of" in refuses("update", run, few_images / "strict/train/images/t0")
+    assert "learner-3-r1.json is not one of" in refuses("revise", run, "--shortcut", "gray")
+    assert contents(run) == before
+
+
+def test_what_a_stopped_first_task_left_is_taken_over(scenes, tmp_path):
+    with mock.patch.object(store.Model, "manifest", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        fit(scenes, "strict", tmp_path, use_scenes=True)
+    assert (tmp_path / "model/learner-1.json").exists()
+    assert "fit --resume" in refuses("explain", tmp_path)
+    succeeds("fit", "--out", tmp_path, "--resume")
+    assert {path.name for path in (tmp_path / "model").iterdir()} == {"run.json", "learner-3.json"}
+
+
+def test_fit_does_not_predict_over_its_label_file(run, images):
+    shutil.copy(images.parent / "truth/labels.csv", run)
+    assert "is an input" in refuses("fit", "--out", run, "--resume", "--labels", run / "labels.csv")
+
+
+def test_resuming_passes_over_folders_that_are_no_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs/strict-mine").mkdir(parents=True)
+    assert "no strict run" in refuses("fit", "--scenario", "strict", "--resume")
+    assert (tmp_path / "runs/strict-mine").is_dir()
+
+
+def test_a_refused_folder_gains_nothing(tmp_path):
+    mine = plant(tmp_path / "notes.txt")
+    assert "other files" in refuses("generate", "--rule", "a cube", "--train", 1, "--scenes-only", "--out", tmp_path)
+    assert contents(tmp_path) == {mine: b"mine"}
+
+
+IMAGE, SCENE = "concon/unconf/test/t0/image_1.png", "concon/strict/test/scenes/t0/0/image_0.json"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"perceive run {SCENE} --out {SCENE}",
+        f"perceive run concon/strict/test/scenes/t0 --out {SCENE}",
+        f"perceive run concon/unconf --out new.json --sheet {IMAGE}",
+        "perceive run concon/unconf --out new.json --sheet run/perception.png",
+        "perceive run concon/unconf --out run/evidence/task-0.json",
+        "perceive run concon/unconf --out run/.settings.json",
+        f"explain run concon/unconf --out {IMAGE}",
+        f"explain run {IMAGE} --out concon/strict/../unconf/test/t0/image_1.png",
+        "evaluate run --data concon --out run/metrics.json",
+        "evaluate run --data concon --out run/model/run.json",
+        "evaluate run --data concon --out other/metrics.json",
+        "evaluate run --data concon --out link.json",
+        f"evaluate run --data concon --out {SCENE}",
+        f"evaluate run --data concon/strict --out {SCENE.replace('test', 'train')}",
+        "evaluate run --data concon --labels labels.json --out labels.json",
+        "predict run table.csv --out table.csv",
+        "predict run table.csv --out hard-link.csv",
+        "predict run table.csv --out new.csv --details table.csv",
+    ],
+)
+def test_an_input_or_a_runs_own_file_is_never_an_output(command, run, own_images, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(run, "other")
+    (tmp_path / "link.json").symlink_to(run / "metrics.json")
+    plant(tmp_path / "labels.json", "ID,TARGET\n")
+    os.link(plant(tmp_path / "table.csv", "scene,size,color,material,shape\na,small,red,metal,cube"), "hard-link.csv")
+    before = contents(tmp_path)
+    assert "Write to another file" in refuses(*command.split())
+    assert contents(tmp_path) == before
+
+
+def test_any_other_file_that_is_named_is_replaced(run, own_images, tmp_path):
+    for out in (run / "labels.csv", run / "mine.csv"):
+        succeeds("predict", run, own_images / "unconf", "--out", plant(out))
+        assert out.read_text().startswith("ID,TARGET")
+    for out in (own_images / "scores.json", run / "scores.json", tmp_path / "metrics.json"):
+        succeeds("evaluate", run, "--data", own_images, "--out", plant(out))
+        assert "rule_source" in out.read_text()
+
+
+def test_a_details_file_is_rewritten_only_if_predict_wrote_it(run, few_images, tmp_path):
+    predict, details = ["predict", run, few_images / "unconf", "--out", tmp_path / "p.csv"], tmp_path / "p.details.csv"
+    plant(details)
+    succeeds(*predict)
+    assert "--details" in refuses(*predict, "--rule", "a cube")
+    assert details.read_text() == "mine"
+    details.unlink()
+    succeeds(*predict, "--rule", "a cube")
+    succeeds(*predict)
+    assert details.read_text().endswith(",learned\n")
+
+
+@pytest.fixture
+def quick_figures(monkeypatch):
+    monkeypatch.setattr(figures, "rendered", lambda figure, file_format: b"%PDF /Producer (Matplotlib)")
+
+
+@pytest.mark.usefixtures("quick_figures")
+def test_a_report_removes_its_own_outdated_figures_and_no_other_file(run, tmp_path):
+    out, second = tmp_path / "out", shutil.copytree(run, tmp_path / "second")
+    mine = [plant(out / name) for name in ("run2-loss.pdf", "buffer-size.pdf")]
+    succeeds("report", run, second, "--out", out)
+    mine.append(plant(out / "run2-accuracy.pdf"))
+    succeeds("report", run, "--out", out)
+    assert [path.read_text() for path in mine] == ["mine"] * 3
+    assert not (out / "run2-hypotheses.pdf").exists()
+
+
+@pytest.mark.usefixtures("quick_figures")
+@pytest.mark.parametrize("name", ["tables.tex", "report.html", "run1-accuracy.pdf"])
+@pytest.mark.parametrize("earlier", ["no report", "a report", "a report without a ledger"])
+def test_a_report_overwrites_no_file_that_the_user_wrote_or_edited(name, earlier, run, tmp_path):
+    out = tmp_path / "out"
+    if earlier != "no report":
+        succeeds("report", run, "--out", out)
+    if earlier == "a report without a ledger":
+        (out / ".concon-report.json").unlink()
+    plant(out / name)
+    before = contents(out)
+    assert name in refuses("report", run, "--out", out)
+    assert contents(out) == before
+
+
+def test_a_report_replaces_one_from_an_earlier_release_or_one_that_was_stopped(run, tmp_path):
+    report, write = ["report", run, "--out", tmp_path / "out"], folder.write_file
+    succeeds(*report)
+    (tmp_path / "out/.concon-report.json").unlink()
+    Run.open(run).revise(shortcut="gray")
+
+    def stop_after_one(path, content):
+        write(path, content)
+        raise OSError("stopped")
+
+    with mock.patch.object(folder, "write_file", stop_after_one):
+        refuses(*report)
+    succeeds(*report)
+    assert "Your corrections" in (tmp_path / "out/report.html").read_text()

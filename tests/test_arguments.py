@@ -84,6 +84,7 @@ def test_an_odd_argument_to_a_run_gives_no_other_error_and_changes_nothing(scene
         (lambda: fit(None, "strict", "run", effort="high"), "The effort is 'high'"),
         (lambda: fit(None, 3, "run"), "The scenario is an int"),
         (lambda: fit(None, "strict", "run", on_task="print"), "on_task is a str"),
+        (lambda: Run("runs/strict"), "Run.open"),
         (lambda: Run.open(None), "is None, not a path"),
     ],
 )
@@ -102,6 +103,12 @@ def test_pandas_objects_are_read_by_their_values(learner):
     assert [str(made.rule) for made in corrected.corrections_] == ["a red object", "a gray object", "a sphere"]
     with pytest.raises(ConconError, match="a frame of 30 scenes"):
         learner.explain(FRAME.set_index("scene"))
+
+
+@pytest.mark.parametrize("index_name", ["Scene", None])
+def test_a_series_of_labels_is_matched_by_its_scenes_names(index_name, learner):
+    labels = pd.Series(LABELS).rename_axis(index_name).iloc[::-1]
+    assert RuleLearner().fit(FRAME.drop(columns="label"), labels).rule_ == learner.rule_
 
 
 @pytest.mark.parametrize("count", [0, 15])

@@ -124,6 +124,21 @@ def test_where_nothing_fits_no_submit_command_is_offered(lookup, images, tmp_pat
     assert "submit" not in output
 
 
+def test_unreadable_unconfounded_images_get_no_submit_command(lookup, images, tmp_path):
+    data = shutil.copytree(images, tmp_path / "data")
+    for path in data.glob("unconf/test/t0/*.png"):
+        Image.new("RGB", (224, 224)).save(path)
+    output = succeeds("fit", "--data", data, "--out", tmp_path / "run")
+    assert "The unconfounded images were not read well (most images show no object)" in output
+    assert "submit" not in output
+
+
+def test_a_folder_too_high_up_is_no_broken_download(fitted, few_images):
+    message = refuses("update", fitted.path, few_images / "strict")
+    assert "where images should be" in message
+    assert "download" not in message
+
+
 def test_a_library_that_is_there_but_broken_is_not_called_missing(few_images, tmp_path, monkeypatch):
     for name, error in (("bpy", "ImportError('libXi.so.6')"), ("torchvision/models", "RuntimeError('no nms')")):
         (tmp_path / name).mkdir(parents=True)

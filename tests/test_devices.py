@@ -6,7 +6,7 @@ import pytest
 import torch
 from commands import refuses, succeeds
 
-from concon_rules import ConconError, ConconWarning, Run
+from concon_rules import ConconError, ConconWarning, Run, fit
 from concon_rules.baselines import data, jobs
 from concon_rules.baselines.normalised import Normalised
 from concon_rules.baselines.plain import Setup
@@ -112,3 +112,17 @@ def test_the_callers_generators_are_left_alone(trained, few_images, tmp_path, mo
     assert jobs.run_job(sweep, "naive", 3) == ("naive", 3, None)
     assert torch.equal(torch.get_rng_state(), before)
     reseed.assert_not_called()
+
+
+@pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
+def test_the_callers_default_precision_changes_nothing_and_is_kept(few_images, tmp_path):
+    def weights(name):
+        run = fit(few_images / "strict/train/images/t0", out=tmp_path / name, effort=0.01)
+        return (run.path / "model/weights-1.safetensors").read_bytes()
+
+    expected = weights("float32")
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert (weights("float64"), torch.get_default_dtype()) == (expected, torch.float64)
+    finally:
+        torch.set_default_dtype(torch.float32)

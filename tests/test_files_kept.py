@@ -88,10 +88,10 @@ def test_fit_does_not_predict_over_its_label_file(run, images):
     assert "is an input" in refuses("fit", "--out", run, "--resume", "--labels", run / "labels.csv")
 
 
-def test_resuming_passes_over_folders_that_are_no_runs(tmp_path, monkeypatch):
+def test_resuming_removes_no_empty_folder_of_the_users(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs/strict-mine").mkdir(parents=True)
-    assert "no strict run" in refuses("fit", "--scenario", "strict", "--resume")
+    assert "nothing to resume" in refuses("fit", "--scenario", "strict", "--resume")
     assert (tmp_path / "runs/strict-mine").is_dir()
 
 
@@ -110,6 +110,8 @@ IMAGE, SCENE = "concon/unconf/test/t0/image_1.png", "concon/strict/test/scenes/t
         f"perceive run {SCENE} --out {SCENE}",
         f"perceive run concon/strict/test/scenes/t0 --out {SCENE}",
         f"perceive run concon/unconf --out new.json --sheet {IMAGE}",
+        f"perceive run concon --out {SCENE}",
+        "perceive run concon --out new.json --sheet concon/strict/train/images/t0/0/image_0.png",
         "perceive run concon/unconf --out new.json --sheet run/perception.png",
         "perceive run concon/unconf --out run/evidence/task-0.json",
         "perceive run concon/unconf --out run/.settings.json",
@@ -145,6 +147,8 @@ def test_any_other_file_that_is_named_is_replaced(run, own_images, tmp_path):
     for out in (own_images / "scores.json", run / "scores.json", tmp_path / "metrics.json"):
         succeeds("evaluate", run, "--data", own_images, "--out", plant(out))
         assert "rule_source" in out.read_text()
+    for _ in range(2):
+        succeeds("perceive", run, own_images / "unconf", "--out", own_images / "unconf/test/t0/scenes.json")
 
 
 def test_a_details_file_is_rewritten_only_if_predict_wrote_it(run, few_images, tmp_path):
@@ -194,6 +198,7 @@ def test_a_report_replaces_one_from_an_earlier_release_or_one_that_was_stopped(r
     report, write = ["report", run, "--out", tmp_path / "out"], folder.write_file
     succeeds(*report)
     (tmp_path / "out/.concon-report.json").unlink()
+    edited = plant(tmp_path / "out/tables.md", (tmp_path / "out/tables.md").read_text() + "notes").read_text()
     Run.open(run).revise(shortcut="gray")
 
     def stop_after_one(path, content):
@@ -204,3 +209,23 @@ def test_a_report_replaces_one_from_an_earlier_release_or_one_that_was_stopped(r
         refuses(*report)
     succeeds(*report)
     assert "Your corrections" in (tmp_path / "out/report.html").read_text()
+    assert (tmp_path / "out/earlier-1/tables.md").read_text() == edited
+
+
+def test_other_files_with_our_names_make_no_run_and_no_comparison(run, scenes, tmp_path):
+    plant(tmp_path / ".settings.json", "{}")
+    for out in (tmp_path / "metrics.json", run / "comparison.json"):
+        succeeds("evaluate", run, "--data", scenes, "--out", out)
+    succeeds("report", run, "--out", tmp_path / "report")
+
+
+def test_the_unconfounded_scenes_beside_a_scenario_are_inputs_too(run, scenes, tmp_path):
+    data = shutil.copytree(scenes, tmp_path / "data")
+    scene = data / "unconf/test/scenes/t0/image_1.json"
+    assert "part of the input" in refuses("evaluate", run, "--data", data / "strict", "--out", scene)
+
+
+def test_resuming_a_finished_run_keeps_its_details_true(run, images):
+    succeeds("predict", run, images / "unconf", "--out", run / "labels.csv", "--rule", "a red object")
+    succeeds("fit", "--out", run, "--resume")
+    assert (run / "labels.details.csv").read_text().endswith(",learned\n")

@@ -38,7 +38,8 @@ def test_a_copied_image_is_named_by_every_command_that_scores(own_images, tmp_pa
             f"shares 1 of its images with the training data in {own_images}/strict/train/images/t1: t0/1/copy.png"
             in output
         )
-    succeeds("report", run, "--out", tmp_path / "report")
+    succeeds("report", run, tmp_path / "sweep", "--out", tmp_path / "report")
+    assert "Too high: 2 held-out images also among the training" in (tmp_path / "report/tables.md").read_text()
     for told in (succeeds("explain", run), (tmp_path / "report/report.html").read_text()):
         assert "1 of the test images is also in the training data of t1, so their accuracy is too high" in told
         assert "1 of the unconfounded images is also in the training data of t2" in told
@@ -64,11 +65,13 @@ def test_a_task_that_was_not_compared_is_not_vouched_for(fitted, few_images, tmp
     assert overlap_in_words(run.metrics()).endswith("of t0, t1, t2. The latest test sets were not compared with later.")
 
 
-@pytest.mark.parametrize(("words", "is_copied", "warned"), [(3, False, False), (40, False, False), (40, True, True)])
-def test_scenes_that_recur_by_chance_are_no_leak(words, is_copied, warned, tmp_path):
+@pytest.mark.parametrize(
+    ("words", "objects", "repeats", "warned"), [(3, 2, 1, False), (40, 2, 1, False), (40, 2, 1, True), (40, 3, 2, True)]
+)
+def test_scenes_that_recur_by_chance_are_no_leak(words, objects, repeats, warned, tmp_path):
     vocabulary = {"kind": [f"k{number}" for number in range(words)], "size": ["small", "large"]}
-    train = random_scenes(300, 0, vocabulary, objects=2)
-    splits = {"train": train, "test": train[:60] if is_copied else random_scenes(60, 1, vocabulary, objects=2)}
+    train, fresh = (random_scenes(count, seed, vocabulary, objects) for count, seed in ((300, 0), (60, 1)))
+    splits = {"train": train * repeats, "test": [scene[::-1] for scene in train[:60]] if warned else fresh}
     with (tmp_path / "table.csv").open("w", newline="") as file:
         rows = [
             [number, split, any(other["size"] == "large" for other in scene), *thing.values()]

@@ -133,6 +133,23 @@ def test_long_training_on_a_confounder_that_tells_nothing_stays_sound(confounder
     assert torch.allclose(output[:, 0], 2 * labels, atol=0.01)
 
 
+def test_a_state_that_was_saved_with_nan_or_never_filled_starts_afresh():
+    damaged, layer = taught().state_dict(), RMDN(2, 1)
+    damaged["beta"][1, 0] = math.nan
+    with pytest.warns(ConconWarning, match="was reset"):
+        layer.load_state_dict(damaged)
+    with torch.device("meta"):
+        unfilled = RMDN(2, 1)
+    unfilled.to_empty(device="cpu").reset_parameters()
+    assert has_the_state_of(layer, RMDN(2, 1))
+    assert has_the_state_of(unfilled, RMDN(2, 1))
+
+
+def test_without_confounders_only_the_intercept_goes():
+    labels = (torch.arange(100) % 2).float()
+    assert torch.allclose(RMDN(1, 0)(labels[:, None] + 5, torch.empty(100, 0), labels)[:, 0], labels, atol=0.01)
+
+
 def test_two_forward_passes_may_share_one_backward_pass():
     layer, (features, confounders, labels) = taught(), (part.double() for part in batch())
     total = layer(features, confounders.requires_grad_(), labels).sum() + layer(*batch()).sum()

@@ -23,7 +23,7 @@ from concon_rules.datasets.layout import SAMPLE, find_dataset
 from concon_rules.runs.comparisons import read_result
 from concon_rules.runs.continual_metrics import average_accuracy, forgetting
 from concon_rules.runs.inputs import Checked, require_classes
-from concon_rules.runs.overlap import warn_of_overlap
+from concon_rules.runs.overlap import count_shared, warn_of_overlap
 from concon_rules.runs.records import Score, Settings
 from concon_rules.support.devices import choose_device
 from concon_rules.support.errors import ConconError
@@ -36,7 +36,7 @@ def compare(
     sweep: Sweep, methods: Sequence[str], seeds: int, labels: Path | None, scheduler: str | None
 ) -> tuple[dict[str, Any], list[str]]:
     """Returns what `comparison.json` holds, and a line for each job that failed."""
-    dataset, fingerprints = _checked(sweep)
+    dataset, fingerprints, overlap = _checked(sweep)
     answers = with_labels(dataset.unconfounded, labels) if labels else dataset.unconfounded
     shared = {
         name: value for name, value in asdict(sweep).items() if name not in ("data", "out", "device", "confounders")
@@ -53,11 +53,12 @@ def compare(
                 done = Parallel(return_as="generator", batch_size=1)(delayed(work)(sweep, *job) for job in jobs)
                 failures += [f"{name}, seed {seed}: {why}" for name, seed, why in track(done, "jobs", len(jobs)) if why]
         finally:
-            comparison = _gather(sweep, list(dataset.train), answers)
+            comparison = _gather(sweep, list(dataset.train), answers, overlap)
     return comparison, failures
 
 
-def _checked(sweep: Sweep) -> tuple[Dataset, list[str]]:
+def _checked(sweep: Sweep) -> tuple[Dataset, list[str], int]:
+    """The data, its fingerprints, and how many held-out images are also training images."""
     make_backbone(sweep.backbone)
     choose_device(sweep.device)
     Settings(sweep.scenario, None, effort=sweep.effort)
@@ -75,8 +76,9 @@ def _checked(sweep: Sweep) -> tuple[Dataset, list[str]]:
     for task in dataset.train.values():
         require_classes(task)
     checked = list(map(Checked.of, groups))
-    warn_of_overlap(checked[: len(dataset.train)], checked[len(dataset.train) :])
-    return dataset, [group.fingerprint for group in checked]
+    tasks, held_out = checked[: len(dataset.train)], checked[len(dataset.train) :]
+    warn_of_overlap(tasks, held_out)
+    return dataset, [group.fingerprint for group in checked], count_shared(tasks, held_out)
 
 
 @contextmanager
@@ -98,7 +100,7 @@ def _backend(scheduler: str | None) -> Iterator[Callable[..., tuple[str, int, st
         yield run_job if effective_n_jobs(-1) > 1 else lambda *job: client.submit(run_job, *job, pure=False).result()
 
 
-def _gather(sweep: Sweep, tasks: list[str], answers: Examples | None) -> dict[str, Any]:
+def _gather(sweep: Sweep, tasks: list[str], answers: Examples | None, overlap: int) -> dict[str, Any]:
     """Write `results.csv` and `comparison.json` from every job that has finished, in this call or an earlier one."""
     results = [
         read_result(path, method, len(tasks))
@@ -111,6 +113,8 @@ def _gather(sweep: Sweep, tasks: list[str], answers: Examples | None) -> dict[st
         matrix, predictions = result["accuracy"], sweep.predictions_path(result["method"], result["seed"])
         unconfounded = None
         if answers and answers.labels:
+            if not predictions.exists():
+                raise ConconError(f"{predictions} is gone. Delete result.json beside it to run that job again.")
             unconfounded = Score.of(answers.labels, read_labels(predictions, check_ids(answers))).accuracy
         rows.append(
             {
@@ -128,6 +132,6 @@ def _gather(sweep: Sweep, tasks: list[str], answers: Examples | None) -> dict[st
     if rows:
         write_csv(sweep.out / "results.csv", [list(rows[0]), *(list(row.values()) for row in rows)])
     rows = [row | {"details": result["details"]} for row, result in zip(rows, results, strict=True)]
-    comparison = {"scenario": sweep.scenario, "sample": sweep.data == SAMPLE, "rows": rows}
+    comparison = {"scenario": sweep.scenario, "sample": sweep.data == SAMPLE, "overlap": overlap, "rows": rows}
     write_json(sweep.out / "comparison.json", comparison)
     return comparison

@@ -20,7 +20,9 @@ _MOST_VARIANCE = 1e6
 def design_matrix(confounders: Tensor, labels: Tensor) -> Tensor:
     """Columns: the label, the confounders, and an intercept."""
     confounders = confounders.reshape(len(confounders), -1)
-    return torch.cat([labels.reshape(-1, 1).to(confounders), confounders, torch.ones_like(confounders[:, :1])], dim=1)
+    return torch.cat(
+        [labels.reshape(-1, 1).to(confounders), confounders, confounders.new_ones(len(confounders), 1)], dim=1
+    )
 
 
 def residual(features: Tensor, confounders: Tensor, beta: Tensor) -> Tensor:
@@ -60,9 +62,15 @@ class RMDN(nn.Module):
         if not (isinstance(regulariser, Real) and 0 <= regulariser < math.inf):
             raise ConconError(f"RMDN's regulariser is {regulariser!r}. Give a number, 0 or more.")
         self.forgetting, self.regulariser = float(forgetting), float(regulariser)
-        self.register_buffer("beta", torch.zeros(confounders + 2, math.prod(shape), dtype=torch.float64))
-        self.register_buffer("inverse_covariance", _INITIAL_VARIANCE * torch.eye(confounders + 2, dtype=torch.float64))
-        self.register_load_state_dict_post_hook(_restore_float64)
+        self.register_buffer("beta", torch.empty(confounders + 2, math.prod(shape), dtype=torch.float64))
+        self.register_buffer("inverse_covariance", torch.empty(confounders + 2, confounders + 2, dtype=torch.float64))
+        self.reset_parameters()
+        self.register_load_state_dict_post_hook(_check_loaded)
+
+    def reset_parameters(self) -> None:
+        """Forget everything. torch's tools call this on a model that was built without storage."""
+        self.beta.zero_()
+        self.inverse_covariance.zero_().fill_diagonal_(_INITIAL_VARIANCE)
 
     def forward(self, features: Tensor, confounders: Tensor, labels: Tensor | None = None) -> Tensor:
         _require_tensors(features=features, confounders=confounders)
@@ -130,6 +138,9 @@ def _require_tensors(**arguments: Any) -> None:
             raise ConconError(f"RMDN's {name} are {kind_of(given)}. Give a tensor with a row an example.")
 
 
-def _restore_float64(layer: RMDN, _: Any) -> None:
-    """Loading with `assign=True` takes the saved tensors as they are."""
+def _check_loaded(layer: RMDN, _: Any) -> None:
+    """Loading with `assign=True` takes the saved tensors as they are, whatever their precision."""
     layer.beta, layer.inverse_covariance = layer.beta.double(), layer.inverse_covariance.double()
+    if not layer.beta.is_meta and not all(state.isfinite().all() for state in layer.buffers()):
+        warn("The loaded state of an RMDN holds inf or NaN, so it was reset. Train it again before evaluating.")
+        layer.reset_parameters()

@@ -119,6 +119,8 @@ def _tell_files(out: Path, metrics: dict[str, Any]) -> None:
         say("The data has no unconfounded images, so there is no submission. `concon-rules predict` writes one.")
     elif metrics["perception_doubts"] or metrics["outcome"] == "nothing fits":
         say(f"{out / 'labels.csv'} follows only the best attempt at a rule, so do not rely on it.")
+    elif doubt := metrics["tasks"][-1]["unconfounded_doubt"]:
+        say(f"The unconfounded images were not read well ({doubt}), so do not rely on {out / 'labels.csv'}.")
     elif metrics["unconfounded_accuracy"] is None and not settings["use_scenes"]:
         options = "-f", out / "labels.csv", "-m", f"concon-rules {settings['scenario']}"
         say("If this is the challenge's data, submit with:")
@@ -136,9 +138,7 @@ def _new_run(scenario: str) -> Path:
 
 
 def _newest_run(scenario: str) -> Path:
-    from concon_rules.runs.store import is_run
-
-    runs = list(filter(is_run, _RUNS.glob(f"{scenario or '*'}-*/")))
+    runs = list(_RUNS.glob(f"{scenario or '*'}-*/"))
     if not runs:
         raise ConconError(
             f"There is no {scenario + ' ' if scenario else ''}run under {_RUNS}/ to resume. Name one with --out."

@@ -22,13 +22,21 @@ def check_output(path: Path, suffix: str, inputs: Iterable[Path | None] = ()) ->
 
 
 def check_data_output(path: Path, data: Path) -> None:
-    """Every file among a data set's examples is an input, whether or not this command reads it."""
+    """Every image and scene of a data set is an input, whether or not this command reads it."""
     from concon_rules.datasets.layout import example_folders
     from concon_rules.support.files import real_path
 
-    if path.exists():
-        folders = {
-            real_path(parent) for parent in (*Path(os.path.normpath(path.absolute())).parents, *real_path(path).parents)
-        }
-        if folders.intersection(map(real_path, example_folders(data))):
+    if path.exists() and (path.suffix.lower() != ".json" or _is_one_scene(path)):
+        above = (*Path(os.path.normpath(path.absolute())).parents, *real_path(path).parents)
+        if {*map(real_path, above)}.intersection(map(real_path, example_folders(data))):
             raise ConconError(f"{path} is a part of the input {data}, and would be overwritten. Write to another file.")
+
+
+def _is_one_scene(path: Path) -> bool:
+    from concon_rules.support.files import read_json
+
+    try:
+        content = read_json(path, "")
+    except ConconError:
+        return False
+    return isinstance(content, list) or (isinstance(content, dict) and "objects" in content)

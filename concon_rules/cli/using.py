@@ -112,10 +112,9 @@ def predict(
 
 
 def _details_beside(out: Path, needed: bool) -> Path | None:
-    """One left by an earlier call would describe other predictions, so it is written anew."""
-    from concon_rules.runs.predictions import holds_details
+    from concon_rules.runs.predictions import details_beside, holds_details
 
-    beside = out.with_suffix(".details.csv")
+    beside = details_beside(out)
     if holds_details(beside):
         return beside
     if needed and beside.exists():
@@ -150,8 +149,10 @@ def perceive(
 
     examples = open_images(images)
     check_output(out, ".json", examples.sources)
+    check_data_output(out, images)
     if sheet:
         check_output(sheet, ".png", examples.sources)
+        check_data_output(sheet, images)
         require_drawable(sheet, [examples], each_drawn=False)
     pipeline = Pipeline(run, device)
     ids, percepts = check_ids(examples), pipeline.percepts(examples)
@@ -188,6 +189,8 @@ def explain(
     groups = [open_images(path) for path in images or ()]
     if out:
         check_output(out, ".png", [path for group in groups for path in group.sources])
+        for given in images or ():
+            check_data_output(out, given)
         if not groups:
             raise ConconError("--out draws the images named before it. Name some.")
         require_drawable(out, groups, each_drawn=True)

@@ -116,6 +116,11 @@ def _examples_in(folder: Entry) -> list[Entry]:
     files = [child for child in children if not child.is_folder]
     found = [file for file in files if file.path.suffix.lower() in SUFFIXES]
     scenes = [file for file in files if file.path.suffix.lower() == ".json"]
+    if not files and children:
+        raise ConconError(
+            f"{folder} holds folders ({some_of([child.name for child in children])}) where images should be. "
+            "Give the folder whose own folders are the classes, or move the images up."
+        )
     if not found and not scenes:
         raise ConconError(f"{folder} has no images ({', '.join(SUFFIXES)}). Add some. {EXTRACT_AGAIN}")
     wanted = {*found, *scenes}

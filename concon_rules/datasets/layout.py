@@ -75,11 +75,12 @@ def find_dataset(path: Path, scenario: str | None, training: bool = True, labels
 
 
 def example_folders(path: Path) -> list[Path]:
-    """The folders of a data set in which its examples lie: every scenario's splits, or else its classes."""
+    """The folders of a data set in which its examples lie: its splits and the unconfounded ones, or its classes."""
     if not (source := open_source(path)).is_folder:
         return []
     splits = [inner for folder in _walk(source, []) for name, inner in folder.folders().items() if name in _SPLITS]
-    return [folder.path for folder in splits or source.folders().values()]
+    beside = Path(os.path.normpath(path.absolute())).parent.glob("[uU]nconf*") if splits else ()
+    return [*(folder.path for folder in splits or source.folders().values()), *beside]
 
 
 def open_tasks(path: Path, labels: Path | None = None) -> list[Examples]:

@@ -68,7 +68,7 @@ def _with_labels(frame: Any, labels: Any) -> list[TableScene]:
         return scenes
     if is_frame(labels) and labels.shape[1] == 1:
         labels = labels.iloc[:, 0]
-    if isinstance(labels, Mapping) or (is_series(labels) and labels.index.name == "scene"):
+    if isinstance(labels, Mapping) or (is_series(labels) and _names_scenes(labels.index, frame, scenes)):
         by_name = {as_text(name): label for name, label in labels.items()}
         given = [by_name.get(as_text(scene.name)) for scene in scenes]
     elif len(given := list(read_labels(labels))) == len(frame) != len(scenes):
@@ -78,6 +78,14 @@ def _with_labels(frame: Any, labels: Any) -> list[TableScene]:
     for scene, label in zip(scenes, _one_each(given, len(scenes)), strict=True):
         scene.label = label
     return scenes
+
+
+def _names_scenes(index: Any, frame: Any, scenes: list[TableScene]) -> bool:
+    """Whether a series' index holds the scenes' names, rather than positions or the frame's own rows."""
+    if str(index.name).strip().lower() == "scene":
+        return True
+    is_positional = index.equals(frame.index) or list(index) == list(range(len(index)))
+    return not is_positional and set(map(as_text, index)) == {as_text(scene.name) for scene in scenes}
 
 
 def _one_each(labels: list[Any], scenes: int) -> list[Any]:

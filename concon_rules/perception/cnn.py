@@ -36,13 +36,16 @@ class CnnPerceiver:
 
     def __init__(self, seed: int, device: torch.device) -> None:
         self.seed, self.device_name, self._device = seed, device.type, device
-        with seeded(seed):
-            self.networks = Networks()
+        with seeded(seed), computing_on(device):
+            self.networks, self.cutouts = Networks(), Sprites.none()
         self.networks.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
-        self.cutouts = Sprites.none()
         self.materials_known = torch.zeros(len(MATERIALS), dtype=torch.bool)
 
     def partial_fit(self, pictures: Pictures, training: Training) -> int:
+        with computing_on(self._device):
+            return self._learn(pictures, training)
+
+    def _learn(self, pictures: Pictures, training: Training) -> int:
         task, effort, cutouts, scenes = training
         images = torch.from_numpy(pictures.pixels)
         labels = teach(images)
@@ -56,8 +59,7 @@ class CnnPerceiver:
         seed = int(np.random.SeedSequence([self.seed, task]).generate_state(1)[0])
         steps = self._steps_needed(labels, effort * _crowding(pictures))
         if steps:
-            with computing_on(self._device):
-                train(self.networks, images, labels, self.cutouts, steps, seed, scenes is not None)
+            train(self.networks, images, labels, self.cutouts, steps, seed, scenes is not None)
         candidates = Sprites.cut_from(images, labels) + self.cutouts
         self.cutouts = candidates.evenly(cutouts, torch.Generator().manual_seed(seed))
         return steps

@@ -13,6 +13,7 @@ from concon_rules.logic.parsing import parse_rule
 from concon_rules.runs.comparisons import read_comparison
 from concon_rules.runs.evidence import read_evidence
 from concon_rules.runs.run import Run
+from concon_rules.runs.store import is_run
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.reading import read_scene
 from concon_rules.scenes.vocabulary import Vocabulary
@@ -92,7 +93,7 @@ def read_sources(paths: Sequence[Path]) -> tuple[list[RunView], list[dict[str, A
     runs, comparisons = [], []
     folders = {real_path(path): path for path in paths}
     for resolved, path in folders.items():
-        if is_there(path / "comparison.json"):
+        if is_there(path / "comparison.json") and not is_run(path):
             comparisons.append(read_comparison(path / "comparison.json"))
         else:
             unique = sum(other.name == resolved.name for other in folders) == 1

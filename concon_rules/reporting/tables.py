@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from concon_rules.reporting.sources import RunView
 from concon_rules.runs import wording
 from concon_rules.runs.records import right_by_class
-from concon_rules.support.formatting import byte_size, percent
+from concon_rules.support.formatting import byte_size, counted, percent
 
 REPLAY_BYTES = 100 * 224 * 224 * 3
 _MEMORY_ITEMS = {
@@ -214,4 +214,6 @@ def comparison_table(comparison: dict[str, Any]) -> Table:
         f"Methods on the {comparison['scenario']} scenario: accuracy after the last task, and on each when learned"
     )
     caption += ". On the bundled sample, not the challenge's data" * comparison["sample"]
+    if shared := comparison["overlap"]:
+        caption += f". Too high: {counted(shared, 'held-out image')} also among the training images"
     return Table(caption, header, rows, (0, len(header) - 1))

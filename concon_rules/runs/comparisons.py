@@ -51,6 +51,7 @@ class _Row(_Job):
 class _Comparison(BaseModel):
     scenario: str
     sample: bool
+    overlap: Tally | None = None  # held-out images that are also training images; earlier releases did not count
     rows: list[_Row]
 
     @field_validator("rows")

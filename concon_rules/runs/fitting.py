@@ -12,10 +12,11 @@ from concon_rules.induction.language import Language, as_language
 from concon_rules.runs.inputs import Checked, as_path, open_dataset
 from concon_rules.runs.overlap import warn_of_overlap
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.runs.predictions import judge
+from concon_rules.runs.predictions import details_beside, holds_details, judge, write_details
 from concon_rules.runs.records import Score, Settings
 from concon_rules.runs.run import Run, StrPath
 from concon_rules.runs.store import Model, begun_settings, load_model, manifest_path, save_intent, saved_intent
+from concon_rules.scenes.percepts import Quality
 from concon_rules.support.errors import ConconError, kind_of, warn
 from concon_rules.support.files import is_same_file, is_there, sole_writer, visible_entries, write_submission
 
@@ -133,11 +134,17 @@ def _is_empty_own_folder(entry: Path) -> bool:
 def _finish(pipeline: Pipeline, dataset: Dataset) -> None:
     """Predict the unconfounded images. This is the only use that a run makes of them."""
     if unconfounded := dataset.unconfounded:
-        predictions = judge(pipeline.classifier, check_ids(unconfounded), pipeline.percepts(unconfounded))
+        percepts = pipeline.percepts(unconfounded)
+        predictions = judge(pipeline.classifier, check_ids(unconfounded), percepts)
         labels = [prediction.label for prediction in predictions]
-        name = predictions_name(sample=pipeline.model.settings.data is None)
-        write_submission(pipeline.path / name, [prediction.id for prediction in predictions], labels)
+        path = pipeline.path / predictions_name(sample=pipeline.model.settings.data is None)
+        write_submission(path, [prediction.id for prediction in predictions], labels)
+        if holds_details(details_beside(path)):
+            write_details(details_beside(path), predictions, pipeline.classifier, pipeline.classifier)
+        last = pipeline.model.tasks[-1]
         # The saved scores are all of one rule, which a correction may since have replaced.
-        if unconfounded.labels and pipeline.model.tasks[-1].scored_rule in (None, str(pipeline.classifier)):
-            pipeline.record_unconfounded(Score.of(unconfounded.labels, labels, pipeline.classifier.classes))
+        if unconfounded.labels and last.scored_rule in (None, str(pipeline.classifier)):
+            last = replace(last, unconfounded=Score.of(unconfounded.labels, labels, pipeline.classifier.classes))
+        doubt = None if unconfounded.symbolic else Quality.of(percepts).doubt
+        pipeline.replace_last_record(replace(last, unconfounded_doubt=doubt))
     pipeline.write_metrics()

@@ -28,7 +28,7 @@ class Checked:
     examples: Examples
     fingerprint: str
     scenes: list[Any] | None
-    digests: list[str]  # one an example, equal only for copies
+    digests: list[tuple[str, ...]]  # for each example, its file's checksum or its objects in sorted order
     may_recur: bool  # scenes without places can be equal by chance
 
     @classmethod
@@ -36,15 +36,15 @@ class Checked:
         scenes = scenes_of(examples) if with_scenes or examples.symbolic else None
         if examples.listed:
             read = read_listed(examples, vocabulary)
-            digests = [str([(sorted(words.items()), place) for words, place in scene.things]) for scene in read]
-            contents, may_recur = digests, not all(scene.placed and scene.things for scene in read)
+            objects = [[(sorted(words.items()), place) for words, place in scene.things] for scene in read]
+            contents, digests = list(map(str, objects)), _unordered(objects)
+            may_recur = not all(scene.placed and scene.things for scene in read)
         elif scenes and examples.symbolic:
-            digests = list(map(str, scenes))
             contents = [str([{k: v for k, v in thing.items() if k != "pixel_coords"} for thing in s]) for s in scenes]
-            may_recur = any(map(eq, digests, contents))
+            digests, may_recur = _unordered(scenes), any(map(eq, map(str, scenes), contents))
         else:
-            contents = digests = check_images(examples.files)
-            may_recur = False
+            contents = check_images(examples.files)
+            digests, may_recur = [(checksum,) for checksum in contents], False
         labelled = sorted(
             zip(examples.labels or [0] * len(digests), contents, strict=True), key=lambda pair: (str(pair[0]), pair[1])
         )
@@ -53,13 +53,19 @@ class Checked:
     @classmethod
     def for_training(cls, examples: Examples, use_scenes: bool, vocabulary: Vocabulary = INFERRED) -> "Checked":
         if examples.symbolic and not use_scenes:
-            raise ConconError(f"{examples.folder} holds scene JSON and no images. To learn from it, fit --use-scenes.")
+            raise ConconError(
+                f"{examples.folder} lists objects, and has no images. To learn from it, fit --use-scenes."
+            )
         require_classes(examples)
         return cls.of(examples, use_scenes, vocabulary)
 
     @property
     def labels(self) -> list[Label]:
         return self.examples.labels or []
+
+
+def _unordered(scenes: Sequence[Sequence[object]]) -> list[tuple[str, ...]]:
+    return [tuple(sorted(map(str, scene))) for scene in scenes]
 
 
 def require_classes(task: Examples) -> None:

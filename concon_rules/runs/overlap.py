@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from math import factorial, prod
 
 from scipy.special import gammainc
 
@@ -11,6 +12,7 @@ from concon_rules.runs.records import Overlap
 from concon_rules.support.errors import some_of, warn
 
 _SIGNIFICANCE = 1e-3
+_DEPENDENCE = 30  # how many times more often scenes may recur because their objects depend on one another
 
 
 def overlap_of(task: Checked, tests: Sequence[Checked], unconfounded: Checked | None) -> Overlap | None:
@@ -23,6 +25,11 @@ def overlap_of(task: Checked, tests: Sequence[Checked], unconfounded: Checked | 
         unconfounded=len(_shared(task, [unconfounded])) if unconfounded else None,
         by_chance=bool(_shared(task, held_out)) and _is_chance(task, held_out),
     )
+
+
+def count_shared(tasks: Sequence[Checked], held_out: Sequence[Checked]) -> int:
+    trained = {digest for task in tasks for digest in task.digests}
+    return sum(digest in trained for group in held_out for digest in group.digests)
 
 
 def warn_of_overlap(tasks: Sequence[Checked], held_out: Sequence[Checked]) -> None:
@@ -52,5 +59,17 @@ def _is_chance(task: Checked, held_out: Sequence[Checked]) -> bool:
     if not task.examples.symbolic:
         return False
     recurring = sum(count for count in Counter(task.digests).values() if count > 1) + task.may_recur
-    expected = sum(len(group.digests) for group in held_out) * recurring / len(task.digests)
+    # Oversampling makes scenes recur too, but far more often than their objects could explain.
+    chance = min(recurring / len(task.digests), _DEPENDENCE * _chance_of_drawing(set(task.digests)))
+    expected = chance * sum(len(group.digests) for group in held_out)
     return bool(gammainc(len(_shared(task, held_out)), expected) > _SIGNIFICANCE)  # Poisson's upper tail
+
+
+def _chance_of_drawing(scenes: set[tuple[str, ...]]) -> float:
+    """That one of these scenes comes up, if a size and then each object is drawn from theirs independently."""
+    sizes, objects = Counter(map(len, scenes)), Counter(thing for scene in scenes for thing in scene)
+    total, chances = objects.total(), []
+    for scene in scenes:
+        orders = factorial(len(scene)) / prod(map(factorial, Counter(scene).values()))
+        chances.append(sizes[len(scene)] / len(scenes) * orders * prod(objects[thing] / total for thing in scene))
+    return sum(chances)

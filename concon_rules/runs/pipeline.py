@@ -22,7 +22,7 @@ from concon_rules.runs.inputs import Checked, read_listed
 from concon_rules.runs.metrics import summarise
 from concon_rules.runs.overlap import overlap_of
 from concon_rules.runs.predictions import cases_of, score_of
-from concon_rules.runs.records import Score, TaskRecord, environment
+from concon_rules.runs.records import TaskRecord, environment
 from concon_rules.runs.scene_scores import compare_scenes
 from concon_rules.runs.sheets import write_sheet
 from concon_rules.runs.store import Model, damaged_part, load_model, require_room, save_model
@@ -161,10 +161,10 @@ class Pipeline:
     def write_metrics(self) -> None:
         write_json(self.path / "metrics.json", self.metrics())
 
-    def record_unconfounded(self, score: Score) -> None:
-        *earlier, last = self.model.tasks
-        self.model = replace(self.model, tasks=(*earlier, replace(last, unconfounded=score)))
-        save_model(self.path, self.model)
+    def replace_last_record(self, record: TaskRecord) -> None:
+        if record != self.model.tasks[-1]:
+            self.model = replace(self.model, tasks=(*self.model.tasks[:-1], record))
+            save_model(self.path, self.model)
 
     @property
     def _perceiver(self) -> Perceiver:

@@ -81,6 +81,11 @@ def write_details(path: Path, predictions: Sequence[Prediction], used: Classifie
     write_csv(path, [_DETAILS_HEADER, *rows])
 
 
+def details_beside(predictions: Path) -> Path:
+    """Where they go unasked. Details left there would describe other predictions, so they are written anew."""
+    return predictions.with_suffix(".details.csv")
+
+
 def holds_details(path: Path) -> bool:
     """Whether `write_details` wrote this file."""
     return path.is_file() and read_bytes(path, "Move it away.").startswith(f"{','.join(_DETAILS_HEADER)}\n".encode())

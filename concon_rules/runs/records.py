@@ -121,6 +121,7 @@ class TaskRecord:
     unconfounded: Score | None = None  # where `fit` ended here and those images had labels
     scored_rule: str | None = None  # what the scores are of, once a correction has followed
     overlap: Overlap | None = None  # None if there was nothing held out, or before format 4
+    unconfounded_doubt: str | None = None  # where `fit` ended here and did not read those images well
 
 
 def environment(device: str) -> dict[str, str]:

@@ -36,6 +36,8 @@ class Run:
     """A saved run. Get one from `fit` or `Run.open`."""
 
     def __init__(self, pipeline: Pipeline) -> None:
+        if not isinstance(pipeline, Pipeline):
+            raise ConconError("A Run is not made directly. Open a saved one with Run.open(path).")
         self._pipeline = pipeline
 
     @classmethod

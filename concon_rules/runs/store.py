@@ -74,7 +74,14 @@ def manifest_path(run: Path) -> Path:
 
 def is_run(folder: Path) -> bool:
     """Finished, or only begun."""
-    return is_there(manifest_path(folder)) or is_there(folder / _INTENT)
+    return is_there(manifest_path(folder)) or _has_intent(folder)
+
+
+def _has_intent(folder: Path) -> bool:
+    """A file of that name that holds no settings is someone else's."""
+    with suppress(ConconError):
+        return saved_intent(folder) is not None
+    return False
 
 
 def run_that_owns(file: Path) -> Path | None:
@@ -132,9 +139,8 @@ def save_model(run: Path, model: Model) -> None:
     unfinished = [path for path in (run / "model").iterdir() if PARTIAL_NAME.fullmatch(path.name)]
     for stale in [*(earlier - current.keys()), *unfinished, run / _JOURNAL]:
         stale.unlink(missing_ok=True)
-    with suppress(ConconError):  # a file that is no intent is someone else's
-        if saved_intent(run):
-            (run / _INTENT).unlink()
+    if _has_intent(run):
+        (run / _INTENT).unlink()
 
 
 def load_model(run: Path) -> Model:
@@ -143,7 +149,7 @@ def load_model(run: Path) -> Model:
             raise ConconError(f"{run} is a file. Give the folder that `concon-rules fit` wrote; extract a zip first.")
         if inner := sorted(path.parents[1] for path in run.glob("*/model/run.json")):
             raise ConconError(f"{run} is not a run, but holds some: {some_of(inner)}. Name the one that you mean.")
-        if is_there(run / _INTENT):
+        if _has_intent(run):
             raise ConconError(f"{run} holds no finished task. Go on with `concon-rules fit --resume`.")
         cause = "has no model/run.json, so it holds no finished task" if run.exists() else "does not exist"
         raise ConconError(f"{run} {cause}. Give the folder that `concon-rules fit` wrote, or run fit first.")

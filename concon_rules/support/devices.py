@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor
@@ -24,7 +24,8 @@ def choose_device(name: str | torch.device) -> torch.device:
     gpus = [gpu for gpu, backend in (("cuda", torch.cuda), ("mps", torch.backends.mps)) if backend.is_available()]
     if name != "auto" and name not in gpus:
         usable = ", ".join(["auto", *gpus, "cpu"])
-        raise ConconError(f"The device {name!r} is not available on this machine. Choose from: {usable}.")
+        which = " To pick one of several GPUs, set CUDA_VISIBLE_DEVICES." * name.startswith("cuda:")
+        raise ConconError(f"The device {name!r} is not available. Choose from: {usable}.{which}")
     for gpu in gpus if name == "auto" else [name]:
         if not (failure := _trial_failure(torch.device(gpu))):
             return torch.device(gpu)
@@ -49,7 +50,7 @@ def _trial_gradient(device: torch.device) -> Tensor:
     generator = torch.Generator().manual_seed(0)
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
         images, kernels, target = (
-            torch.randn(shape, generator=generator).to(device, memory_format=memory_format(device))
+            torch.randn(shape, generator=generator, dtype=torch.float32).to(device, memory_format=memory_format(device))
             for shape in ((4, 3, 8, 8), (8, 3, 3, 3), (4, 8, 6, 6))
         )
         features = F.batch_norm(F.conv2d(images, kernels.requires_grad_()), None, None, training=True)
@@ -63,10 +64,19 @@ def memory_format(device: torch.device) -> torch.memory_format:
 
 @contextmanager
 def computing_on(device: torch.device) -> Iterator[None]:
-    """On CUDA, takes the algorithms with which the same seed gives the same run."""
-    if device.type != "cuda":
-        yield
-        return
+    """In float32, whatever the caller's default is."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with _on_cuda() if device.type == "cuda" else nullcontext():
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
+
+
+@contextmanager
+def _on_cuda() -> Iterator[None]:
+    """Takes the algorithms with which the same seed gives the same run."""
     cudnn = torch.backends.cudnn
     with GLOBAL_STATE:
         before = cudnn.deterministic, cudnn.benchmark

@@ -119,7 +119,7 @@ def tell_stale_scores(metrics: dict[str, Any]) -> None:
 
 
 def tell_figures(metrics: dict[str, Any]) -> None:
-    from concon_rules.runs.wording import has_leak, overlap_in_words
+    from concon_rules.runs.wording import leak_in_words
 
     tell_stale_scores(metrics)
     last, memory = metrics["tasks"][-1], metrics["memory"]
@@ -131,8 +131,8 @@ def tell_figures(metrics: dict[str, Any]) -> None:
     if metrics["unconfounded_accuracy"] is not None:
         examples = "scenes" if metrics["settings"]["from_objects"] else "images"
         say(f"Accuracy on the unconfounded {examples}: {percent(metrics['unconfounded_accuracy'])}")
-    if has_leak(metrics):
-        say(overlap_in_words(metrics))
+    if leak := leak_in_words(metrics):
+        say(leak)
     if last["scene_scores"]:
         tell_perception(last["scene_scores"])
     if metrics["settings"]["use_scenes"]:

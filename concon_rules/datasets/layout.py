@@ -79,7 +79,7 @@ def example_folders(path: Path) -> list[Path]:
     if not (source := open_source(path)).is_folder:
         return []
     splits = [inner for folder in _walk(source, []) for name, inner in folder.folders().items() if name in _SPLITS]
-    beside = Path(os.path.normpath(path.absolute())).parent.glob("[uU]nconf*") if splits else ()
+    beside = _unconfounded_beside(path) if splits else []
     return [*(folder.path for folder in splits or source.folders().values()), *beside]
 
 
@@ -188,11 +188,15 @@ def _tasks(split: Entry) -> dict[str, Examples]:
     return {name: read_task(folder, name, scene_folders.get(name)) for name, folder in tasks.items()}
 
 
+def _unconfounded_beside(folder: Path) -> list[Path]:
+    # Not `resolve`: the neighbours of a link are those that the user sees beside it.
+    above = Path(os.path.normpath(folder.absolute())).parent
+    return [path for path in sorted(above.glob("[uU]nconf*")) if path.is_dir()]
+
+
 def _unconfounded(scenario: Entry, folders: Sequence[Entry], given: Path) -> Examples | None:
     if scenario.path == given and given.is_dir():
-        # Not `resolve`: the neighbours of a link are those that the user sees beside it.
-        above = Path(os.path.normpath(given.absolute())).parent
-        folders = [Entry(path, True) for path in sorted(above.glob("[uU]nconf*")) if path.is_dir()]
+        folders = [Entry(path, True) for path in _unconfounded_beside(given)]
     elif scenario.path == given and not given.exists():  # inside a zip
         folders = list(open_source(given.parent).folders().values())
     found = [f for f in folders if f.name.lower().startswith("unconf") and f.folders().keys() != {f.name.lower()}]

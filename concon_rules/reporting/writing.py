@@ -15,14 +15,7 @@ from concon_rules.reporting.folder import PAGE, save_report
 from concon_rules.reporting.markup import as_latex, as_markdown
 from concon_rules.reporting.sources import RunView, read_sources
 from concon_rules.reporting.tables import Table
-from concon_rules.runs.wording import (
-    caveats,
-    has_leak,
-    how_to_settle,
-    overlap_in_words,
-    perception_problem,
-    stale_scores,
-)
+from concon_rules.runs.wording import caveats, how_to_settle, leak_in_words, perception_problem, stale_scores
 from concon_rules.support.formatting import byte_size, percent
 from concon_rules.support.text import as_unicode
 
@@ -83,7 +76,7 @@ def _run_section(run: RunView, key: str, parts: _Parts) -> dict[str, Any]:
         "verdicts": run.verdicts,
         "caveats": caveats(run.metrics),
         "perception_problem": perception_problem(run.metrics),
-        "leak": overlap_in_words(run.metrics) if has_leak(run.metrics) else None,
+        "leak": leak_in_words(run.metrics),
         "corrections": tables.corrections_told(run),
         "stale_scores": stale_scores(run.metrics),
         "grounds": parts.table(tables.grounds_table(run)),

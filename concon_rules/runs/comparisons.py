@@ -62,10 +62,13 @@ class _Comparison(BaseModel):
         return rows
 
 
+_RESULT, _COMPARISON = TypeAdapter(_Result), TypeAdapter(_Comparison)
+
+
 def read_result(path: Path, method: str, tasks: int) -> dict[str, Any]:
     """A job's `result.json`."""
     remedy = "Delete it to run that job again."
-    result = read_record(TypeAdapter(_Result), path, remedy)
+    result = read_record(_RESULT, path, remedy)
     if result.method != method or list(map(len, result.accuracy)) != [tasks] * tasks:
         raise ConconError(f"{path} is not a result of {method} on {tasks} tasks. {remedy}")
     return result.model_dump(exclude_defaults=True)
@@ -73,7 +76,7 @@ def read_result(path: Path, method: str, tasks: int) -> dict[str, Any]:
 
 def read_comparison(path: Path) -> dict[str, Any]:
     remedy = "Repeat the compare command, which writes it anew."
-    comparison = read_record(TypeAdapter(_Comparison), path, remedy)
+    comparison = read_record(_COMPARISON, path, remedy)
     if not comparison.rows:
         raise ConconError(f"{path} holds no finished job. {remedy}")
     return comparison.model_dump()

@@ -34,6 +34,9 @@ class _Exhibit(BaseModel):
     height: PositiveInt | None = None
 
 
+_EXHIBITS = TypeAdapter(list[_Exhibit])
+
+
 def evidence_path(run: Path, task: int) -> Path:
     return run / "evidence" / f"task-{task}.json"
 
@@ -41,7 +44,7 @@ def evidence_path(run: Path, task: int) -> Path:
 def read_evidence(run: Path, task: int, vocabulary: Vocabulary) -> list[dict[str, Any]]:
     path, consequence = evidence_path(run, task), "So the report lacks that task's pictures."
     try:
-        exhibits = [exhibit.model_dump() for exhibit in read_record(TypeAdapter(list[_Exhibit]), path, consequence)]
+        exhibits = [exhibit.model_dump() for exhibit in read_record(_EXHIBITS, path, consequence)]
         read_scenes(exhibits, vocabulary, [f"{path}, entry {number}" for number in range(len(exhibits))])
     except ConconError as error:
         warn(str(error).removesuffix(f" {consequence}") + f" {consequence}")

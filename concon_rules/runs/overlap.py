@@ -19,11 +19,14 @@ def overlap_of(task: Checked, tests: Sequence[Checked], unconfounded: Checked | 
     held_out = [*tests, *filter(None, [unconfounded])]
     if not held_out:
         return None
+    in_tests = count_shared([task], tests)
+    in_unconfounded = count_shared([task], [unconfounded]) if unconfounded else None
+    shared = in_tests + (in_unconfounded or 0)
     return Overlap(
         test_sets=hashlib.sha256(str([test.fingerprint for test in tests]).encode()).hexdigest()[:16],
-        test=len(_shared(task, tests)),
-        unconfounded=len(_shared(task, [unconfounded])) if unconfounded else None,
-        by_chance=bool(_shared(task, held_out)) and _is_chance(task, held_out),
+        test=in_tests,
+        unconfounded=in_unconfounded,
+        by_chance=shared > 0 and _is_chance(shared, task, held_out),
     )
 
 
@@ -34,16 +37,16 @@ def count_shared(tasks: Sequence[Checked], held_out: Sequence[Checked]) -> int:
 
 def warn_of_overlap(tasks: Sequence[Checked], held_out: Sequence[Checked]) -> None:
     for task in tasks:
-        if (shared := _shared(task, held_out)) and not _is_chance(task, held_out):
+        if (shared := count_shared([task], held_out)) and not _is_chance(shared, task, held_out):
             kind = "scenes" if task.examples.symbolic else "images"
             warn(
-                f"The test data shares {len(shared):,} of its {kind} with the training data in {task.examples.folder}: "
-                f"{some_of(shared, most=3)}. An accuracy on {kind} that were trained on is too high. "
-                "Keep each in one split only."
+                f"The test data shares {shared:,} of its {kind} with the training data in {task.examples.folder}: "
+                f"{some_of(_shared_names(task, held_out), most=3)}. "
+                f"An accuracy on {kind} that were trained on is too high. Keep each in one split only."
             )
 
 
-def _shared(task: Checked, held_out: Sequence[Checked]) -> list[str]:
+def _shared_names(task: Checked, held_out: Sequence[Checked]) -> list[str]:
     """The names of the held-out examples that the task has too, whatever their labels."""
     trained = set(task.digests)
     return [
@@ -54,7 +57,7 @@ def _shared(task: Checked, held_out: Sequence[Checked]) -> list[str]:
     ]
 
 
-def _is_chance(task: Checked, held_out: Sequence[Checked]) -> bool:
+def _is_chance(shared: int, task: Checked, held_out: Sequence[Checked]) -> bool:
     """A new scene equals some training scene about as often as a training scene equals another (Good and Turing)."""
     if not task.examples.symbolic:
         return False
@@ -62,7 +65,7 @@ def _is_chance(task: Checked, held_out: Sequence[Checked]) -> bool:
     # Oversampling makes scenes recur too, but far more often than their objects could explain.
     chance = min(recurring / len(task.digests), _DEPENDENCE * _chance_of_drawing(set(task.digests)))
     expected = chance * sum(len(group.digests) for group in held_out)
-    return bool(gammainc(len(_shared(task, held_out)), expected) > _SIGNIFICANCE)  # Poisson's upper tail
+    return bool(gammainc(shared, expected) > _SIGNIFICANCE)  # Poisson's upper tail
 
 
 def _chance_of_drawing(scenes: set[tuple[str, ...]]) -> float:

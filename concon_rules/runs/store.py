@@ -120,17 +120,20 @@ def _written_parts(run: Path) -> set[Path]:
     return {*listed, *(run / "model" / name for name in names)}
 
 
-def require_room(run: Path, tasks: int, revision: int = 0) -> None:
-    """Refuse to save over a file that the run did not write."""
-    written = _written_parts(run)
+def require_room(run: Path, tasks: int) -> None:
+    """Find out before a task is learned whether it can be saved."""
+    _refuse_others_files(run, tasks, 0, _written_parts(run))
+
+
+def _refuse_others_files(run: Path, tasks: int, revision: int, written: set[Path]) -> None:
     for part in ["learner"] if revision else _SUFFIXES:
         if (path := _part_path(run, part, tasks, revision)) not in written and is_there(path):
             raise ConconError(f"{path} is not one of the run's files, and the run needs that name. Move it away.")
 
 
 def save_model(run: Path, model: Model) -> None:
-    require_room(run, len(model.tasks), model.revision)
     earlier = _written_parts(run)
+    _refuse_others_files(run, len(model.tasks), model.revision, earlier)
     current = {_part_path(run, part, len(model.tasks), model.revision): model.parts[part] for part in model.parts}
     write_json(run / _JOURNAL, sorted(path.name for path in earlier | current.keys()))
     for path, content in current.items():

@@ -58,9 +58,11 @@ def overlap_in_words(metrics: dict[str, Any]) -> str:
     return " ".join(found)
 
 
-def has_leak(metrics: dict[str, Any]) -> bool:
+def leak_in_words(metrics: dict[str, Any]) -> str | None:
+    """The overlap, where it is more than chance."""
     overlaps = [task["overlap"] for task in metrics["tasks"] if task["overlap"]]
-    return any((overlap["test"] or overlap["unconfounded"]) and not overlap["by_chance"] for overlap in overlaps)
+    is_leak = any((overlap["test"] or overlap["unconfounded"]) and not overlap["by_chance"] for overlap in overlaps)
+    return overlap_in_words(metrics) if is_leak else None
 
 
 def stale_scores(metrics: dict[str, Any]) -> str | None:

@@ -20,14 +20,14 @@ def as_record(kind: TypeAdapter[T], content: Any, path: Path, remedy: str) -> T:
     try:
         return kind.validate_python(content)
     except ValidationError as error:
-        raise ConconError(f"{path} is damaged ({first_fault(error)}). {remedy}") from error
+        raise ConconError(f"{path} is damaged ({_first_fault(error)}). {remedy}") from error
 
 
 def read_record(kind: TypeAdapter[T], path: Path, remedy: str) -> T:
     return as_record(kind, read_json(path, remedy), path, remedy)
 
 
-def first_fault(error: ValidationError) -> str:
+def _first_fault(error: ValidationError) -> str:
     """Such as "tasks.0.seconds: Input should be a valid number"."""
     fault = error.errors()[0]
     place, what = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ").rstrip(".")

@@ -8,7 +8,7 @@ from common import header, parser, row, standin
 from concon_rules.baselines.cscores import c_scores, learning_speed
 from concon_rules.baselines.data import Images
 from concon_rules.baselines.plain import Naive, Setup
-from concon_rules.datasets.annotations import with_labels
+from concon_rules.datasets.label_files import with_labels
 from concon_rules.datasets.layout import find_dataset
 from concon_rules.reporting.tables import spread
 from concon_rules.runs.records import Score

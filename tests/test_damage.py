@@ -95,6 +95,11 @@ def test_a_report_goes_on_without_damaged_evidence(place, run, tmp_path):
     assert "lacks that task's pictures" in output
 
 
+def test_a_cut_off_picture_is_damaged_evidence(run, tmp_path):
+    damage(run / "evidence/task-2.json", (0, "jpeg"), "/9j/4")
+    assert "task-2.json is damaged (0.jpeg" in succeeds("report", run, "--out", tmp_path / "report")
+
+
 @pytest.mark.parametrize("content", ["{}", "[]", '{"scenario": "strict", "data": 3}', "{"])
 def test_damaged_settings_of_a_begun_run_are_named(content, tmp_path):
     (tmp_path / ".settings.json").write_text(content)

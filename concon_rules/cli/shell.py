@@ -1,4 +1,4 @@
-"""Commands that are printed for the user to paste, into a POSIX shell, cmd.exe or PowerShell."""
+"""Commands that are printed for the user to paste, into a POSIX shell or cmd.exe."""
 
 import os
 import re

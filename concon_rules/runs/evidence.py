@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, PositiveInt, TypeAdapter
+from pydantic import AfterValidator, BaseModel, PositiveInt, TypeAdapter
 
 from concon_rules.datasets.images import read_image
 from concon_rules.induction.records import TaskReport
@@ -23,13 +23,18 @@ _A_ROLE = 4
 _MOST_SPARES = 24
 
 
+def _in_base64(text: str) -> str:
+    base64.b64decode(text, validate=True)
+    return text
+
+
 class _Exhibit(BaseModel):
     role: str
     name: str
     label: str
     predicted: str
     objects: list[dict[str, Any]]
-    jpeg: Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]+=*$")] | None  # in base64
+    jpeg: Annotated[str, AfterValidator(_in_base64)] | None
     width: PositiveInt | None = None
     height: PositiveInt | None = None
 

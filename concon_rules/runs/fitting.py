@@ -132,7 +132,7 @@ def _is_empty_own_folder(entry: Path) -> bool:
 
 
 def _finish(pipeline: Pipeline, dataset: Dataset) -> None:
-    """Predict the unconfounded images. This is the only use that a run makes of them."""
+    """Predict the unconfounded images. Until now, they were only checked and compared by checksum."""
     if unconfounded := dataset.unconfounded:
         percepts = pipeline.percepts(unconfounded)
         predictions = judge(pipeline.classifier, check_ids(unconfounded), percepts)

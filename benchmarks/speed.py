@@ -9,7 +9,7 @@ from torchvision.models import resnet18
 
 from concon_rules import Run
 from concon_rules.datasets.examples import open_images
-from concon_rules.datasets.images import in_batches
+from concon_rules.datasets.images import in_batches, load_pictures
 from concon_rules.datasets.layout import SCENARIOS, find_dataset
 
 BATCH, EPOCHS = 64, 50
@@ -57,7 +57,7 @@ files, run = open_images(images).files, Run.open(runs[1, "strict"])
 run.predict(files[0].path)
 header("step", "images a second")
 for name, work in (
-    ("decoding alone", lambda: sum(1 for _ in in_batches(files, ""))),
+    ("decoding alone", lambda: sum(1 for _ in map(load_pictures, in_batches(files, "")))),
     ("predict", lambda: run.predict(images)),
 ):
     started = time.perf_counter()

@@ -11,14 +11,27 @@ if TYPE_CHECKING:
     from concon_rules.induction.learner import RuleLearner
     from concon_rules.logic.parsing import parse_rule
     from concon_rules.logic.rules import Rule
+    from concon_rules.perception.custom import Perceiver
     from concon_rules.runs.fitting import fit
     from concon_rules.runs.run import Run
 
-__all__ = ["ConconError", "ConconWarning", "Language", "Rule", "RuleLearner", "Run", "__version__", "fit", "parse_rule"]
+__all__ = [
+    "ConconError",
+    "ConconWarning",
+    "Language",
+    "Perceiver",
+    "Rule",
+    "RuleLearner",
+    "Run",
+    "__version__",
+    "fit",
+    "parse_rule",
+]
 
 # Loaded on first use, so that `--help` waits for none of NumPy, scikit-learn and torch.
 _LAZY = {
     "Language": "concon_rules.induction.language",
+    "Perceiver": "concon_rules.perception.custom",
     "Rule": "concon_rules.logic.rules",
     "parse_rule": "concon_rules.logic.parsing",
     "RuleLearner": "concon_rules.induction.learner",

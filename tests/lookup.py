@@ -7,6 +7,9 @@ from unittest import mock
 import numpy as np
 from safetensors.numpy import save
 
+from concon_rules.perception.clevr import CLEVR_WORLD
+from concon_rules.perception.pictures import Pictures
+from concon_rules.perception.protocol import Trained
 from concon_rules.runs import pipeline
 from concon_rules.scenes.clevr import CLEVR
 from concon_rules.scenes.percepts import Detection, Percept
@@ -26,18 +29,21 @@ def register(image, objects):
 
 class LookupPerceiver:
     vocabulary, most_images, device_name = CLEVR, 50, "cpu"
+    world = CLEVR_WORLD
 
-    def partial_fit(self, pictures, training):
-        return 0
+    def partial_fit(self, images, training):
+        return Trained(0, self.perceive(images))
 
-    def perceive(self, pictures):
-        scenes = [read_scene(_OBJECTS_BY_IMAGE.get(_digest(pixels), []), CLEVR) for pixels in pictures.pixels]
+    def perceive(self, images):
+        scenes = [
+            read_scene(_OBJECTS_BY_IMAGE.get(_digest(pixels), []), CLEVR) for pixels in Pictures.of(images).pixels
+        ]
         return [Percept(tuple(Detection(t, 12, 0.999) for t in scene.things), CONCON_BOUNDS) for scene in scenes]
 
     def dump(self):
         return {"weights": save({"none": np.zeros(1)}), "cutouts": save({"pixels": np.zeros(0)})}
 
-    def restore(self, parts):
+    def restore(self, parts, world):
         """It carries nothing."""
 
 

@@ -11,7 +11,8 @@ from concon_rules import RuleLearner, parse_rule
 from concon_rules.generation.benchmark import Recipe, generate
 from concon_rules.generation.placement import arrange, outline
 from concon_rules.generation.sampling import SceneSampler
-from concon_rules.perception import stage
+from concon_rules.perception.camera import SIDE, Camera
+from concon_rules.perception.clevr import ALBEDO, CLEVR_WORLD
 from concon_rules.scenes.clevr import CLEVR, as_object
 
 RULE = "a sphere AND a blue object"
@@ -64,10 +65,10 @@ def labelled_by(holds, count=800, **options):
 
 def paint(description, zoom=2):
     """As in CLEVR, objects darken downwards, metal has a dark top, and a cube is lit from one side."""
-    image = Image.new("RGB", (stage.SIDE * zoom,) * 2, (137, 136, 134))
+    image = Image.new("RGB", (SIDE * zoom,) * 2, (137, 136, 134))
     for thing in sorted(description["objects"], key=lambda thing: -thing["pixel_coords"][2]):
-        corners = outline(thing, np.array(description["camera"])) * zoom
-        colour = 255 * (0.5 * np.array(stage.ALBEDO[thing["color"]]) / 255 + 0.01) ** (1 / 2.2)
+        corners = outline(thing, Camera(tuple(description["camera"]), CLEVR_WORLD.camera.focal)) * zoom
+        colour = 255 * (0.5 * np.array(ALBEDO[thing["color"]]) / 255 + 0.01) ** (1 / 2.2)
         width, height = np.ptp(corners, axis=0).astype(int) + 2
         down = np.linspace(1.05, 0.8, height)
         if thing["material"] == "metal":

@@ -20,11 +20,11 @@ MAY_IMPORT = {
     "datasets": BASE | {"scenes", "perception"},
     "generation": BASE | {"scenes", "logic", "perception", "datasets"},
     "runs": BASE | {"scenes", "logic", "induction", "perception", "datasets"},
-    "reporting": BASE | {"scenes", "logic", "induction", "runs"},
+    "reporting": BASE | {"scenes", "logic", "induction", "perception", "runs"},
     "baselines": BASE | {"scenes", "logic", "induction", "perception", "datasets", "runs"},
     "cli": BASE | {"scenes", "logic", "induction", "datasets", "generation", "runs", "reporting", "baselines"},
     "__main__": {"cli"},
-    "__init__": BASE | {"logic", "induction", "runs"},
+    "__init__": BASE | {"logic", "induction", "perception", "runs"},
 }
 
 
@@ -86,6 +86,7 @@ def test_the_public_surface():
         "ConconError",
         "ConconWarning",
         "Language",
+        "Perceiver",
         "Rule",
         "RuleLearner",
         "Run",

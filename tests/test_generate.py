@@ -101,7 +101,7 @@ def test_scenes_are_learned_only_when_asked(scenes, tmp_path):
 
 @pytest.mark.skipif(not importlib.util.find_spec("bpy"), reason="needs the render extra")
 def test_blender_draws_each_object_where_its_scene_says(tmp_path):
-    from concon_rules.perception.palette import nearest_colour
+    from concon_rules.perception.clevr import CLEVR_WORLD
     from concon_rules.scenes.clevr import COLORS
 
     options = ["--rule", "a green rubber object", "--confounder", "large", "--objects", 1, "--scenario", "strict"]
@@ -111,7 +111,7 @@ def test_blender_draws_each_object_where_its_scene_says(tmp_path):
     examples = find_dataset(tmp_path, "strict").train["t0"]
     for pixels, (thing,) in zip(load_pictures(examples.files).pixels[2:], scenes_of(examples)[2:], strict=True):
         x, y = np.clip(thing["pixel_coords"], 0, 223).astype(int)
-        assert COLORS[nearest_colour(pixels[y, x])] == "green"
+        assert COLORS[CLEVR_WORLD.nearest_colour(pixels[y, x])] == "green"
         assert np.ptp(pixels[y, x]) > 25
 
 

@@ -6,34 +6,41 @@ from hypothesis import strategies as st
 from scenery import paint
 from torch.nn import functional as F
 
-from concon_rules.datasets.images import load_pictures
+from concon_rules.datasets.images import LazyImages
 from concon_rules.datasets.layout import SAMPLE, find_dataset
 from concon_rules.generation.placement import arrange
+from concon_rules.perception.blobs import find_blobs
+from concon_rules.perception.clevr import CLEVR_WORLD
 from concon_rules.perception.cnn import CnnPerceiver
-from concon_rules.perception.collage import Deck, Dice
 from concon_rules.perception.inference import View, look
 from concon_rules.perception.labels import COLOR, MATERIAL, UNKNOWN
-from concon_rules.perception.palette import GRAY, nearest_colour
-from concon_rules.perception.pictures import Frame
+from concon_rules.perception.pictures import Frame, Pictures
 from concon_rules.perception.protocol import Training
+from concon_rules.perception.randomness import Rng
+from concon_rules.perception.sprite_sampler import SpriteSampler
 from concon_rules.perception.sprites import Sprites, crop, pixel_grid
 from concon_rules.perception.teacher import teach
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.scenes.clevr import ATTRIBUTES, KINDS
+from concon_rules.scenes.clevr import ATTRIBUTES, COLORS, KINDS
 
 CPU = torch.device("cpu")
+
+
+def taught_by_preset(pixels):
+    pictures = Pictures(pixels, [Frame(224, 224)] * len(pixels))
+    return teach(torch.from_numpy(pixels), find_blobs(pictures, CLEVR_WORLD), CLEVR_WORLD)
 
 
 @pytest.fixture(scope="module")
 def disjoint():
     """Real renders: the bundled sample's tasks, of which only the second has metal."""
-    return [load_pictures(examples.files) for examples in find_dataset(SAMPLE, "disjoint").train.values()]
+    return [LazyImages(examples.files) for examples in find_dataset(SAMPLE, "disjoint").train.values()]
 
 
 def test_the_teacher_labels_what_it_keeps_correctly():
     rng = np.random.default_rng(0)
     scenes = [arrange(rng.integers(len(KINDS), size=3).tolist(), rng) for _ in range(60)]
-    labels = teach(torch.from_numpy(np.stack([paint(scene) for scene in scenes])))
+    labels = taught_by_preset(np.stack([paint(scene) for scene in scenes]))
     assert len(labels) > 80
     wrong = 0
     for image, circle, given_values in zip(
@@ -48,19 +55,19 @@ def test_the_teacher_labels_what_it_keeps_correctly():
 @pytest.mark.parametrize("grain", [0, 3])
 def test_a_task_without_metal_is_not_split_in_two(disjoint, grain):
     metal = []
-    for pictures in disjoint:
+    for pictures in map(Pictures.of, disjoint):
         noise = grain * np.random.default_rng(0).standard_normal((*pictures.pixels.shape[:3], 1))
         pixels = (pictures.pixels * (1 + noise / 110)).clip(0, 255).astype(np.uint8)
-        metal.append((teach(torch.from_numpy(pixels)).attributes[:, MATERIAL] == 1).float().mean())
+        metal.append((taught_by_preset(pixels).attributes[:, MATERIAL] == 1).float().mean())
     assert metal[0] == metal[2] == 0
     assert 0.15 < metal[1] < 0.4
 
 
 def test_a_task_that_lacks_a_known_material_leaves_the_networks_alone(disjoint):
     perceiver = CnnPerceiver(0, CPU)
-    assert perceiver.partial_fit(disjoint[1], Training(task=0, effort=0.01, exemplars=0)) > 0
+    assert perceiver.partial_fit(disjoint[1], Training(task=0, effort=0.01, exemplars=0)).steps > 0
     before = perceiver.dump()["weights"]
-    assert perceiver.partial_fit(disjoint[2], Training(task=1, effort=0.01, exemplars=0)) == 0
+    assert perceiver.partial_fit(disjoint[2], Training(task=1, effort=0.01, exemplars=0)).steps == 0
     assert perceiver.dump()["weights"] == before
 
 
@@ -75,17 +82,18 @@ def test_every_view_finds_an_object_in_the_same_place(view, trained):
     networks = Pipeline(trained, "cpu")._perceiver.networks
     rng = np.random.default_rng(0)
     images = torch.from_numpy(np.stack([paint(arrange([kind], rng)) for kind in range(0, len(KINDS), 9)]))
-    plain, other = (look(networks, images, [each]) for each in (View(False), view))
+    plain, other = (look(networks, images, CLEVR_WORLD, [each]) for each in (View(False), view))
     apart = torch.cdist(plain.circle[:, :2], other.circle[:, :2]) + 99 * (plain.image[:, None] != other.image)
     assert apart.amin(1).median() < 1.5
 
 
 def test_a_swapped_sprite_has_the_colour_of_its_new_label(disjoint):
-    images = torch.from_numpy(disjoint[0].pixels)
-    layers, attributes = Deck(Sprites.cut_from(images, teach(images)), Dice(0, CPU)).draw(300)
+    pixels = Pictures.of(disjoint[0]).pixels
+    sprites = Sprites.cut_from(torch.from_numpy(pixels), taught_by_preset(pixels))
+    layers, attributes = SpriteSampler(sprites, CLEVR_WORLD, Rng(0, CPU)).draw(300)
     middles = layers[:, :3, 18:22, 18:22].mean((2, 3)).byte().numpy()
-    gray = (attributes[:, COLOR] == GRAY).numpy()
-    assert (nearest_colour(middles) == attributes[:, COLOR].numpy())[~gray].mean() > 0.97
+    gray = (attributes[:, COLOR] == COLORS.index("gray")).numpy()
+    assert (CLEVR_WORLD.nearest_colour(middles) == attributes[:, COLOR].numpy())[~gray].mean() > 0.97
     assert np.median(np.ptp(middles[gray], axis=1)) < 12
 
 

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from concon_rules.datasets.examples import Examples
-from concon_rules.datasets.images import in_batches
-from concon_rules.perception.stage import SIDE
+from concon_rules.datasets.images import in_batches, load_pictures
+from concon_rules.perception.camera import SIDE
 from concon_rules.scenes.clevr import KINDS
 from concon_rules.support.columns import Columns
 from concon_rules.support.devices import memory_format
@@ -24,7 +24,8 @@ class Images(Columns):
     @classmethod
     def load(cls, examples: Examples, side: int, kinds: Tensor | None = None) -> "Images":
         require_binary_images(examples)
-        batches = (torch.from_numpy(b.pixels).permute(0, 3, 1, 2) for b in in_batches(examples.files, "decoding"))
+        decoded = map(load_pictures, in_batches(examples.files, "decoding"))
+        batches = (torch.from_numpy(pictures.pixels).permute(0, 3, 1, 2) for pictures in decoded)
         pixels = torch.cat([F.avg_pool2d(batch.float(), SIDE // side).round().byte() for batch in batches])
         labels = torch.tensor(examples.labels or [0] * len(pixels))
         return cls(pixels, labels, torch.zeros(len(pixels), len(KINDS), dtype=torch.bool) if kinds is None else kinds)

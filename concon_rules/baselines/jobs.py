@@ -19,7 +19,7 @@ from concon_rules.runs.comparisons import read_result
 from concon_rules.runs.fitting import fit, predictions_name
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Score
-from concon_rules.scenes.clevr import KINDS, as_kind
+from concon_rules.scenes.clevr import CLEVR, KINDS, as_kind
 from concon_rules.support.devices import GLOBAL_STATE, choose_device, computing_on, seeded
 from concon_rules.support.errors import ConconError
 from concon_rules.support.files import read_bytes, write_file, write_json, write_submission
@@ -88,7 +88,8 @@ def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> dict[str, Any]:
     if dataset.unconfounded:
         write_file(predictions, (run.path / predictions.name).read_bytes())
     pipeline = Pipeline(run.path, sweep.device)
-    kinds = {key: _kinds(pipeline, group) for key, group in _groups(dataset).items()}
+    groups = _groups(dataset) if run.learner.vocabulary_ == CLEVR else {}
+    kinds = {key: _kinds(pipeline, group) for key, group in groups.items()}
     write_file(folder / "kinds.safetensors", save(kinds))
     metrics = run.metrics()
     return {
@@ -114,9 +115,12 @@ def _saved_kinds(sweep: Sweep, seed: int) -> dict[str, torch.Tensor]:
         raise ConconError(f"It needs the perceiver of the job {RULES}, seed {seed}, which did not finish.")
     remedy = f"Delete {result} to make it again."
     try:
-        return load(read_bytes(path, remedy))
+        kinds = load(read_bytes(path, remedy))
     except SafetensorError as error:
         raise ConconError(f"{path} is damaged. {remedy}") from error
+    if not kinds:
+        raise ConconError("It takes its concepts from CLEVR's words, and these images have others. Leave it out.")
+    return kinds
 
 
 def _run_baseline(sweep: Sweep, dataset: Dataset, name: str, seed: int) -> dict[str, Any]:

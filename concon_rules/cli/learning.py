@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from concon_rules.cli.console import DeviceOption, LabelsOption, RunArgument, say
-from concon_rules.cli.narration import tell_figures, tell_rule, tell_stale_scores, tell_task
+from concon_rules.cli.narration import tell_figures, tell_rule, tell_stale_scores, tell_task, tell_world
 from concon_rules.cli.shell import command_line
 from concon_rules.support.errors import ConconError
 from concon_rules.support.formatting import counted
@@ -57,6 +57,14 @@ def fit(
         int | None, typer.Option(help="The most images of which anything is kept between tasks. Default: 10.")
     ] = None,
     effort: Annotated[float | None, typer.Option(help="Multiplies the CNN's training steps. Default: 1.")] = None,
+    world: Annotated[
+        str | None,
+        typer.Option(
+            metavar="auto|clevr|learn",
+            help="The camera, sizes, colours and shapes: CLEVR's, or learned from the images. "
+            "Default: auto, which takes CLEVR's where the images fit it.",
+        ),
+    ] = None,
     use_scenes: Annotated[
         bool, typer.Option("--use-scenes", help="Train on scene JSON. Outside the challenge's rules.")
     ] = False,
@@ -93,6 +101,7 @@ def fit(
             seed=seed,
             buffer_size=buffer_size,
             effort=effort,
+            world=world,
             use_scenes=use_scenes,
             score_scenes=score_scenes,
             device=device,
@@ -102,6 +111,7 @@ def fit(
     finally:
         if out is None and not resume and not any(folder.iterdir()):
             folder.rmdir()
+    tell_world(run.metrics())
     tell_rule(run)
     tell_figures(run.metrics())
     _tell_files(folder, run.metrics())
@@ -170,6 +180,7 @@ def update(
     updated.update(task, data, labels=labels)
     for number in range(known, len(updated.learner.history_)):
         tell_task(updated, number)
+    tell_world(updated.metrics())
     tell_rule(updated)
     tell_figures(updated.metrics())
     say(f"Saved {run}.")

@@ -51,6 +51,11 @@ def _tell_hypotheses(report: "TaskReport", indent: str) -> None:
         say(f"{indent}dropped {dropped.rule}: contradicted by {by} {dropped.contradicted_by} ({dropped.errors})")
 
 
+def tell_world(metrics: dict[str, Any]) -> None:
+    if world := metrics["world"]:
+        say(f"World, {world['description']}")
+
+
 def tell_rule(run: "Run", briefly: bool = False) -> None:
     """`briefly` leaves out the evidence."""
     from concon_rules.runs.wording import caveats, correction_in_words, perception_problem

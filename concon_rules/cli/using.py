@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from concon_rules.cli.console import DeviceOption, LabelsOption, RuleOption, RunArgument, say, table
-from concon_rules.cli.narration import tell_figures, tell_perception, tell_rule, tell_task
+from concon_rules.cli.narration import tell_figures, tell_perception, tell_rule, tell_task, tell_world
 from concon_rules.cli.outputs import check_data_output, check_output
 from concon_rules.support.errors import ConconError
 from concon_rules.support.formatting import counted, percent
@@ -199,6 +199,7 @@ def explain(
     if not groups:
         for number in range(len(opened.learner.history_)):
             tell_task(opened, number)
+        tell_world(opened.metrics())
         tell_rule(opened)
         tell_figures(opened.metrics())
         return

@@ -6,20 +6,23 @@ from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.sources import Entry
 from concon_rules.scenes.clevr import CLEVR
 from concon_rules.scenes.reading import as_dict, read_scene
+from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.files import parse_json
 
 
-def read_scene_file(file: Entry, placed: bool = False) -> list[dict[str, Any]]:
-    """A scene's objects in CLEVR's standard words. `placed` demands `pixel_coords` too."""
-    scene = read_scene(parse_json(file.read(), file, "Mend it, or save it again as UTF-8."), CLEVR, str(file))
+def read_scene_file(file: Entry, placed: bool = False, vocabulary: Vocabulary = CLEVR) -> list[dict[str, Any]]:
+    """A scene's objects in the vocabulary's standard words. `placed` demands `pixel_coords` too."""
+    content = parse_json(file.read(), file, "Mend it, or save it again as UTF-8.")
+    scene = read_scene(content, vocabulary, str(file))
     if placed and not scene.placed:
         raise ConconError(f"{file} has an object without pixel_coords. Add its centre as [x, y].")
-    return [as_dict(thing._replace(words={name: thing.words[name] for name in CLEVR})) for thing in scene.things]
+    names = vocabulary or sorted({name for thing in scene.things for name in thing.words})
+    return [as_dict(t._replace(words={name: t.words[name] for name in names if name in t.words})) for t in scene.things]
 
 
-def scenes_of(examples: Examples) -> list[Any]:
-    """The scene of each example, as the learner takes them."""
+def scenes_of(examples: Examples, vocabulary: Vocabulary = CLEVR) -> list[Any]:
+    """The scene of each example, as the learner takes them. `vocabulary` is that of the JSON beside images."""
     if examples.listed:
         return [scene.content for scene in examples.listed]
     if examples.symbolic:
@@ -32,4 +35,4 @@ def scenes_of(examples: Examples) -> list[Any]:
             f"No scene JSON goes with {some_of(lacking, most=3)}. Put it at "
             "<split>/scenes/t<k>/<label>/<name>.json, or leave out the flag that asks for scenes."
         )
-    return [read_scene_file(known[key], placed=True) for key in keys]
+    return [read_scene_file(known[key], placed=True, vocabulary=vocabulary) for key in keys]

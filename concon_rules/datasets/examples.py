@@ -30,6 +30,7 @@ class Examples:
     scene_folder: Entry | None = None  # where the images' scene JSON would be
     listed: list[TableScene] = field(default_factory=list)
     name: str = ""  # the task's
+    ids: list[str] | None = None  # of images that came as a list
 
     @property
     def symbolic(self) -> bool:

@@ -12,6 +12,8 @@ from concon_rules.support.text import as_unicode
 
 def check_ids(examples: Examples) -> list[str]:
     """Each file's ID, which is its name without the ending. Two files with one ID are an error."""
+    if examples.ids is not None:
+        return examples.ids
     if examples.listed:
         return _listed_ids(examples.listed)
     ids = [as_unicode(file.path.stem) for file in examples.files]
@@ -26,7 +28,8 @@ def check_ids(examples: Examples) -> list[str]:
 def warn_of_gaps(examples: Examples, ids: list[str], is_submission: bool = False) -> None:
     """Only a submission needs every number. Labelled images are none, nor is a small part of the numbers."""
     parts = [part for name in ids if (part := re.fullmatch(r"(.*?)([0-9]{1,9})", name))]
-    if examples.labels or examples.listed or not 1 < len(parts) == len(ids) or len({part[1] for part in parts}) > 1:
+    is_series = 1 < len(parts) == len(ids) and len({part[1] for part in parts}) == 1
+    if examples.labels or examples.listed or examples.ids or not is_series:
         return
     numbers = [0, *sorted(int(part[2]) for part in parts)]  # IDs start at 0 or 1
     gaps = [f"{a + 1}" if b == a + 2 else f"{a + 1} to {b - 1}" for a, b in pairwise(numbers) if b > a + 1]

@@ -4,20 +4,25 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from concon_rules.datasets.layout import check_scenario
 from concon_rules.generation.blender import Studio
+from concon_rules.generation.flat import FLAT_WORDS, arrange_flat, draw_flat
 from concon_rules.generation.placement import MAX_OBJECTS, arrange
 from concon_rules.generation.sampling import SceneSampler
 from concon_rules.logic.parsing import parse_rule
+from concon_rules.logic.rules import Rule
 from concon_rules.perception.drawing import encoded
-from concon_rules.support.errors import ConconError
+from concon_rules.scenes.clevr import CLEVR
+from concon_rules.support.errors import ConconError, choices
 from concon_rules.support.files import claimed_folder, write_file, write_json, write_submission
 from concon_rules.support.progress import track
 
 MAX_IMAGES = 1_000_000
+_WORDS = {"clevr": CLEVR, "flat": FLAT_WORDS}
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,20 @@ class Recipe:
     objects: int = 4
     seed: int = 0
     scenes_only: bool = False
+    world: str = "clevr"
+
+    def __post_init__(self) -> None:
+        if self.world not in _WORDS:
+            raise ConconError(f"There is no world {self.world!r} to generate. {choices(self.world, _WORDS)}")
+        if self.world == "flat" and self.scenes_only:
+            raise ConconError("--scenes-only is for doing without Blender, and flat scenes need none. Leave it out.")
+
+    def parse(self, words: str) -> Rule:
+        return parse_rule(words, _WORDS[self.world])
+
+    def as_json(self) -> dict[str, Any]:
+        """Without the default world, so that a benchmark that an earlier release began can be finished."""
+        return {name: value for name, value in asdict(self).items() if (name, value) != ("world", "clevr")}
 
 
 @dataclass(frozen=True)
@@ -47,23 +66,28 @@ def generate(recipe: Recipe, out: Path) -> int:
     """Write `out/concon` and `out/truth`, keeping what an interrupted call finished. Returns the scene count."""
     jobs = list(_plan(recipe, out / "concon"))
     for sampler in dict.fromkeys(job.sampler for job in jobs):  # find out now if some task's objects do not fit
-        arrange(sampler.draw(np.random.default_rng(0)), np.random.default_rng(0))
-    studio = None if recipe.scenes_only else Studio()
-    with claimed_folder(out, out / "truth" / "recipe.json", asdict(recipe)):
+        _scene(recipe, sampler, np.random.default_rng(0))
+    render = None if recipe.scenes_only else draw_flat if recipe.world == "flat" else Studio().render
+    with claimed_folder(out, out / "truth" / "recipe.json", recipe.as_json()):
         answers, scenes = {}, []
         for job in track(jobs, "generating", len(jobs)):
             rng = np.random.default_rng([recipe.seed, zlib.crc32(job.name.encode())])
-            scene = {"image_filename": job.image.name, **arrange(job.sampler.draw(rng), rng)}
+            scene = {"image_filename": job.image.name, **_scene(recipe, job.sampler, rng)}
             if job.scene_file and not job.scene_file.exists():
                 write_json(job.scene_file, scene)
-            if studio and not job.image.exists():
-                write_file(job.image, encoded(studio.render(scene)))
+            if render and not job.image.exists():
+                write_file(job.image, encoded(render(scene)))
             if job.name.startswith("unconf"):
                 answers[job.image.stem] = job.label
                 scenes.append(scene)
         write_submission(out / "truth" / "labels.csv", list(answers), list(answers.values()))
         write_json(out / "truth" / "scenes.json", {"scenes": scenes})
     return len(jobs)
+
+
+def _scene(recipe: Recipe, sampler: SceneSampler, rng: np.random.Generator) -> dict[str, Any]:
+    kinds = sampler.draw(rng)
+    return arrange_flat([sampler.kinds[kind] for kind in kinds], rng) if recipe.world == "flat" else arrange(kinds, rng)
 
 
 def _plan(recipe: Recipe, root: Path) -> Iterator[_Job]:
@@ -83,7 +107,7 @@ def _plan(recipe: Recipe, root: Path) -> Iterator[_Job]:
                         base, tail = root / scenario / split, f"t{task}/{label}/image_{number}"
                         paths = base / "images" / f"{tail}.png", base / "scenes" / f"{tail}.json"
                         yield _Job(f"{scenario}/{split}/{tail}", sampler, label, *paths)
-    rule = parse_rule(recipe.rule)
+    rule = recipe.parse(recipe.rule)
     samplers = SceneSampler([], [rule], recipe.objects), SceneSampler([rule], [], recipe.objects)
     labels = np.random.default_rng(recipe.seed).permutation(recipe.unconfounded) % 2
     for number, label in enumerate(labels.tolist(), start=1):
@@ -93,7 +117,7 @@ def _plan(recipe: Recipe, root: Path) -> Iterator[_Job]:
 
 
 def _task_sampler(recipe: Recipe, scenario: str, task: int, label: int) -> SceneSampler:
-    rule, others = parse_rule(recipe.rule), [parse_rule(words) for words in recipe.confounders]
+    rule, others = recipe.parse(recipe.rule), [recipe.parse(words) for words in recipe.confounders]
     own = others.pop(task)
     absent = others if scenario == "disjoint" else []
     true, false = ([rule, own], absent) if label else ([], [rule, own, *absent])

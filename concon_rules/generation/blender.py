@@ -11,7 +11,8 @@ from typing import Any
 from PIL import Image
 
 from concon_rules.generation.placement import MAX_OBJECTS
-from concon_rules.perception import stage
+from concon_rules.perception.camera import SIDE
+from concon_rules.perception.clevr import ALBEDO, CLEVR_WORLD, HALF_EXTENT
 from concon_rules.scenes.clevr import MATERIALS, SHAPES
 from concon_rules.support.errors import ConconError
 
@@ -76,8 +77,8 @@ class Studio:
             slot.data = self._meshes[thing["shape"]]
             slot.material_slots[0].link = "OBJECT"
             slot.material_slots[0].material = self._materials[thing["material"]]
-            slot.color = [*(channel / 255 for channel in stage.ALBEDO[thing["color"]]), 1]
-            slot.location, slot.scale = thing["3d_coords"], [stage.HALF_EXTENT[thing["size"]]] * 3
+            slot.color = [*(channel / 255 for channel in ALBEDO[thing["color"]]), 1]
+            slot.location, slot.scale = thing["3d_coords"], [HALF_EXTENT[thing["size"]]] * 3
             slot.rotation_euler = (0, 0, math.radians(thing["rotation"]))
         with tempfile.TemporaryDirectory() as folder, _quiet():
             self._scene.render.filepath = str(Path(folder) / "frame.png")
@@ -93,7 +94,7 @@ class Studio:
     def _configure(self) -> None:
         render, cycles = self._scene.render, self._scene.cycles
         render.engine, render.use_persistent_data, render.dither_intensity = "CYCLES", True, 0
-        render.resolution_x = render.resolution_y = stage.SIDE
+        render.resolution_x = render.resolution_y = SIDE
         render.image_settings.compression = 0
         cycles.samples, cycles.max_bounces, cycles.blur_glossy = 8, 6, 2.0
         cycles.use_denoising, cycles.denoising_prefilter, cycles.denoising_quality = True, "FAST", "BALANCED"
@@ -124,7 +125,8 @@ class Studio:
         material, nodes, links = self._new_material()
         links.new(nodes.new("ShaderNodeBsdfDiffuse").outputs[0], nodes.new("ShaderNodeOutputMaterial").inputs[0])
         mesh.materials.append(material)
-        self._add(mesh).rotation_euler = (0, 0, math.atan2(stage.CAMERA[0], -stage.CAMERA[1]))
+        x, y, _ = CLEVR_WORLD.camera.position
+        self._add(mesh).rotation_euler = (0, 0, math.atan2(x, -y))
 
     def _new_material(self) -> tuple[Any, Any, Any]:
         material = self._bpy.data.materials.new("surface")

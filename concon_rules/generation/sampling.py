@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 import numpy as np
 
 from concon_rules.logic.conditions import Condition, Count, Pattern, conditions_of, matches, needs_places
 from concon_rules.logic.rules import Rule
-from concon_rules.scenes.clevr import KINDS, as_object
 from concon_rules.scenes.scene import Thing
 from concon_rules.support.errors import ConconError
 
@@ -28,7 +28,9 @@ class SceneSampler:
         # A state is how many objects so far match each pattern, as the digits of one number.
         shape = [top + 1 for top in most.values()]
         tallies = dict(zip(most, np.indices(shape).reshape(len(shape), -1), strict=True))
-        things = [Thing(as_object(kind)) for kind in range(len(KINDS))]
+        words = [*true, *false][0].vocabulary
+        self.kinds = [dict(zip(words, values, strict=True)) for values in product(*words.values())]
+        things = list(map(Thing, self.kinds))
         following = [
             tally[:, None] + [matches(pattern, thing) for thing in things] for pattern, tally in tallies.items()
         ]
@@ -49,10 +51,11 @@ class SceneSampler:
         return bool(self._completions[0][0] > 0)
 
     def draw(self, rng: np.random.Generator) -> list[int]:
+        """Each object's position in `kinds`."""
         kinds, state = [], 0
         for completions in self._completions[1:]:
             weights = completions[self._next[state]]
-            kinds.append(int(rng.choice(len(KINDS), p=weights / weights.sum())))
+            kinds.append(int(rng.choice(len(self.kinds), p=weights / weights.sum())))
             state = self._next[state, kinds[-1]]
         return kinds
 

@@ -1,6 +1,6 @@
 """The rule learner, with scikit-learn's conventions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from concon_rules.induction.corrections import Correction
 from concon_rules.induction.deciding import Classifier, positive_probabilities
 from concon_rules.induction.exemplars import DEFAULT_BUFFER_SIZE
+from concon_rules.induction.growth import grown
 from concon_rules.induction.inputs import labelled_scenes, read_weights, training_tasks, unlabelled_scenes
 from concon_rules.induction.language import Language, as_language
 from concon_rules.induction.records import Outcome, Rival, TaskReport
@@ -204,6 +205,15 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
 
 def classifier_of(learner: RuleLearner) -> Classifier:
     return Classifier.after(learner.history_, learner._fitted.classes, learner._fitted.tasks)
+
+
+def widen_vocabulary(learner: RuleLearner, vocabulary: Vocabulary, first_words: Mapping[str, str]) -> None:
+    """`vocabulary` has all of the learner's words. `first_words` fill in its new attributes for the earlier tasks."""
+    if vocabulary == as_vocabulary(learner.vocabulary):
+        return
+    learner.vocabulary = vocabulary
+    if learner.__sklearn_is_fitted__():
+        learner._state = grown(learner._state, vocabulary, first_words, as_language(learner.language).words)
 
 
 class _SeveralRules(ConconError, AttributeError):

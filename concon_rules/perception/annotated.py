@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from concon_rules.perception import stage
+from concon_rules.perception.clevr import CLEVR_WORLD, HALF_EXTENT
 from concon_rules.perception.labels import COLOR, Labels, floor_gap
 from concon_rules.perception.outlines import DIRECTIONS
 from concon_rules.perception.pictures import Pictures
@@ -13,15 +13,17 @@ from concon_rules.scenes.clevr import ATTRIBUTES
 from concon_rules.scenes.scene import Scene
 from concon_rules.support.errors import ConconError
 
+_SAME_PLACE = 0.3  # in sums of half-extents
+
 
 def labels_from_scenes(scenes: Sequence[Scene], pictures: Pictures, taught: Labels) -> Labels:
     """Every annotated object. Those that geometry found too keep its outline, so that they can be cut out."""
-    image, circles, attributes = [], [], []
+    camera, image, circles, attributes = CLEVR_WORLD.camera, [], [], []
     for number, (scene, frame) in enumerate(zip(scenes, pictures.frames, strict=True)):
         for words, place in scene.things:
             centre = frame.to_canvas(np.array(place))
             image.append(number)
-            circles.append([*centre, float(stage.apparent_radius(centre, stage.HALF_EXTENT[words["size"]]))])
+            circles.append([*centre, float(camera.apparent_radius(centre, HALF_EXTENT[words["size"]]))])
             attributes.append([values.index(words[name]) for name, values in ATTRIBUTES.items()])
     outlines = torch.zeros(len(image), len(DIRECTIONS))
     labels = Labels(
@@ -29,7 +31,7 @@ def labels_from_scenes(scenes: Sequence[Scene], pictures: Pictures, taught: Labe
     )
     for row in range(len(taught)):
         same = (labels.image == taught.image[row]) & (labels.attributes[:, COLOR] == taught.attributes[row, COLOR])
-        same &= floor_gap(labels.circle, taught.circle[row]) < 0.3
+        same &= floor_gap(labels.circle, taught.circle[row], camera) < _SAME_PLACE
         labels.circle[same], labels.outline[same] = taught.circle[row], taught.outline[row]
     if (labels.outline[:, 0] > 0).sum() < len(taught) / 2:
         raise ConconError("the scene JSON does not describe these images. Give pixel_coords in their own pixels.")

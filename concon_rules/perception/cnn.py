@@ -1,7 +1,7 @@
-"""The perceiver that teaches itself: two networks and a few cut-outs, learning one task at a time."""
+"""The perceiver that teaches itself: a world, two networks and a few cut-outs, learning one task at a time."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -9,29 +9,34 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from concon_rules.perception.annotated import labels_from_scenes
+from concon_rules.perception.blobs import count_objects
+from concon_rules.perception.concepts import with_gray, with_materials
+from concon_rules.perception.describing import percepts_of, shows_gray
+from concon_rules.perception.estimation import FEWEST_OBJECTS_AN_IMAGE, OBJECT_TABLE, sight
 from concon_rules.perception.inference import detect
-from concon_rules.perception.labels import MATERIAL, Labels
+from concon_rules.perception.labels import Labels
 from concon_rules.perception.networks import Networks
 from concon_rules.perception.pictures import Pictures
-from concon_rules.perception.protocol import Training
+from concon_rules.perception.protocol import Images, Trained, Training
+from concon_rules.perception.rehearsal import Plan, Taught, core_concepts, plan_for
 from concon_rules.perception.sprites import Sprites
-from concon_rules.perception.teacher import count_objects, teach
-from concon_rules.perception.training import train
+from concon_rules.perception.teacher import teach
+from concon_rules.perception.training import TrainingSet, train, train_extension
+from concon_rules.perception.world import World
 from concon_rules.scenes.clevr import CLEVR, MATERIALS
-from concon_rules.scenes.percepts import Detection, Percept
-from concon_rules.scenes.scene import Bounds, Thing
+from concon_rules.scenes.percepts import Percept
+from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.devices import computing_on, memory_format, seeded
-from concon_rules.support.errors import ConconError
+from concon_rules.support.errors import ConconError, warn
 
 _FIRST_STEPS, _LATER_STEPS = 900, 500
-_ENOUGH_OBJECTS = 900  # fewer are learned in fewer steps
+_FLAT_EFFORT = 0.5
+_ENOUGH_OBJECTS, _LEAST_EFFORT = 900, 0.2  # fewer objects are learned in fewer steps
 _UNCROWDED_OBJECTS, _MOST_CROWDING, _IMAGES_COUNTED = 4, 3.0, 100
-_FEWEST_OBJECTS_AN_IMAGE = 0.25
-_FEWEST_OF_A_MATERIAL = 5
+_CUTOUT_SHARE = 0.6  # of the buffer, at most. The rule learner has the rest
 
 
 class CnnPerceiver:
-    vocabulary = CLEVR
     most_images = 1000
 
     def __init__(self, seed: int, device: torch.device) -> None:
@@ -39,82 +44,120 @@ class CnnPerceiver:
         with seeded(seed), computing_on(device):
             self.networks, self.cutouts = Networks(), Sprites.none()
         self.networks.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
-        self.materials_known = torch.zeros(len(MATERIALS), dtype=torch.bool)
+        self.world: World | None = None
+        self.taught = Taught()
 
-    def partial_fit(self, pictures: Pictures, training: Training) -> int:
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.world.vocabulary if self.world else CLEVR
+
+    def partial_fit(self, images: Images, training: Training) -> Trained:
+        world, pictures, blobs = sight(images, self.world, training.world)
         with computing_on(self._device):
-            return self._learn(pictures, training)
+            pixels = torch.from_numpy(pictures.pixels)
+            labels = teach(pixels, blobs, world)
+            _require_enough(labels, len(pictures), world)
+            if training.scenes is not None:
+                labels = labels_from_scenes(training.scenes, pictures, labels)
+            shown = Taught.by(labels.attributes)
+            world = with_materials(world, [MATERIALS[at] for at in sorted(shown.materials)])
+            # Geometry finds no gray solid. So the networks are taught that colour, and then asked if there are any.
+            assumed = with_gray(world)
+            seed = int(np.random.SeedSequence([self.seed, training.task]).generate_state(1)[0])
+            data = TrainingSet(assumed, pixels, labels, seed, is_complete=training.scenes is not None)
+            steps = self._train(data, shown, training.effort * _difficulty(pictures, labels, world))
+            seen = detect(self.networks, pixels, assumed)
+            if assumed != world and not shows_gray(seen):
+                assumed, seen = world, detect(self.networks, pixels, world)
+            self.cutouts = self._cutouts_to_keep(data, shown, training.exemplars)
+            self.world, self.taught = assumed, self.taught | shown
+        return Trained(steps, percepts_of(seen, pictures, assumed), len(self.cutouts))
 
-    def _learn(self, pictures: Pictures, training: Training) -> int:
-        task, effort, cutouts, scenes = training
-        images = torch.from_numpy(pictures.pixels)
-        labels = teach(images)
-        if len(labels) < _FEWEST_OBJECTS_AN_IMAGE * len(images):
-            raise ConconError(
-                f"the images do not look like CLEVR: only {len(labels)} clear cubes, spheres or cylinders were found "
-                f"in {len(images)} of them. Give whole, unstretched colour renders from CLEVR's camera."
+    def _train(self, data: TrainingSet, shown: Taught, effort: float) -> int:
+        """Returns the steps taken."""
+        plan = plan_for(self.taught, shown, data.world, self._extend_for(data.world))
+        if plan is Plan.SKIP:
+            return 0
+        steps = max(2, round(effort * (_LATER_STEPS if shown <= self.taught else _FIRST_STEPS)))
+        if plan is Plan.EXTEND:
+            train_extension(self.networks, data, steps)
+            return steps
+        if plan is Plan.REHEARSE and not self.taught <= shown | Taught.by(self.cutouts.attributes, fewest=1):
+            warn(
+                "This task brings a new shape or material and lacks an earlier one, which may now be forgotten. "
+                "Fit again with a larger --buffer-size, which keeps cut-outs of each."
             )
-        if scenes is not None:
-            labels = labels_from_scenes(scenes, pictures, labels)
-        seed = int(np.random.SeedSequence([self.seed, task]).generate_state(1)[0])
-        steps = self._steps_needed(labels, effort * _crowding(pictures))
-        if steps:
-            train(self.networks, images, labels, self.cutouts, steps, seed, scenes is not None)
-        candidates = Sprites.cut_from(images, labels) + self.cutouts
-        self.cutouts = candidates.evenly(cutouts, torch.Generator().manual_seed(seed))
+        rehearses = plan is Plan.REHEARSE or self._always_rehearses
+        train(self.networks, data, self.cutouts if rehearses else Sprites.none(), steps)
         return steps
 
-    def _steps_needed(self, labels: Labels, effort: float) -> int:
-        """Sizes and colours can be made from one another, but materials cannot.
+    def _extend_for(self, world: World) -> bool:
+        """Give the classifier the extension that this world needs. Returns whether it lacked it."""
+        if world.is_preset or self.networks.classifier.extension is not None:
+            return False
+        with seeded(self.seed), computing_on(self._device):
+            self.networks.classifier.extend()
+        self.networks.classifier.to(self._device)
+        return True
 
-        So a task that lacks a known material and brings no new one could only cause forgetting, and is not trained on.
-        """
-        materials = labels.attributes[:, MATERIAL]
-        shown = (materials[:, None] == torch.arange(len(MATERIALS))).sum(0) >= _FEWEST_OF_A_MATERIAL
-        known, self.materials_known = self.materials_known, self.materials_known | shown
-        if (known & ~shown).any() and not (shown & ~known).any():
-            return 0
-        most = _FIRST_STEPS if (shown & ~known).any() else _LATER_STEPS
-        return max(2, round(effort * most * min(1, 0.2 + len(labels) / _ENOUGH_OBJECTS)))
+    def _cutouts_to_keep(self, data: TrainingSet, shown: Taught, exemplars: int) -> Sprites:
+        """They serve only a task that brings a new shape or material, so none is kept once all are known."""
+        if self._always_rehearses:
+            most = len(self.cutouts)
+        elif core_concepts(data.world) <= self.taught | shown:
+            return Sprites.none()
+        else:
+            most = int(_CUTOUT_SHARE * exemplars)
+        candidates = Sprites.cut_from(data.images, data.labels) + self.cutouts
+        return candidates.evenly(most, torch.Generator().manual_seed(data.seed))
 
-    def perceive(self, pictures: Pictures) -> list[Percept]:
+    @property
+    def _always_rehearses(self) -> bool:
+        """Runs begun in formats 1 and 2 keep cut-outs whatever they know."""
+        return bool(self.world and len(self.cutouts) and core_concepts(self.world) <= self.taught)
+
+    def perceive(self, images: Images) -> list[Percept]:
+        assert self.world, "it has learned no task"
+        pictures = Pictures.of(images, self.world.framing)
         with computing_on(self._device):
-            seen = detect(self.networks, torch.from_numpy(pictures.pixels))
-        heads = [head.tolist() for head in (seen.size, seen.color, seen.material, seen.shape)]
-        detections: list[list[Detection]] = [[] for _ in pictures.frames]
-        for image, circle, presence, *rows in zip(
-            seen.image.tolist(), seen.circle.numpy(), seen.presence.tolist(), *heads, strict=True
-        ):
-            frame = pictures.frames[image]
-            if frame.shows(circle[None])[0]:
-                detections[image].append(_detection(frame.to_image(circle).tolist(), presence, rows))
-        bounds = [Bounds.of_size(frame.width, frame.height) for frame in pictures.frames]
-        return [Percept(tuple(found), edges) for found, edges in zip(detections, bounds, strict=True)]
+            return percepts_of(
+                detect(self.networks, torch.from_numpy(pictures.pixels), self.world), pictures, self.world
+            )
 
     def dump(self) -> dict[str, bytes]:
         weights = {name: tensor.cpu().contiguous() for name, tensor in self.networks.state_dict().items()}
         columns = {name: column.contiguous() for name, column in self.cutouts.columns().items()}
-        return {"weights": save(weights), "cutouts": save({**columns, "materials_known": self.materials_known})}
+        return {"weights": save(weights), "cutouts": save(columns | self.taught.as_tensors())}
 
-    def restore(self, parts: Mapping[str, bytes]) -> None:
+    def restore(self, parts: Mapping[str, bytes], world: World | None) -> None:
+        if world is None:
+            raise ValueError("the run has no world")
+        self._extend_for(world)
         try:
             self.networks.load_state_dict(load(parts["weights"]))
             tensors = load(parts["cutouts"])
-            self.materials_known = tensors.pop("materials_known")
+            self.world, self.taught = world, Taught.popped_from(tensors)
             self.cutouts = Sprites(**tensors)
-        except (SafetensorError, RuntimeError, KeyError, TypeError) as error:
+        except (SafetensorError, RuntimeError, LookupError, TypeError) as error:
             raise ValueError("it or the cut-outs are not this perceiver's") from error
 
 
-def _crowding(pictures: Pictures) -> float:
-    """How many times longer to train. Objects hide one another in pairs, and hidden ones are slow to learn."""
-    sample = pictures.pixels[:: math.ceil(len(pictures.pixels) / _IMAGES_COUNTED)]
-    pairs = np.mean([math.comb(count_objects(image), 2) for image in sample])
-    return float(np.clip(pairs / math.comb(_UNCROWDED_OBJECTS, 2), 1, _MOST_CROWDING))
+def _require_enough(labels: Labels, images: int, world: World) -> None:
+    if len(labels) >= FEWEST_OBJECTS_AN_IMAGE * images:
+        return
+    if world.is_preset:
+        raise ConconError(
+            f"the images do not look like CLEVR: only {len(labels)} clear cubes, spheres or cylinders were found in "
+            f"{images} of them. Give whole, unstretched colour renders from CLEVR's camera, or fit with --world learn."
+        )
+    raise ConconError(f"only {len(labels)} objects in {images} images stood clear of the rest. {OBJECT_TABLE}")
 
 
-def _detection(circle: list[float], presence: float, rows: Sequence[list[float]]) -> Detection:
-    x, y, radius = circle
-    beliefs = {name: dict(zip(CLEVR[name], row, strict=True)) for name, row in zip(CLEVR, rows, strict=True)}
-    words = {name: max(belief, key=belief.__getitem__) for name, belief in beliefs.items()}
-    return Detection(Thing(words, (round(x, 1), round(y, 1))), radius, presence, beliefs)
+def _difficulty(pictures: Pictures, labels: Labels, world: World) -> float:
+    """How many times longer to train. Solids hide one another in pairs, and hidden ones are slow to learn."""
+    amount = min(1, _LEAST_EFFORT + len(labels) / _ENOUGH_OBJECTS)
+    if world.is_flat:
+        return _FLAT_EFFORT * amount
+    sample = pictures.pixels[:: math.ceil(len(pictures) / _IMAGES_COUNTED)]
+    pairs = np.mean([math.comb(count_objects(image, world), 2) for image in sample])
+    return amount * float(np.clip(pairs / math.comb(_UNCROWDED_OBJECTS, 2), 1, _MOST_CROWDING))

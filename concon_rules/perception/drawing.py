@@ -6,9 +6,10 @@ from collections.abc import Collection, Sequence
 
 from PIL import Image, ImageDraw
 
-from concon_rules.scenes.percepts import Percept
+from concon_rules.scenes.percepts import Detection, Percept
 
 _SIDE, _LINE = 448, 17
+_CLOSE_UP, _CLOSE_UP_SHARE = 56, 0.22  # its pixels, and the share of the image's side that it shows at least
 _RING = 1.6  # radii: wide enough to hold a cube
 _PLAIN, _MARKED, _PAPER = "#ffffff", "#5dff8f", "#20242a"
 
@@ -34,7 +35,9 @@ def annotate(image: Image.Image, percept: Percept, marked: Collection[int] = (),
     tile = captioned(image, [title] * bool(title) + (lines or ["no objects"]), [lines[at] for at in marked])
     pen, scale = ImageDraw.Draw(tile), _SIDE / max(image.size)
     for at, seen in enumerate(percept.seen):
-        x, y = (scale * coordinate for coordinate in seen.thing.place or (0, 0))
+        if not seen.thing.place:
+            continue
+        x, y = (scale * coordinate for coordinate in seen.thing.place)
         radius = _RING * scale * seen.radius
         colour = _MARKED if at in marked else _PLAIN
         pen.circle((x, y), radius, outline=colour, width=3 if at in marked else 1)
@@ -42,6 +45,16 @@ def annotate(image: Image.Image, percept: Percept, marked: Collection[int] = (),
             (x, y - radius - 1), str(at + 1), colour, anchor="mb", stroke_width=2, stroke_fill=_PAPER, font_size=14
         )
     return tile
+
+
+def close_ups(objects: Sequence[tuple[Image.Image, Detection]]) -> Image.Image:
+    """Side by side, and all but the largest at one scale, so that sizes show."""
+    strip = Image.new("RGB", ((_CLOSE_UP + 2) * len(objects) - 2, _CLOSE_UP), _PLAIN)
+    for at, (image, seen) in enumerate(objects):
+        (x, y), reach = seen.thing.place or (0, 0), max(_CLOSE_UP_SHARE * max(image.size) / 2, _RING * seen.radius)
+        square = image.crop((round(x - reach), round(y - reach), round(x + reach) + 1, round(y + reach) + 1))
+        strip.paste(square.resize((_CLOSE_UP, _CLOSE_UP), Image.Resampling.LANCZOS), (at * (_CLOSE_UP + 2), 0))
+    return strip
 
 
 def contact_sheet(tiles: Sequence[Image.Image], columns: int = 4) -> Image.Image:

@@ -9,22 +9,26 @@ import torch
 from scipy import ndimage
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from concon_rules.perception.labels import COLOR, SHAPE, UNKNOWN
-from concon_rules.perception.palette import ALBEDOS, LINEAR
+from concon_rules.perception.colours import LINEAR, LUMA
+from concon_rules.perception.labels import COLOR, METAL, RUBBER, SHAPE, UNKNOWN
 from concon_rules.perception.sprites import PIXELS_A_RADIUS, SPRITE_SIDE, Sprites
-from concon_rules.scenes.clevr import COLORS, MATERIALS, SHAPES
+from concon_rules.perception.world import World
 
-RUBBER, METAL = MATERIALS.index("rubber"), MATERIALS.index("metal")
 _SURELY_RUBBER, _SURELY_METAL = 0.12, 0.28  # how much darker the top is, in log brightness
 _GLINTING = -2.8  # a texture well above what shading or grain gives
 _LEAST_SHARE, _FEWEST = 0.05, 5  # below this, clear cases are outliers and the task has one material
 _CONFIDENCE = 0.999  # a linear discriminant is overconfident
 _ROUNDS = 4
+_LEAST_GAP = 0.1  # between the materials' typical cues
+_RIM, _INNER_RIM, _BODY, _CORE = 0.14, 0.2, 0.3, 0.42  # how far inside the outline each begins, in radii
+_ABOVE_CENTRE = 0.3  # radii, where the top begins
+_DARK_OFFSET, _TEXTURE_SCALE = 5, 0.8  # levels, and sprite pixels
+_MOST_DARKNESS, _MOST_GLINT = 0.35, 0.3  # more is no surer a sign of metal
 
 
-def judge_materials(sprites: Sprites) -> torch.Tensor:
+def judge_materials(sprites: Sprites, world: World) -> torch.Tensor:
     """RUBBER, METAL or UNKNOWN for each outlined sprite."""
-    cues = _cues(sprites)
+    cues = _cues(sprites, world)
     rubbery = (cues[:, 0] < _SURELY_RUBBER) & (cues[:, 1] < _GLINTING)
     clear = np.select([rubbery, (cues[:, 0] > _SURELY_METAL) | (cues[:, 1] >= _GLINTING)], [RUBBER, METAL], UNKNOWN)
     counts = np.array([(clear == material).sum() for material in (RUBBER, METAL)])
@@ -34,9 +38,9 @@ def judge_materials(sprites: Sprites) -> torch.Tensor:
 
     colour, shape = sprites.attributes[:, [COLOR, SHAPE]].T.numpy()
     # Colour and shape shift the cues. The cues' signs are physics, so neither can stand in for the material.
-    context = np.column_stack([np.eye(len(COLORS))[colour], np.eye(len(SHAPES))[shape]])
+    context = np.column_stack([np.eye(len(world.colours))[colour], np.eye(len(world.possible_shapes))[shape]])
     rubber, metal = (np.median(cues[clear == material, :2], axis=0) for material in (RUBBER, METAL))
-    judged = (((cues[:, :2] - rubber) / np.maximum(metal - rubber, 0.1)).mean(axis=1) > 0.5).astype(int)
+    judged = (((cues[:, :2] - rubber) / np.maximum(metal - rubber, _LEAST_GAP)).mean(axis=1) > 0.5).astype(int)
     for _ in range(_ROUNDS):
         if np.bincount(judged, minlength=2).min() < 2:
             return torch.from_numpy(clear)
@@ -48,22 +52,20 @@ def judge_materials(sprites: Sprites) -> torch.Tensor:
     return torch.from_numpy(np.where(doubtful, UNKNOWN, judged))
 
 
-def _cues(sprites: Sprites) -> np.ndarray:
+def _cues(sprites: Sprites, world: World) -> np.ndarray:
     """For each sprite: how dark its top is, how busy its inside is, its white sheen, and the contrast on top."""
     depths, pixels = sprites.depth().numpy() / PIXELS_A_RADIUS, sprites.pixels.numpy()
-    brightness = np.log(np.einsum("ncyx,c->nyx", pixels, np.array([0.3, 0.59, 0.11], np.float32)) + 5)
-    texture = np.stack([ndimage.gaussian_laplace(light, 0.8) for light in brightness]) ** 2
-    upper = (np.arange(SPRITE_SIDE) < SPRITE_SIDE / 2 - 0.3 * PIXELS_A_RADIUS)[:, None]
+    brightness = np.log(np.einsum("ncyx,c->nyx", pixels, LUMA) + _DARK_OFFSET)
+    texture = np.stack([ndimage.gaussian_laplace(light, _TEXTURE_SCALE) for light in brightness]) ** 2
+    upper = (np.arange(SPRITE_SIDE) < SPRITE_SIDE / 2 - _ABOVE_CENTRE * PIXELS_A_RADIUS)[:, None]
     cues = []
-    for at, (depth, albedo) in enumerate(
-        zip(depths, ALBEDOS[sprites.attributes[:, COLOR]].reshape(-1, 3), strict=True)
-    ):
-        body, light = depth > 0.3, brightness[at]
-        darkness = np.median(light[body]) - np.percentile(light[upper & (depth > 0.14)], 10)
-        glint = np.ptp(np.percentile(light[upper & (depth > 0.2)], [10, 97]))
+    albedos = world.albedos[sprites.attributes[:, COLOR].numpy()]
+    for at, (depth, albedo) in enumerate(zip(depths, albedos, strict=True)):
+        body, light = depth > _BODY, brightness[at]
+        darkness = np.median(light[body]) - np.percentile(light[upper & (depth > _RIM)], 10)
+        glint = np.ptp(np.percentile(light[upper & (depth > _INNER_RIM)], [10, 97]))
         weak, strong = LINEAR[pixels[at, [albedo.argmin(), albedo.argmax()]][:, body]]
-        busy = np.log(texture[at][depth > 0.42].mean() + 1e-6) / 2
-        cues.append(
-            (np.clip(darkness, 0, 0.35), min(busy, _GLINTING), np.median(weak / (strong + 1e-3)), min(glint, 0.3))
-        )
+        busy = np.log(texture[at][depth > _CORE].mean() + 1e-6) / 2
+        sheen = np.median(weak / (strong + 1e-3))
+        cues.append((np.clip(darkness, 0, _MOST_DARKNESS), min(busy, _GLINTING), sheen, min(glint, _MOST_GLINT)))
     return np.array(cues)

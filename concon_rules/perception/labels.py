@@ -5,29 +5,32 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from concon_rules.perception.camera import Camera
+from concon_rules.scenes.clevr import MATERIALS
 from concon_rules.support.columns import Columns
 
 UNKNOWN = -1
 SIZE, COLOR, MATERIAL, SHAPE = range(4)  # columns of `attributes`, in the vocabulary's order
+RUBBER, METAL = MATERIALS.index("rubber"), MATERIALS.index("metal")
 
 
 @dataclass(frozen=True)
 class Labels(Columns):
     image: Tensor
     circle: Tensor  # x, y and radius (the half-extent), in pixels
-    attributes: Tensor
+    attributes: Tensor  # sizes and colours are numbered as the world lists them, and shapes by its `possible_shapes`
     outline: Tensor  # in radii; all zero where only the place is known
 
 
-def floor_gap(one: Tensor, other: Tensor) -> Tensor:
+def floor_gap(one: Tensor, other: Tensor, camera: Camera) -> Tensor:
     """Roughly how far apart two circles' objects stand on the floor, in sums of their half-extents."""
-    across, along = one[..., 0] - other[..., 0], (foot(one) - foot(other)) / 0.47
+    across, along = one[..., 0] - other[..., 0], (foot(one, camera) - foot(other, camera)) / camera.foreshortening[0]
     return torch.hypot(across, along) / (one[..., 2] + other[..., 2])
 
 
-def foot(circle: Tensor) -> Tensor:
+def foot(circle: Tensor, camera: Camera) -> Tensor:
     """The image row at which an object meets the floor. The lower in the image, the nearer the camera."""
-    return circle[..., 1] + 0.88 * circle[..., 2]
+    return circle[..., 1] + camera.foreshortening[1] * circle[..., 2]
 
 
 def by_image(labels: Labels, images: int) -> Tensor:

@@ -10,6 +10,11 @@ from concon_rules.support.devices import memory_format
 CELL = 2  # half-resolution pixels a cell of the detector's output
 CROP_SIDE = 32
 HEADS = (len(COLORS), len(MATERIALS), len(SHAPES))
+MEAN_LEVEL, _LEVEL_SPREAD = 110, 50  # of a typical image's bytes
+TYPICAL_RADIUS = 5.5  # half-resolution pixels
+_PRIOR_LOGIT = -4.0  # few cells hold a centre
+_FEATURES, _FEATURE_LAYERS = 64 * (CROP_SIDE // 8) ** 2, 6
+_COLOUR_SPREAD = 40  # of CIELAB's coordinates
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -19,7 +24,7 @@ def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
 
 
 def _standardised(pixels: Tensor) -> Tensor:
-    return ((pixels - 110) / 50).contiguous(memory_format=memory_format(pixels.device))
+    return ((pixels - MEAN_LEVEL) / _LEVEL_SPREAD).contiguous(memory_format=memory_format(pixels.device))
 
 
 class Detector(nn.Module):
@@ -32,7 +37,7 @@ class Detector(nn.Module):
         self.merge = _layer(32, 32)
         self.head = nn.Conv2d(32, 4 * 4, 1)
         with torch.no_grad():
-            self.head.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0, 0]).repeat_interleave(4))
+            self.head.get_parameter("bias").copy_(torch.tensor([_PRIOR_LOGIT, 0, 0, 0]).repeat_interleave(4))
 
     def forward(self, pixels: Tensor) -> Tensor:
         fine = self.fine(_standardised(pixels))
@@ -46,11 +51,11 @@ def cell_centres(side: int, device: torch.device) -> Tensor:
     return torch.stack(torch.meshgrid(steps, steps, indexing="xy"))
 
 
-TYPICAL_RADIUS = 5.5  # half-resolution pixels, between the two sizes
-
-
 class Classifier(nn.Module):
-    """A crop scaled to its object to logits of colour, material and shape."""
+    """A crop scaled to its object to logits of colour, material and three shapes.
+
+    Outside the preset it has an extension, which gives the colour as coordinates instead, and a cone's logit.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -61,14 +66,24 @@ class Classifier(nn.Module):
             _layer(48, 48),
             _layer(48, 64, 2),
             nn.Flatten(),
-            nn.Linear(64 * (CROP_SIDE // 8) ** 2, 128, bias=False),
+            nn.Linear(_FEATURES, 128, bias=False),
             nn.BatchNorm1d(128),
             nn.ReLU(inplace=True),
             nn.Linear(128, sum(HEADS)),
         )
+        self.extension: nn.Module | None = None
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        return self.layers(_standardised(pixels)).float().split(HEADS, dim=1)
+    def extend(self) -> None:
+        hidden = nn.Linear(_FEATURES, 64, bias=False), nn.BatchNorm1d(64), nn.ReLU(inplace=True)
+        self.extension = nn.Sequential(*hidden, nn.Linear(64, 3 + 1))
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        features = self.layers[:_FEATURE_LAYERS](_standardised(pixels))
+        colour, material, shape = self.layers[_FEATURE_LAYERS:](features).float().split(HEADS, dim=1)
+        if self.extension is None:
+            return colour, material, shape
+        coordinates, cone = self.extension(features).float().split((3, 1), dim=1)
+        return _COLOUR_SPREAD * coordinates, material, torch.cat([shape, cone], dim=1)
 
 
 class Networks(nn.Module):

@@ -1,21 +1,24 @@
-"""Name a blob's shape and size by comparing its convex outline with those that the camera would see."""
+"""Name a blob's shape by comparing its convex outline with those that the camera would see."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from concon_rules.perception import stage
-from concon_rules.scenes.clevr import SHAPES, SIZES
+from concon_rules.perception.camera import Camera, Floats
+from concon_rules.perception.shapes import poses
 
 _ANGLES = np.arange(32) * np.pi / 16
 # An outline is a support function: how far the shape reaches in each of these directions.
 DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
 
-_POSES = [("sphere", 0.0), ("cylinder", 0.0), *(("cube", turn) for turn in np.arange(18) * np.pi / 36)]
-_POSE_SHAPES = np.array([SHAPES.index(shape) for shape, _ in _POSES])
-_SURFACES = [stage.surface_points(*pose) for pose in _POSES]
-_POINTS, _STARTS = np.concatenate(_SURFACES), np.cumsum([0, *map(len, _SURFACES[:-1])])
-_HALF_EXTENTS = np.array([stage.HALF_EXTENT[size] for size in SIZES])
+_PIXEL_REACH = 0.3  # how far an edge lies beyond the centres of the outermost pixels, on average
+_MEAN_REACH = 1.2  # of a typical solid's outline, in half-extents
+_LEAD = 1.25  # the next best shape must fit this many times worse
+_JITTER = 0.012  # of the radius: larger objects fit less exactly, because the camera's jitter shows in them
+_MISFIT_LIMITS = (0.25, 0.55)  # pixels; between these, the limit is tighter the crisper a task's outlines are
+_TIMES_THE_MEDIAN = 2.5
 
 
 class Fit(NamedTuple):
@@ -25,37 +28,58 @@ class Fit(NamedTuple):
     outline: np.ndarray  # about the centre, in pixels
     misfit: float  # root mean square, in pixels
     runner_up: float  # the misfit of the next best shape
-    scale: float  # its size over the size expected at that place
+    scale: float  # its size over the likeliest of those that it was compared with
+
+    @property
+    def is_distinct(self) -> bool:
+        return self.runner_up > _LEAD * self.misfit
+
+    @property
+    def excess(self) -> float:
+        """The misfit beyond what its size explains."""
+        return self.misfit - _JITTER * self.radius
+
+
+@cache
+def _templates(shapes: tuple[str, ...]) -> tuple[Floats, np.ndarray, np.ndarray]:
+    """The points of every pose, where each pose's points start, and each pose's shape."""
+    posed = [(number, points) for number, shape in enumerate(shapes) for points in poses(shape)]
+    starts = np.cumsum([0, *(len(points) for _, points in posed[:-1])])
+    return np.concatenate([points for _, points in posed]), starts, np.array([number for number, _ in posed])
 
 
 def _offset(outline: np.ndarray) -> np.ndarray:
     return outline @ DIRECTIONS * (2 / len(DIRECTIONS))
 
 
-def fit_outline(points: np.ndarray) -> Fit:
-    """Fit every pose to the centres (x, y) of a blob's pixels, leaving place and scale free."""
-    reach = (points @ DIRECTIONS.T).max(axis=0) + 0.3
+def fit_outline(edge: np.ndarray, camera: Camera, shapes: tuple[str, ...], half_extents: Floats | None = None) -> Fit:
+    """Fit every pose to the centres (x, y) of a blob's outermost pixels, leaving place and scale free.
+
+    Perspective is that of the likeliest of `half_extents`, or without them, of the blob's own size.
+    """
+    points, starts, pose_shapes = _templates(shapes)
+    reach = (edge @ DIRECTIONS.T).max(axis=0) + _PIXEL_REACH
     middle = _offset(reach)
     seen = reach - DIRECTIONS @ middle
-    radii = stage.apparent_radius(middle[None], _HALF_EXTENTS)
-    size = int(np.abs(np.log(seen.mean() / (1.2 * radii))).argmin())
+    if half_extents is None:
+        half_extents = camera.half_extent(middle[None], seen.mean() / _MEAN_REACH)
+    radii = camera.apparent_radius(middle[None], half_extents)
+    size = int(np.abs(np.log(seen.mean() / (_MEAN_REACH * radii))).argmin())
 
-    projected = stage.project(stage.locate(middle, _HALF_EXTENTS[size]) + _POINTS * _HALF_EXTENTS[size])[:, :2] - middle
-    expected = np.maximum.reduceat(projected @ DIRECTIONS.T, _STARTS)
+    projected = camera.project(camera.locate(middle, half_extents[size]) + points * half_extents[size])[:, :2] - middle
+    expected = np.maximum.reduceat(projected @ DIRECTIONS.T, starts)
     offsets = _offset(expected)
     expected -= offsets @ DIRECTIONS.T
     scales = expected @ seen / (expected**2).sum(axis=1)
     misfits = np.sqrt(((scales[:, None] * expected - seen) ** 2).mean(axis=1))
     best = misfits.argmin()
     centre = middle - scales[best] * offsets[best]
-    runner_up = misfits[_POSE_SHAPES[best] != _POSE_SHAPES].min()
+    runner_up = misfits[pose_shapes[best] != pose_shapes].min()
     outline = reach - DIRECTIONS @ centre
-    return Fit(
-        int(_POSE_SHAPES[best]), centre, scales[best] * radii[size], outline, misfits[best], runner_up, scales[best]
-    )
+    radius = scales[best] * radii[size]
+    return Fit(int(pose_shapes[best]), centre, radius, outline, misfits[best], runner_up, scales[best])
 
 
-def size_logit(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
-    """Positive for a large object: the log of its radius over the one halfway between the two sizes at that place."""
-    halfway = np.sqrt(stage.apparent_radius(centres[:, None], _HALF_EXTENTS).prod(axis=1))
-    return np.log(radii / halfway)
+def misfit_limit(fits: Sequence[Fit]) -> float:
+    """The most `excess` that a whole object of a known shape has among these."""
+    return float(np.clip(_TIMES_THE_MEDIAN * np.median([fit.excess for fit in fits] or [0]), *_MISFIT_LIMITS))

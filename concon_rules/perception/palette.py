@@ -1,23 +1,49 @@
-"""Colour as `tint * albedo + white` in linear RGB, which names a pixel's colour and lets it be swapped."""
+"""The colours that the classifier is trained on, and how its output names one.
+
+For the preset it has a logit for each colour. In any other world it regresses CIELAB coordinates, and is trained on
+random colours too, so a colour that a later task brings is a new point and needs no training.
+"""
+
+import colorsys
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from concon_rules.perception.stage import ALBEDO
-from concon_rules.scenes.clevr import COLORS
+from concon_rules.perception.camera import Floats
+from concon_rules.perception.colours import lab
+from concon_rules.perception.world import World
 
-GAMMA = 2.2
-ALBEDOS = np.array([ALBEDO[color] for color in COLORS], np.float32) / 255
-GRAY = COLORS.index("gray")
-LINEAR = ((np.arange(256) / 255) ** GAMMA).astype(np.float32)  # by byte value
-
-_CHROMA = ALBEDOS - ALBEDOS.mean(axis=1, keepdims=True)
-_LENGTH = np.maximum(np.linalg.norm(_CHROMA, axis=1, keepdims=True), 1e-3)
-HUES = _CHROMA / _LENGTH
-# A linear pixel times a colour's row is its tint: white adds nothing to it. Gray has no hue, so its row is zero.
-TINT = HUES / _LENGTH
-HUES[GRAY] = TINT[GRAY] = 0
+_RANDOM_COLOURS = 512
+_SOLID_SATURATION, _SOLID_VALUE = (0.4, 1), (0.3, 1)
+_LEAST_CONTRAST = 12  # of a flat shape against the background, in CIELAB
+_LIGHTNESS_OF_SOLIDS = 0.5  # its weight: lighting changes it
+_TEMPERATURE = 2.5  # in CIELAB: a colour that is this much further away is e times less likely
 
 
-def nearest_colour(pixels: np.ndarray) -> np.ndarray:
-    """The palette index whose hue is closest to each RGB pixel, given as bytes."""
-    return (LINEAR[pixels] @ HUES.T).argmax(axis=-1)
+def training_albedos(world: World) -> Floats:
+    """The world's own, and after them the random ones."""
+    if world.is_preset:
+        return world.albedos
+    rng = np.random.default_rng(0)
+    if world.is_flat:
+        drawn = rng.beta(0.6, 0.6, (_RANDOM_COLOURS, 3))  # drawn colours are often pure
+        drawn[::8] = drawn[::8, :1]  # or gray
+        drawn = drawn[np.linalg.norm(lab(255 * drawn) - lab(world.background), axis=1) > _LEAST_CONTRAST]
+    else:
+        ranges = ((0, 1), _SOLID_SATURATION, _SOLID_VALUE)
+        hsv = np.column_stack([rng.uniform(low, high, _RANDOM_COLOURS) for low, high in ranges])
+        drawn = np.array([colorsys.hsv_to_rgb(*colour) for colour in hsv])
+    return np.concatenate([world.albedos, drawn]).astype(np.float32)
+
+
+def coordinates(albedos: Floats, world: World) -> Tensor:
+    """What the classifier regresses."""
+    return torch.from_numpy(lab(255 * albedos) * [1 if world.is_flat else _LIGHTNESS_OF_SOLIDS, 1, 1]).float()
+
+
+def colour_logits(output: Tensor, world: World) -> Tensor:
+    """For each of the world's colours, from the classifier's output."""
+    if world.is_preset:
+        return output
+    return -(output[:, None] - coordinates(world.albedos, world).to(output.device)).norm(dim=2) / _TEMPERATURE

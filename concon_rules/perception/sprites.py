@@ -8,11 +8,13 @@ from torch.nn import functional as F
 
 from concon_rules.perception.labels import MATERIAL, SHAPE, SIZE, UNKNOWN, Labels
 from concon_rules.perception.outlines import DIRECTIONS
+from concon_rules.perception.shapes import SOLIDS
+from concon_rules.scenes.clevr import MATERIALS
 from concon_rules.support.columns import Columns
 
 SPRITE_SIDE = 40
 PIXELS_A_RADIUS = 8
-GROUPS = 18  # sizes, materials (one unknown) and shapes
+_KINDS_A_SIZE = (len(MATERIALS) + 1) * len(SOLIDS)
 _SOFTEN_ABOVE = 12.0  # radius past which sampling would skip pixels
 
 
@@ -43,16 +45,17 @@ class Sprites(Columns):
         return torch.cat(parts)
 
     def evenly(self, most: int, generator: torch.Generator) -> "Sprites":
-        """Some outlined sprites, spread over size, material and shape. Their colour can be swapped."""
+        """Some outlined sprites, spread over material and shape. Size and colour can be changed."""
         rows = torch.randperm(len(self), generator=generator)
         rows = rows[self.outlined[rows] & (self.attributes[rows, MATERIAL] != UNKNOWN)]
-        groups = F.one_hot(self.groups()[rows], GROUPS) if len(rows) else rows[:, None]
+        groups = F.one_hot(self.kinds()[rows] % _KINDS_A_SIZE, _KINDS_A_SIZE) if len(rows) else rows[:, None]
         turn = (groups.cumsum(0) * groups).sum(1)
         return self[rows[turn.argsort(stable=True)[:most]]]
 
-    def groups(self) -> Tensor:
+    def kinds(self) -> Tensor:
+        """A number for each combination of size, material (perhaps unknown) and shape."""
         size, material, shape = self.attributes[:, [SIZE, MATERIAL, SHAPE]].T
-        return (size.clamp(min=0) * 3 + material + 1) * 3 + shape.clamp(min=0)
+        return size.clamp(min=0) * _KINDS_A_SIZE + (material + 1) * len(SOLIDS) + shape.clamp(min=0)
 
 
 def pixel_grid(side: int, device: torch.device) -> Tensor:

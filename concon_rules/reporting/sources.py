@@ -10,9 +10,11 @@ from concon_rules.induction.corrections import Correction
 from concon_rules.induction.records import TaskReport
 from concon_rules.logic.conditions import formula_holds
 from concon_rules.logic.parsing import parse_rule
+from concon_rules.perception.world import World
 from concon_rules.runs.comparisons import read_comparison
+from concon_rules.runs.concept_examples import concept_key
 from concon_rules.runs.evidence import read_evidence
-from concon_rules.runs.run import Run
+from concon_rules.runs.run import Run, world_of
 from concon_rules.runs.store import is_run
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.reading import read_scene
@@ -30,6 +32,7 @@ class RunView:
     verdicts: tuple[TaskReport, ...]  # the last report of each class
     corrections: tuple[Correction, ...]
     kept_scenes: int
+    world: World | None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -39,7 +42,8 @@ class RunView:
     def stream(self) -> tuple[str, ...]:
         """Equal for runs that learned the same tasks in the same way, whatever their seed and buffer size."""
         ways = (self.settings[key] for key in ("scenario", "effort", "use_scenes", "language"))
-        return *map(str, (*ways, *self.corrections)), *(task["fingerprint"] for task in self.metrics["tasks"])
+        seen_by = self.world and self.world.origin, self.metrics["perceiver"]
+        return *map(str, (*ways, *seen_by, *self.corrections)), *(task["fingerprint"] for task in self.metrics["tasks"])
 
     @property
     def chosen(self) -> list[str]:
@@ -80,6 +84,22 @@ class RunView:
                 records.append(record | {"rule": self.named(part["label"], record["rule"]), "exhibit": exhibit})
         return records
 
+    def concepts(self) -> list[dict[str, Any]]:
+        """Each word of the world, with examples from the first task that showed some."""
+        strips = {
+            exhibit["name"]: {"task": task, "jpeg": exhibit["jpeg"]}
+            for task, exhibits in reversed(list(enumerate(self.exhibits)))
+            for exhibit in exhibits
+            if exhibit["role"] == "concept" and exhibit["jpeg"]
+        }
+        words = self.world.words if self.world else {}
+        keys = {
+            word: concept_key(word.attribute, words[word.attribute].index(word.value))
+            for word in self.vocabulary.all_words()
+            if word.value in words.get(word.attribute, ())
+        }
+        return [word._asdict() | strips[key] for word, key in keys.items() if key in strips]
+
     def named(self, label: Label, rule: object) -> str:
         return f"{label}: {rule}" if len(self.metrics["classes"]) > 2 else str(rule)
 
@@ -103,7 +123,9 @@ def read_sources(paths: Sequence[Path]) -> tuple[list[RunView], list[dict[str, A
 
 def _read_run(path: Path, name: str) -> RunView:
     run = Run.open(path)
-    learner = run.learner
-    exhibits = [read_evidence(path, task, learner.vocabulary_) for task in range(len(learner.history_))]
+    learner, world = run.learner, world_of(run)
+    exhibits = [read_evidence(path, task, learner.vocabulary_, world) for task in range(len(learner.history_))]
     verdicts, corrections = learner.history_[-1].parts, learner.corrections_
-    return RunView(name, run.metrics(), exhibits, learner.vocabulary_, verdicts, corrections, learner.n_exemplars_)
+    return RunView(
+        name, run.metrics(), exhibits, learner.vocabulary_, verdicts, corrections, learner.n_exemplars_, world
+    )

@@ -6,6 +6,7 @@ from operator import attrgetter
 from statistics import fmean, stdev
 from typing import Any, TypeVar
 
+from concon_rules.reporting.disclosure import knowledge_rows
 from concon_rules.reporting.sources import RunView
 from concon_rules.runs import wording
 from concon_rules.runs.records import right_by_class
@@ -173,11 +174,8 @@ def provenance_table(run: RunView) -> Table:
     if settings["from_objects"]:
         labels = "One label a scene, and the objects as the data lists them."
     elif not settings["use_scenes"]:
-        kind = "binary" if len(run.metrics["classes"]) == 2 else "class"
-        labels = f"One {kind} label an image. No attribute labels, boxes, masks or pretrained weights."
-    code = "The form of rules." if settings["from_objects"] else "The attribute vocabulary and the form of rules."
-    if tasks[0]["quality"]:
-        code += " CLEVR's palette, camera, two sizes and three shapes, and how metal and shadows look."
+        labels = f"One {'binary' if len(run.metrics['classes']) == 2 else 'class'} label an image."
+        labels += " No attribute labels, boxes, masks or pretrained weights." * (not run.metrics["perceiver"])
     data = f'"{settings["data"]}"' if settings["data"] else "the bundled sample, not the challenge's data"
     environments = grouped((task["environment"] for task in tasks), str)
     rows = [
@@ -185,7 +183,7 @@ def provenance_table(run: RunView) -> Table:
         ["Tasks", f"{sizes}, one at a time."],
         ["Held out", wording.overlap_in_words(run.metrics)],
         ["Labels", labels + " Scene JSON was read to score perception." * settings["score_scenes"]],
-        ["Knowledge as code", f"{code} Neither the rule nor the confounders."],
+        *knowledge_rows(run),
         *(["Your correction", told] for told in corrections_told(run)),
         ["Settings", f"seed {settings['seed']}, buffer size {settings['buffer_size']}, effort {settings['effort']:g}"],
         *(["Environment", "; ".join(f"{key} {value}" for key, value in same[0].items())] for same in environments),

@@ -90,6 +90,7 @@ def _run_section(run: RunView, key: str, parts: _Parts) -> dict[str, Any]:
         "classes": parts.table(tables.classes_table(run)),
         "memory": parts.table(tables.memory_table(run)),
         "provenance": parts.table(tables.provenance_table(run)),
+        "concepts": run.concepts(),
         "gallery": {title: [e for e in run.exhibits[-1] if e["role"] == role] for title, role in roles.items()},
     }
 

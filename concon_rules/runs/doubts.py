@@ -9,11 +9,13 @@ _WELL_TRAINED = 0.8  # of the objects in some training task were recognised with
 _FEW_IMAGES = 100
 
 
-def diagnosis(doubted: Quality, trained_on: Sequence[Quality], effort: float) -> tuple[str, str]:
+def diagnosis(doubted: Quality, trained_on: Sequence[Quality], effort: float, is_custom: bool) -> tuple[str, str]:
     """The likely cause and its remedy. `trained_on` is how the training tasks up to then were read.
 
-    Training refuses a task without clear CLEVR objects, so networks that doubt all their tasks are short of training.
+    Training refuses a task without clear objects, so networks that doubt all their tasks are short of training.
     """
+    if is_custom:
+        return "your perceiver did not read the images well", "Check what its perceive returns for them."
     has_learned = any(task.confident_share >= _WELL_TRAINED for task in trained_on)
     finds_objects_elsewhere = doubted.is_mostly_empty and any(not task.doubt for task in trained_on)
     if not (has_learned or finds_objects_elsewhere):
@@ -22,4 +24,4 @@ def diagnosis(doubted: Quality, trained_on: Sequence[Quality], effort: float) ->
         if (images := sum(task.images for task in trained_on)) < _FEW_IMAGES:
             cause = f"the networks had only {counted(images, 'image')} to learn from"
             return cause, "Fit again with more images, or a higher --effort."
-    return "the images do not look like CLEVR to this run", "Give whole, unstretched colour renders."
+    return "the images do not look like this run's world", "Give images made and cropped as its training images were."

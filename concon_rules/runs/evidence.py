@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
+from PIL import Image
 from pydantic import AfterValidator, BaseModel, PositiveInt, TypeAdapter
 
 from concon_rules.datasets.images import read_image
-from concon_rules.induction.records import TaskReport
+from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.perception.drawing import annotate, encoded
+from concon_rules.perception.world import World
+from concon_rules.runs.concept_examples import concept_strips
 from concon_rules.runs.predictions import Case
 from concon_rules.scenes.labels import Label, class_name
 from concon_rules.scenes.reading import as_dict, read_scenes
@@ -46,10 +49,13 @@ def evidence_path(run: Path, task: int) -> Path:
     return run / "evidence" / f"task-{task}.json"
 
 
-def read_evidence(run: Path, task: int, vocabulary: Vocabulary) -> list[dict[str, Any]]:
+def read_evidence(run: Path, task: int, vocabulary: Vocabulary, world: World | None) -> list[dict[str, Any]]:
     path, consequence = evidence_path(run, task), "So the report lacks that task's pictures."
+    first_words = world.first_words if world else {}
     try:
         exhibits = [exhibit.model_dump() for exhibit in read_record(_EXHIBITS, path, consequence)]
+        for exhibit in exhibits:  # an attribute may have begun to vary since
+            exhibit["objects"] = [first_words | thing for thing in exhibit["objects"]]
         read_scenes(exhibits, vocabulary, [f"{path}, entry {number}" for number in range(len(exhibits))])
     except ConconError as error:
         warn(str(error).removesuffix(f" {consequence}") + f" {consequence}")
@@ -58,13 +64,9 @@ def read_evidence(run: Path, task: int, vocabulary: Vocabulary) -> list[dict[str
 
 
 def keep_evidence(
-    run: Path,
-    report: TaskReport,
-    trained: Sequence[Case],
-    held_out: Sequence[Case],
-    classes: Sequence[Label],
-    vocabulary: Vocabulary,
+    run: Path, learner: RuleLearner, trained: Sequence[Case], held_out: Sequence[Case], world: World | None
 ) -> None:
+    report, classes, vocabulary = learner.history_[-1], classifier_of(learner).classes, learner.vocabulary_
     cases = sorted(held_out or trained, key=lambda case: case.percept.certainty)
     by_class = [[case for case in cases if case.is_right and case.prediction.label == label] for label in classes[::-1]]
     each = max(1, _A_ROLE // len(classes))
@@ -76,6 +78,10 @@ def keep_evidence(
         + _spares(trained, report.label, vocabulary),
     }
     exhibits = [_exhibit(case, role, classes) for role, members in roles.items() for case in members]
+    for key, strip in concept_strips(trained, world).items() if world else ():
+        exhibits.append(
+            {"role": "concept", "name": key, "label": "", "predicted": "", "objects": [], "jpeg": _jpeg(strip)}
+        )
     write_json(evidence_path(run, report.task), exhibits)
 
 
@@ -92,6 +98,10 @@ def _spares(cases: Sequence[Case], positive: Label, vocabulary: Vocabulary) -> l
     return chosen
 
 
+def _jpeg(image: Image.Image) -> str:
+    return base64.b64encode(encoded(image, "JPEG")).decode()
+
+
 def _exhibit(case: Case, role: str, classes: Sequence[Label]) -> dict[str, Any]:
     exhibit: dict[str, Any] = {
         "role": role,
@@ -105,6 +115,6 @@ def _exhibit(case: Case, role: str, classes: Sequence[Label]) -> dict[str, Any]:
         # A counterexample is shown under another hypothesis, where the chosen rule's marks would mislead.
         marked = () if role == "counterexample" else case.prediction.witnesses
         image = read_image(case.image)
-        picture = base64.b64encode(encoded(annotate(image, case.percept, marked), "JPEG")).decode()
+        picture = _jpeg(annotate(image, case.percept, marked))
         exhibit |= {"jpeg": picture, "width": image.width, "height": image.height}
     return exhibit

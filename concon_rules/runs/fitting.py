@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from concon_rules.datasets.examples import EXTRACT_AGAIN, Dataset
+from concon_rules.datasets.held import IN_MEMORY, held_tasks
 from concon_rules.datasets.ids import check_ids, warn_of_gaps
 from concon_rules.datasets.layout import SAMPLE
 from concon_rules.induction.language import Language, as_language
-from concon_rules.runs.inputs import Checked, as_path, open_dataset
+from concon_rules.perception.custom import Adapter, Perceiver
+from concon_rules.runs.inputs import Checked, as_path, is_held, open_dataset
 from concon_rules.runs.overlap import warn_of_overlap
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import details_beside, holds_details, judge, write_details
@@ -25,15 +27,17 @@ _LEFT_BY_A_KILL = {"model", "evidence", "perception.png"}
 
 
 def fit(
-    data: StrPath | None,
+    data: Any,
     scenario: str | None = None,
     out: StrPath | None = None,
     *,
-    labels: StrPath | None = None,
+    labels: Any = None,
     language: Language | str | None = None,
     seed: int | None = None,
     buffer_size: int | None = None,
     effort: float | None = None,
+    world: str | None = None,
+    perceiver: Perceiver | None = None,
     use_scenes: bool = False,
     score_scenes: bool = False,
     device: str = "auto",
@@ -42,28 +46,38 @@ def fit(
 ) -> Run:
     """Learn every task in `data` (None: the bundled sample), saving to `out` after each.
 
-    `scenario` is needed where the data holds several. `seed` defaults to 0, `buffer_size` to 10 and `effort` to 1.
-    `on_task` is called with the run after each task. With `resume`, finished tasks are skipped, and whatever is not
-    given, `data` too, is as the run began.
+    `data` is a path, or images in memory: one task with its `labels`, or a list or dict of tasks.
+    `scenario` is needed where the data holds several. `seed` defaults to 0, `buffer_size` to 10, `effort` to 1 and
+    `world` to "auto". `on_task` is called with the run after each task. With `resume`, finished tasks are skipped, and
+    whatever is not given, `data` too, is as the run began.
     """
     if out is None:
         raise ConconError("fit needs a folder to save the run in. Give out=.")
     if on_task is not None and not callable(on_task):
         raise ConconError(f"on_task is {kind_of(on_task)}. Give a function that takes the run.")
     given: dict[str, Any] = {"scenario": scenario, "seed": seed, "buffer_size": buffer_size, "effort": effort}
-    given |= {name: str(as_path(path, name)) for name, path in (("data", data), ("labels", labels)) if path is not None}
+    paths = {} if is_held(data) else {"data": data, "labels": labels}
+    given |= {name: str(as_path(path, name)) for name, path in paths.items() if path is not None}
+    given |= {"world": world} | ({"data": IN_MEMORY} if is_held(data) else {})
+    custom = None if perceiver is None else Adapter(perceiver)
     given |= {"use_scenes": bool(use_scenes) or None, "score_scenes": bool(score_scenes) or None}
     given |= {"language": None if language is None else as_language(language)}
     out = as_path(out, "out")
-    begun = (begun_settings(out) if resume else None) or Settings(scenario, None)
+    begun = (begun_settings(out) if resume else None) or Settings(scenario, None, world="auto")
     settings = replace(begun, **{name: value for name, value in given.items() if value is not None})
     source = Path(settings.data) if settings.data else SAMPLE
     _starting_model(out, settings, resume)  # refuse a taken folder before the slow checks
-    dataset = open_dataset(source, settings.scenario, settings.labels)
+    if is_held(data):
+        dataset = Dataset(held_tasks(data, labels))
+    elif data is None and settings.data == IN_MEMORY:
+        raise ConconError(f"{out} was begun on {IN_MEMORY}. Give them again to fit, with resume=True.")
+    else:
+        dataset = open_dataset(source, settings.scenario, settings.labels)
+    _check_perception(settings, dataset, is_custom=bool(custom), is_world_given=world not in (None, "auto"))
     from_objects = any(examples.listed for examples in dataset.train.values())
     settings = replace(settings, scenario=settings.scenario or dataset.scenario, from_objects=from_objects)
     tasks = [Checked.for_training(examples, settings.use_scenes or from_objects) for examples in dataset.train.values()]
-    held_out = {name: Checked.of(examples, settings.score_scenes) for name, examples in dataset.held_out.items()}
+    held_out = {name: Checked.for_scoring(group, settings.score_scenes) for name, group in dataset.held_out.items()}
     unconfounded = None
     if dataset.unconfounded:
         warn_of_gaps(dataset.unconfounded, check_ids(dataset.unconfounded), is_submission=True)
@@ -77,7 +91,7 @@ def fit(
     others = [*dataset.train.values(), *dataset.held_out.values(), *filter(None, [dataset.unconfounded])]
     if odd := [examples.folder for examples in others if examples.symbolic != others[0].symbolic]:
         raise ConconError(f"{source} mixes images with folders of scene JSON alone, as in {odd[0]}. {EXTRACT_AGAIN}")
-    if not others[0].symbolic:
+    if not (others[0].symbolic or custom):
         from concon_rules.support.devices import choose_device
 
         if settings.effort > _MOST_EFFORT:
@@ -94,7 +108,7 @@ def fit(
             )
         if not model.tasks:
             save_intent(out, settings)
-        pipeline = Pipeline(out, device, model)
+        pipeline = Pipeline(out, device, model, custom)
         pipeline.expect(tasks[len(model.tasks) :])
         for task in tasks[len(model.tasks) :]:
             pipeline.learn(task, held_out, dataset.held_out_split, unconfounded)
@@ -102,6 +116,18 @@ def fit(
                 on_task(Run(pipeline))
         _finish(pipeline, dataset)
     return Run(pipeline)
+
+
+def _check_perception(settings: Settings, dataset: Dataset, is_custom: bool, is_world_given: bool) -> None:
+    """Refuse options that would have no effect, or that contradict one another."""
+    first = next(iter(dataset.train.values()))
+    if first.symbolic and (is_custom or is_world_given):
+        option = "perceiver=" if is_custom else "--world"
+        raise ConconError(f"{first.folder} lists objects, so there are no images to perceive. Leave out {option}.")
+    if is_custom and (is_world_given or settings.use_scenes):
+        raise ConconError("world and use_scenes are for the built-in perceiver. Leave them out, or leave out yours.")
+    if settings.use_scenes and settings.world == "learn":
+        raise ConconError("--use-scenes trains on CLEVR's words and sizes. Leave it out, or leave out --world learn.")
 
 
 def predictions_name(sample: bool) -> str:

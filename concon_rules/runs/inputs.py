@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from numbers import Number
 from operator import eq
 from os import PathLike, fsdecode, fsencode
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 from concon_rules.datasets.annotations import scenes_of
 from concon_rules.datasets.examples import Dataset, Examples
+from concon_rules.datasets.held import held_tasks
 from concon_rules.datasets.images import check_images
 from concon_rules.datasets.label_files import known_class, with_labels
 from concon_rules.datasets.layout import find_dataset, takes_labels
@@ -51,6 +53,16 @@ class Checked:
         return cls(examples, hashlib.sha256(str(labelled).encode()).hexdigest(), scenes, digests, may_recur)
 
     @classmethod
+    def for_scoring(cls, examples: Examples, score_scenes: bool) -> "Checked":
+        """The run has no world yet, so scene JSON beside images may be in any words."""
+        checked = cls.of(examples)
+        return (
+            replace(checked, scenes=scenes_of(examples, INFERRED))
+            if score_scenes and not examples.symbolic
+            else checked
+        )
+
+    @classmethod
     def for_training(cls, examples: Examples, use_scenes: bool, vocabulary: Vocabulary = INFERRED) -> "Checked":
         if examples.symbolic and not use_scenes:
             raise ConconError(
@@ -73,6 +85,16 @@ def require_classes(task: Examples) -> None:
         raise ConconError(
             f"{task.folder}: task {task.name} has only the class {some_of(classes)}. Give it two or more."
         )
+
+
+def is_held(given: Any) -> bool:
+    """Whether an argument may be images in memory. `as_path` refuses what is neither that nor a path."""
+    return not (given is None or isinstance(given, str | bytes | PathLike | Number) or is_frame(given))
+
+
+def held_for_scoring(given: Any, labels: Any, classes: Sequence[Label], first: int = 0) -> Dataset:
+    tasks = held_tasks(given, labels, first)
+    return Dataset({}, {name: _among(examples, classes) for name, examples in tasks.items()}, "test")
 
 
 def as_path(given: Any, role: str) -> Path:

@@ -7,6 +7,7 @@ from safetensors.numpy import load
 
 from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.induction.saving import CORRECTIONS, HISTORY
+from concon_rules.perception.world import World
 from concon_rules.runs.continual_metrics import average_accuracy, forgetting, incremental
 from concon_rules.runs.store import Model
 
@@ -22,6 +23,11 @@ def memory(model: Model, learner: RuleLearner) -> dict[str, Any]:
         "items": items,
         "weight_bytes": len(model.parts.get("weights", b"")),
     }
+
+
+def _world(world: World) -> dict[str, Any]:
+    concepts = {attribute: list(values) for attribute, values in world.vocabulary.items()}
+    return {"description": str(world), "origin": world.origin, "family": world.family, "concepts": concepts}
 
 
 def summarise(model: Model, learner: RuleLearner) -> dict[str, Any]:
@@ -49,6 +55,8 @@ def summarise(model: Model, learner: RuleLearner) -> dict[str, Any]:
         "incremental_accuracy": incremental(average_accuracy, matrix),
         "incremental_forgetting": incremental(forgetting, matrix),
         "unconfounded_accuracy": unconfounded.accuracy if unconfounded else None,
+        "world": model.world and _world(model.world),
+        "perceiver": model.perceiver,
         "memory": memory(model, learner),
         "seconds": sum(task.seconds for task in model.tasks),
         "settings": asdict(model.settings),

@@ -2,20 +2,21 @@
 
 import copy
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from concon_rules.datasets.examples import Examples
-from concon_rules.datasets.images import in_batches, load_pictures
+from concon_rules.datasets.images import LazyImages, in_batches
+from concon_rules.datasets.sources import Entry
 from concon_rules.induction.deciding import Classifier
-from concon_rules.induction.learner import RuleLearner, classifier_of
-from concon_rules.perception.pictures import Pictures
-from concon_rules.perception.protocol import Perceiver, Training
+from concon_rules.induction.learner import RuleLearner, classifier_of, widen_vocabulary
+from concon_rules.perception.custom import Adapter
+from concon_rules.perception.protocol import Perception, Training
+from concon_rules.perception.world import World
 from concon_rules.runs.doubts import diagnosis
 from concon_rules.runs.evidence import keep_evidence
 from concon_rules.runs.inputs import Checked, read_listed
@@ -32,7 +33,7 @@ from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.files import sole_writer, write_json
 
 
-def new_perceiver(seed: int, device: str) -> Perceiver:
+def new_perceiver(seed: int, device: str) -> Perception:
     # Imported here, so that reading a run or learning from scenes does not wait for torch.
     from concon_rules.perception.cnn import CnnPerceiver
     from concon_rules.support.devices import choose_device
@@ -41,10 +42,14 @@ def new_perceiver(seed: int, device: str) -> Perceiver:
 
 
 class Pipeline:
-    def __init__(self, path: Path, device: str, model: Model | None = None) -> None:
-        """Without a model, opens the one saved at `path`."""
-        self.path, self._device = path, device
+    def __init__(self, path: Path, device: str, model: Model | None = None, custom: Adapter | None = None) -> None:
+        """Without a model, opens the one saved at `path`. `custom` is the user's own perceiver."""
+        self.path, self._device, self._custom = path, device, custom
         self.adopt(model or load_model(path))
+        if custom and self.model.parts and not self.model.perceiver:
+            raise ConconError(
+                f"{path} was fitted without a perceiver of yours. Leave out perceiver=, or fit a new run."
+            )
         if model is None and self.model.pending:
             warn(
                 f"{path} is unfinished: it has not learned {some_of(list(self.model.pending.values()))}, so its rule "
@@ -53,12 +58,12 @@ class Pipeline:
 
     def adopt(self, model: Model) -> None:
         self.model, settings = model, model.settings
-        self._loaded_perceiver: Perceiver | None = None
+        self._loaded_perceiver: Perception | None = None
         self._trained_on = [task.quality for task in model.tasks if task.quality]  # and then the task being learned
         if model.parts:
             self.learner = self._saved_learner()
         else:
-            vocabulary = "infer" if settings.from_objects else None
+            vocabulary = self._custom.vocabulary if self._custom else "infer" if settings.from_objects else None
             self.learner = RuleLearner(settings.buffer_size, vocabulary=vocabulary, language=settings.language)
 
     def _saved_learner(self) -> RuleLearner:
@@ -82,17 +87,17 @@ class Pipeline:
     def percepts(self, examples: Examples) -> list[Percept]:
         if examples.symbolic:
             return list(map(Percept.certain, read_listed(examples, self.learner.vocabulary_)))
-        percepts = self._perceived(in_batches(examples.files, "perceiving"))
+        percepts = self._perceived(examples.files)
         self._warn_of_doubt(examples, Quality.of(percepts))
         return percepts
 
-    def _perceived(self, batches: Iterable[Pictures]) -> list[Percept]:
-        perceiver = self._perceiver
-        return [percept for batch in batches for percept in perceiver.perceive(batch)]
+    def _perceived(self, files: Sequence[Entry]) -> list[Percept]:
+        perceiver, batches = self._perceiver, in_batches(files, "perceiving")
+        return [percept for batch in batches for percept in perceiver.perceive(LazyImages(batch))]
 
     def _warn_of_doubt(self, examples: Examples, quality: Quality) -> None:
         if quality.doubt:
-            cause, remedy = diagnosis(quality, self._trained_on, self.model.settings.effort)
+            cause, remedy = diagnosis(quality, self._trained_on, self.model.settings.effort, bool(self._custom))
             warn(f"Distrust the result for {examples.folder}: {cause} ({quality.doubt}). {remedy}")
 
     def expect(self, tasks: Sequence[Checked]) -> None:
@@ -136,7 +141,8 @@ class Pipeline:
                 **measured,
             )
             pending = {key: name for key, name in self.model.pending.items() if key != task.fingerprint}
-            model = Model(self.model.settings, (*self.model.tasks, record), parts, pending)
+            perceived_by = self._world, self._custom.name if self._custom else self.model.perceiver
+            model = Model(self.model.settings, (*self.model.tasks, record), parts, pending, 0, *perceived_by)
             save_model(self.path, model)
         except BaseException:
             self.adopt(self.model)  # so that this object, like the folder, stands at the last finished task
@@ -167,37 +173,49 @@ class Pipeline:
             save_model(self.path, self.model)
 
     @property
-    def _perceiver(self) -> Perceiver:
+    def _world(self) -> World | None:
+        """While a task is being learned, this is ahead of the model's."""
+        return self._loaded_perceiver.world if self._loaded_perceiver else self.model.world
+
+    @property
+    def _perceiver(self) -> Perception:
         parts = self.model.parts
         if parts and "weights" not in parts:
             raise ConconError(
                 f"{self.path} learned from objects alone and cannot read images. Give it a table or scene JSON."
             )
+        if self.model.perceiver and not self._custom:
+            raise ConconError(
+                f"{self.path} reads images with your own perceiver, {self.model.perceiver}. "
+                "In Python, give it again as perceiver= to Run.open or fit."
+            )
         if self._loaded_perceiver is None:
-            perceiver = new_perceiver(self.model.settings.seed, self._device)
+            perceiver = self._custom or new_perceiver(self.model.settings.seed, self._device)
             try:
                 if parts:
-                    perceiver.restore(parts)
+                    perceiver.restore(parts, self.model.world)
             except ValueError as error:
                 raise damaged_part(self.path, self.model, "weights", error) from error
             self._loaded_perceiver = perceiver
         return self._loaded_perceiver
 
     def _train_perceiver(self, task: Checked) -> tuple[int, list[Percept]]:
-        """The steps taken, and the percept of every image. Each image is decoded once."""
+        """The steps taken, and the percept of every image."""
         perceiver, settings, files = self._perceiver, self.model.settings, task.examples.files
-        chosen = np.unique(np.linspace(0, len(files) - 1, perceiver.most_images).round().astype(int)).tolist()
+        chosen = np.linspace(0, len(files) - 1, min(len(files), perceiver.most_images)).round().astype(int).tolist()
         rest = sorted(set(range(len(files))) - set(chosen))
-        pictures = load_pictures([files[at] for at in chosen])
         scenes = read_scenes([task.scenes[at] for at in chosen], perceiver.vocabulary) if task.scenes else None
-        # Only runs begun in formats 1 and 2 leave part of the buffer to cut-outs.
-        cutouts = settings.buffer_size - self.learner.buffer_size
+        choice = "clevr" if settings.use_scenes else settings.world  # scene JSON is in CLEVR's words and sizes
+        labels = [task.labels[at] for at in chosen]
+        training = Training(len(self.model.tasks), settings.effort, settings.buffer_size, scenes, choice, labels)
         try:
-            steps = perceiver.partial_fit(pictures, Training(len(self.model.tasks), settings.effort, cutouts, scenes))
+            steps, seen, cutouts = perceiver.partial_fit(LazyImages([files[at] for at in chosen]), training)
         except ConconError as error:
             raise ConconError(f"{task.examples.folder}: {error}") from error
-        batches = chain([pictures], in_batches([files[at] for at in rest], "perceiving"))
-        by_position = dict(zip(chosen + rest, self._perceived(batches), strict=True))
+        self.learner.buffer_size = settings.buffer_size - cutouts
+        if perceiver.world:
+            widen_vocabulary(self.learner, perceiver.vocabulary, perceiver.world.first_words)
+        by_position = dict(zip(chosen + rest, seen + self._perceived([files[at] for at in rest]), strict=True))
         percepts = [by_position[at] for at in range(len(files))]
         self._trained_on.append(Quality.of(percepts))
         self._warn_of_doubt(task.examples, self._trained_on[-1])
@@ -205,7 +223,7 @@ class Pipeline:
 
     def _measure(self, task: Checked, percepts: list[Percept], held_out: Mapping[str, Checked]) -> dict[str, Any]:
         """The measured fields of a task's record. Keeps the pictures for people on the way."""
-        classifier, symbolic = self.classifier, task.examples.symbolic
+        classifier, symbolic, vocabulary = self.classifier, task.examples.symbolic, self.learner.vocabulary_
         trained = cases_of(classifier, task.examples, percepts)
         # Test images are decoded anew after each task: keeping the real data's would take 680 MB.
         tested = {
@@ -213,9 +231,7 @@ class Pipeline:
             for name, group in held_out.items()
         }
         cases = [case for group in tested.values() for case in group]
-        keep_evidence(
-            self.path, self.learner.history_[-1], trained, cases, classifier.classes, self.learner.vocabulary_
-        )
+        keep_evidence(self.path, self.learner, trained, cases, None if symbolic else self._world)
         if not symbolic:
             write_sheet(self.path / "perception.png", task.examples.files, percepts)
         scenes = [] if symbolic else [scene for group in held_out.values() for scene in group.scenes or ()]
@@ -223,7 +239,7 @@ class Pipeline:
             "quality": None if symbolic else Quality.of(percepts),
             "training_score": score_of(trained, classifier.classes),
             "scores": {name: score_of(group, classifier.classes) for name, group in tested.items()},
-            "scene_scores": compare_scenes(scenes, [case.percept for case in cases]) if scenes else None,
+            "scene_scores": compare_scenes(scenes, [c.percept for c in cases], vocabulary) if scenes else None,
         }
 
     def _unused_name(self, name: str) -> str:

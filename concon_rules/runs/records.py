@@ -12,9 +12,10 @@ from typing import Any
 
 from concon_rules.induction.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.induction.language import Language
+from concon_rules.perception.world import CHOICES
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.percepts import Quality
-from concon_rules.support.errors import ConconError, kind_of
+from concon_rules.support.errors import ConconError, choices, kind_of
 from concon_rules.support.records import Amount, Share, Tally
 from concon_rules.version import __version__
 
@@ -33,6 +34,7 @@ class Settings:
     from_objects: bool = False  # the data was one file of objects, in the user's own words
     labels: str | None = None  # the label file
     language: Language = field(default_factory=Language)
+    world: str = "clevr"  # as in formats 1 to 4, which lack it. A new run's default is "auto"
 
     def __post_init__(self) -> None:
         for name, most in (("seed", 2**32 - 1), ("buffer_size", MAX_BUFFER_SIZE)):
@@ -42,6 +44,8 @@ class Settings:
             object.__setattr__(self, name, int(value))  # NumPy's numbers are not JSON
         if not isinstance(self.scenario, str | None):
             raise ConconError(f"The scenario is {kind_of(self.scenario)}. Give its name, such as 'strict'.")
+        if self.world not in CHOICES:
+            raise ConconError(f"There is no world {self.world!r}. {choices(str(self.world), CHOICES)}")
         try:
             effort = float(self.effort)
         except (TypeError, ValueError, OverflowError):

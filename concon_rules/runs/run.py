@@ -9,13 +9,16 @@ from typing import Any, Self
 
 from concon_rules.datasets.annotations import scenes_of
 from concon_rules.datasets.examples import Dataset, Examples, open_images
+from concon_rules.datasets.held import held_images, held_tasks
 from concon_rules.datasets.ids import check_ids, warn_of_gaps
 from concon_rules.datasets.layout import open_tasks
 from concon_rules.datasets.sources import Entry
 from concon_rules.induction.deciding import Classifier
 from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.logic.rules import Rule
-from concon_rules.runs.inputs import Checked, as_path, open_dataset, training_at_hand
+from concon_rules.perception.custom import Adapter, Perceiver
+from concon_rules.perception.world import World
+from concon_rules.runs.inputs import Checked, as_path, held_for_scoring, is_held, open_dataset, training_at_hand
 from concon_rules.runs.overlap import warn_of_overlap
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import Prediction, cases_of, check_percepts, judge, score_of, with_user_rules
@@ -25,6 +28,7 @@ from concon_rules.scenes.containers import is_frame
 from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.tables import frame_scenes
+from concon_rules.scenes.vocabulary import INFERRED
 from concon_rules.support.errors import ConconError, warn
 from concon_rules.support.files import sole_writer
 
@@ -41,8 +45,9 @@ class Run:
         self._pipeline = pipeline
 
     @classmethod
-    def open(cls, path: StrPath, device: str = "auto") -> Self:
-        return cls(Pipeline(as_path(path, "path"), device))
+    def open(cls, path: StrPath, device: str = "auto", *, perceiver: Perceiver | None = None) -> Self:
+        """A run that was fitted with a `perceiver` of yours needs it again to read images."""
+        return cls(Pipeline(as_path(path, "path"), device, custom=None if perceiver is None else Adapter(perceiver)))
 
     @property
     def path(self) -> Path:
@@ -65,17 +70,23 @@ class Run:
         """What `metrics.json` holds."""
         return self._pipeline.metrics()
 
-    def update(self, task: StrPath, data: StrPath | None = None, *, labels: StrPath | None = None) -> Self:
+    def update(self, task: Any, data: Any = None, *, labels: Any = None) -> Self:
         """Learn one more task, or each task of a table, and save. With `data`, score its test images afterwards."""
         settings, learner = self._pipeline.model.settings, self._pipeline.learner
-        opened = open_tasks(as_path(task, "task"), None if labels is None else as_path(labels, "labels"))
+        if is_held(task):
+            opened, task = list(held_tasks(task, labels, first=len(learner.history_)).values()), "This task"
+        else:
+            opened = open_tasks(as_path(task, "task"), None if labels is None else as_path(labels, "labels"))
         tasks = [
             Checked.for_training(one, settings.use_scenes or settings.from_objects, learner.vocabulary_)
             for one in opened
         ]
         classes = sorted_classes(self._pipeline.classifier.classes, (label for one in tasks for label in one.labels))
         has_data = bool(data) if isinstance(data, str) else data is not None
-        dataset = open_dataset(as_path(data, "data"), settings.scenario, None, classes) if has_data else Dataset({})
+        if is_held(data):
+            dataset, data = held_for_scoring(data, None, classes), "The data"
+        else:
+            dataset = open_dataset(as_path(data, "data"), settings.scenario, None, classes) if has_data else Dataset({})
         held_out = {
             name: Checked.of(examples, vocabulary=learner.vocabulary_) for name, examples in dataset.held_out.items()
         }
@@ -87,7 +98,7 @@ class Run:
                 number = learned[tasks[-1].fingerprint]
                 raise ConconError(f"{task} was already learned, as task {number} of {self.path}. Give a new task.")
             if len(new) < len(tasks):
-                warn(f"Left out {len(tasks) - len(new)} of the tasks of {task}, which were already learned.")
+                warn(f"Left out {len(tasks) - len(new)} of the tasks given, which were already learned.")
             warn_of_overlap([*new, *self._learned_among(held_out.values())], list(held_out.values()))
             self._pipeline.expect(new)
             for one in new:
@@ -106,31 +117,36 @@ class Run:
         self._pipeline.correct(RuleLearner.undo)
         return self
 
-    def perceive(self, images: StrPath) -> list[dict[str, Any]]:
-        """A CLEVR scene for one image, or for each in a folder or zip."""
-        examples = open_images(as_path(images, "images"))
+    def perceive(self, images: Any) -> list[dict[str, Any]]:
+        """A CLEVR scene for each image: in a file, folder or zip, or in memory."""
+        examples = _opened(images)
+        if not (examples.files or examples.listed):
+            return []
         return as_scenes(examples, check_ids(examples), self._pipeline.percepts(examples))
 
     def predict(self, images: Any, rule: GivenRule = None) -> list[Prediction]:
         """A prediction for each image or listed scene, by the learned rule or by yours. It also takes a frame."""
         if is_frame(images):
             examples = Examples(Entry(Path("The frame"), False), [], None, listed=frame_scenes(images))
-            if not examples.listed:
-                return []
         else:
-            examples = open_images(as_path(images, "images"))
+            examples = _opened(images)
+        if not (examples.files or examples.listed):
+            return []
         used, ids, percepts = classifier_in_force(self, rule), check_ids(examples), self._pipeline.percepts(examples)
         warn_of_gaps(examples, ids)
         check_percepts(used, percepts)
         return judge(used, ids, percepts)
 
     def evaluate(
-        self, data: StrPath, *, rule: GivenRule = None, labels: StrPath | None = None, score_scenes: bool = False
+        self, data: Any, *, rule: GivenRule = None, labels: Any = None, score_scenes: bool = False
     ) -> dict[str, Any]:
         """Score the run as it stands, changing nothing. `labels` is a CSV of answers for the unconfounded images."""
         used = classifier_in_force(self, rule)
-        path, scenario = as_path(data, "data"), self._pipeline.model.settings.scenario
-        dataset = open_dataset(path, scenario, labels, used.classes)
+        path, scenario = None if is_held(data) else as_path(data, "data"), self._pipeline.model.settings.scenario
+        if path:
+            dataset = open_dataset(path, scenario, labels, used.classes)
+        else:
+            dataset = held_for_scoring(data, labels, used.classes)
         groups = dict(dataset.held_out)
         if dataset.unconfounded and dataset.unconfounded.labels:
             groups["unconfounded"] = dataset.unconfounded
@@ -139,24 +155,34 @@ class Run:
                 f"{data} has no test or val examples, nor labelled unconfounded ones. Add some, or give --labels."
             )
         checked = [Checked.of(examples, vocabulary=self.learner.vocabulary_) for examples in groups.values()]
-        warn_of_overlap(self._learned_among([*training_at_hand(path, scenario, labels), *checked]), checked)
+        training = training_at_hand(path, scenario, labels) if path else []
+        warn_of_overlap(self._learned_among([*training, *checked]), checked)
         annotated = [name for name, examples in dataset.held_out.items() if score_scenes and not examples.symbolic]
-        scenes = [scene for name in annotated for scene in scenes_of(groups[name])]
+        scenes = [scene for name in annotated for scene in scenes_of(groups[name], INFERRED)]
         percepts = {name: self._pipeline.percepts(examples) for name, examples in groups.items()}
         check_percepts(used, [percept for group in percepts.values() for percept in group])
         scores = {name: score_of(cases_of(used, groups[name], percepts[name]), used.classes) for name in groups}
+        seen = [percept for name in annotated for percept in percepts[name]]
         return {
             "rule": str(used),
             "rule_source": "learned" if rule is None else "user",
             "split": dataset.held_out_split,
             "scores": {name: asdict(score) | {"accuracy": score.accuracy} for name, score in scores.items()},
-            "perception": compare_scenes(scenes, [p for name in annotated for p in percepts[name]]) if scenes else None,
+            "perception": compare_scenes(scenes, seen, self.learner.vocabulary_) if scenes else None,
         }
 
     def _learned_among(self, candidates: Iterable[Checked]) -> list[Checked]:
         """A run keeps one fingerprint a task, so only a task that is whole can be recognised."""
         learned = {task.fingerprint for task in self._pipeline.model.tasks}
         return list({one.fingerprint: one for one in candidates if one.fingerprint in learned}.values())
+
+
+def _opened(images: Any) -> Examples:
+    return held_images(images) if is_held(images) else open_images(as_path(images, "images"))
+
+
+def world_of(run: Run) -> World | None:
+    return run._pipeline.model.world
 
 
 def classifier_in_force(run: Run, rule: GivenRule) -> Classifier:

@@ -8,19 +8,21 @@ import hashlib
 import json
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
+from concon_rules.perception.clevr import CLEVR_WORLD
+from concon_rules.perception.world import World
 from concon_rules.runs.records import Settings, TaskRecord
-from concon_rules.scenes.clevr import ATTRIBUTES
 from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.files import LOCK_NAME, PARTIAL_NAME, is_there, read_bytes, read_json, write_file, write_json
 from concon_rules.support.records import Tally, as_record, read_record
 
-FORMAT_VERSION = 4  # earlier formats lack some fields, which have defaults; the learner migrates its own part
+FORMAT_VERSION = 5  # earlier formats lack some fields, which have defaults; the learner migrates its own part
+_FIRST_WITH_A_WORLD = 5
 _SUFFIXES = {"learner": "json", "weights": "safetensors", "cutouts": "safetensors"}
 _PART_NAME = r"^(learner-[0-9]+(-r[0-9]+)?\.json|(weights|cutouts)-[0-9]+\.safetensors)$"
 _INTENT, _JOURNAL = ".settings.json", ".saving.json"
@@ -37,6 +39,8 @@ class _Manifest:
     sha256: dict[str, str]
     pending: dict[str, str] = field(default_factory=dict)
     revision: Tally = 0
+    world: World | None = None
+    perceiver: str | None = None
 
     def part_paths(self, run: Path) -> dict[str, Path]:
         parts = _SUFFIXES if "weights" in self.sha256 else ["learner"]
@@ -54,11 +58,15 @@ class Model:
     parts: dict[str, bytes]  # "learner", and "weights" and "cutouts" unless it learned from scenes alone
     pending: dict[str, str] = field(default_factory=dict)  # tasks given and not yet learned: names by fingerprint
     revision: int = 0  # corrections made or undone since the last task
+    world: World | None = None  # what the CNNs see
+    perceiver: str | None = None  # the name of the user's own, which stands in their place
 
     def manifest(self) -> bytes:
         content = {
             "format_version": FORMAT_VERSION,
-            "vocabulary": ATTRIBUTES if "weights" in self.parts else None,
+            "vocabulary": self.world and self.world.vocabulary.words,
+            "world": self.world and asdict(self.world),
+            "perceiver": self.perceiver,
             "settings": asdict(self.settings),
             "tasks": [asdict(task) for task in self.tasks],
             "pending": self.pending,
@@ -173,8 +181,13 @@ def _read_manifest(run: Path) -> _Manifest:
     if isinstance(saved, dict) and isinstance(version := saved.get("format_version"), int) and version > FORMAT_VERSION:
         raise ConconError(f"{path} is in format {version}. Upgrade concon-rules to open it.")
     manifest = as_record(_MANIFEST, saved, path, _REMEDY)
-    if "weights" in manifest.sha256 and manifest.vocabulary != ATTRIBUTES:
-        raise ConconError(f"{path} has another vocabulary than CLEVR's. {_REMEDY}")
+    has_networks = "weights" in manifest.sha256 and manifest.perceiver is None
+    if has_networks and manifest.format_version < _FIRST_WITH_A_WORLD:
+        manifest = replace(manifest, world=CLEVR_WORLD)
+    if (world := manifest.world) and (not all(world.words.values()) or (world.is_preset and world != CLEVR_WORLD)):
+        raise ConconError(f"{path} is damaged (world: it is not whole). {_REMEDY}")
+    if has_networks != bool(world) or (world and manifest.vocabulary != world.vocabulary.words):
+        raise ConconError(f"{path} has another vocabulary than its world's. {_REMEDY}")
     return manifest
 
 
@@ -184,4 +197,5 @@ def _read(run: Path) -> Model:
         parts[part] = read_bytes(path, _REMEDY)
         if hashlib.sha256(parts[part]).hexdigest() != manifest.sha256.get(part):
             raise ConconError(f"{path} is damaged: its checksum is not the one in run.json. {_REMEDY}")
-    return Model(manifest.settings, manifest.tasks, parts, manifest.pending, manifest.revision)
+    saved = manifest.pending, manifest.revision, manifest.world, manifest.perceiver
+    return Model(manifest.settings, manifest.tasks, parts, *saved)

@@ -31,7 +31,8 @@ def perception_problem(metrics: dict[str, Any]) -> tuple[str, str] | None:
     qualities = [Quality(**task["quality"]) for task in metrics["tasks"] if task["quality"]]
     for number, quality in enumerate(qualities):
         if quality.doubt:
-            cause, remedy = diagnosis(quality, qualities[: number + 1], metrics["settings"]["effort"])
+            effort, is_custom = metrics["settings"]["effort"], bool(metrics["perceiver"])
+            cause, remedy = diagnosis(quality, qualities[: number + 1], effort, is_custom)
             return f"{cause} ({metrics['perception_doubts'][0]})", remedy
     return None
 

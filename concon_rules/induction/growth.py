@@ -1,0 +1,48 @@
+"""Give a learner the words that a perceiver has gained since the last task."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from concon_rules.induction.exemplars import Exemplar
+from concon_rules.induction.records import with_rules
+from concon_rules.induction.state import State
+from concon_rules.induction.totals import Totals
+from concon_rules.logic.conditions import pattern_of
+from concon_rules.logic.rules import reworded
+from concon_rules.scenes.vocabulary import Vocabulary, Word
+
+
+def grown(state: State, vocabulary: Vocabulary, first_words: Mapping[str, str], longest: int) -> State:
+    """An attribute that was left out while it did not vary is filled in: every earlier object had its first word."""
+    vocabulary = replace(vocabulary, bounds=state.vocabulary.bounds)
+    history, corrections, unrevised = with_rules(
+        (state.history, state.corrections, state.unrevised), lambda rule: reworded(rule, vocabulary)
+    )
+    tasks, buffer = state.tasks, state.buffer
+    for word in (Word(name, first_words[name]) for name in vocabulary if name not in state.vocabulary):
+        tasks = tuple({name: _totals_with(own, word, longest) for name, own in task.items()} for task in tasks)
+        buffer = _exemplars_with(buffer, word)
+        corrections = tuple(replace(made, scenes=_exemplars_with(made.scenes, word)) for made in corrections)
+    return replace(
+        state,
+        vocabulary=vocabulary,
+        tasks=tasks,
+        buffer=buffer,
+        history=history,
+        corrections=corrections,
+        unrevised=unrevised,
+    )
+
+
+def _totals_with(totals: Totals, word: Word, longest: int) -> Totals:
+    longer = {pattern_of((*pattern, word)): n for pattern, n in totals.patterns.items() if len(pattern) < longest}
+    patterns = {**totals.patterns, (word,): totals.scenes - totals.sizes.get(0, 0), **longer}
+    return replace(totals, words={**totals.words, word: totals.objects}, patterns=patterns)
+
+
+def _exemplars_with(exemplars: tuple[Exemplar, ...], word: Word) -> tuple[Exemplar, ...]:
+    def filled(exemplar: Exemplar) -> Exemplar:
+        things = (thing._replace(words={**thing.words, word.attribute: word.value}) for thing in exemplar.scene.things)
+        return exemplar._replace(scene=exemplar.scene._replace(things=tuple(things)))
+
+    return tuple(map(filled, exemplars))

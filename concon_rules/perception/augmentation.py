@@ -1,0 +1,94 @@
+"""How far training images vary from the real ones. A pair is a uniform range, and a `share` is a probability."""
+
+from dataclasses import dataclass, replace
+
+from concon_rules.perception.world import World
+
+Range = tuple[float, float]
+
+_FARTHEST, _NEAREST = 1.4, 0.66  # an object's distance from the camera, over that of the floor's middle
+_ANY_WORLD_RADII = (2.7, 14.0)  # sizes that a later task may bring are trained on from the start
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    radii: Range  # of pasted objects, in half-resolution pixels
+
+    # An object's colour.
+    recoloured_share: float = 0.8
+    gray_share: float = 0.2  # of those, besides gray's turn as one of the colours: the teacher labels no gray solid
+    random_colour_share: float = 0.5  # of those, outside the preset
+    albedo_gain: Range = (0.88, 1.12)
+    albedo_balance: Range = (0.95, 1.05)  # each channel's
+    sharpening: Range = (-1, 2.5)  # below 0 is none. A small object's cut-out is softer than a large object
+
+    # What metal with flat faces mirrors in only a few images. Places and widths are in radii.
+    lamp_share: float = 0.25
+    lamp_log_gain: Range = (0, 3.3)
+    lamp_x: Range = (-0.9, 0.9)
+    lamp_y: Range = (-1.2, -0.5)
+    lamp_width: Range = (0.2, 0.9)
+    lamp_height: Range = (0.2, 0.6)
+    reflection_share: float = 0.15  # of a neighbour
+    reflection_x: Range = (-1, 1)
+    reflection_y: Range = (0.2, 0.9)
+    reflection_width: Range = (0.15, 0.7)
+
+    # A pasted object's pose and shadows.
+    tilt: Range = (-0.08, 0.08)
+    stretch: Range = (0.95, 1.05)
+    rotates_freely: bool = False
+    shadow_beneath: Range = (0.1, 0.5)
+    shadow_beside: Range = (0, 0.3)
+
+    # The whole image, as another renderer would make it.
+    blur: Range = (-0.9, 0.45)  # below 0 sharpens
+    exposure: Range = (0.85, 1.18)
+    white_balance: Range = (0.975, 1.025)
+    crop_grain: float = 3  # the most, in levels of 255
+    window_grain: float = 1.5
+
+    # The detector's windows. Places are in image sides.
+    window_log_zoom: Range = (-0.15, 0.2)
+    window_centre: tuple[float, float] = (0.5, 0.46)
+    window_spread: tuple[float, float] = (0.3, 0.1)  # most lie where objects stand
+    outer_window_share: float = 0.15  # some reach the borders and beyond
+    outer_window_spread: tuple[float, float] = (0, 0.3)  # further
+    adjacent_share: float = 0.65  # of pasted objects lie close to another
+    adjacent_offset: Range = (-1.3, 1.3)  # in the sum of both radii
+
+    # The classifier's crops.
+    centre_jitter: float = 0.7  # standard deviation, in pixels
+    scale_jitter: float = 0.15  # of the log. The detector's radius is too rough to tell a shape by its width
+    neighbour_sizes: tuple[float, ...] = (0.55, 1, 1, 2, 2)  # over the object's own
+    neighbour_across: Range = (-1.1, 1.1)  # in the sum of both radii
+    neighbour_gap: Range = (0, 1.6)  # in the mean of both radii
+    flat_closeness: Range = (0.65, 1)  # multiplies the distance between flat shapes
+    most_hidden: float = 0.75
+    border_cut: Range = (-0.1, 1.2)  # radii from the centre, where the image ends
+
+    @classmethod
+    def of(cls, world: World) -> "Augmentation":
+        at_middle = world.camera.focal * world.half_extents / world.camera.distance / 2
+        radii = round(float(at_middle.min()) / _FARTHEST, 1), round(float(at_middle.max()) / _NEAREST, 1)
+        if world.is_preset:
+            return cls(radii)
+        radii = min(radii[0], _ANY_WORLD_RADII[0]), max(radii[1], _ANY_WORLD_RADII[1])
+        solids = cls(radii, window_centre=(0.5, 0.5), window_spread=(0.3, 0.2), outer_window_spread=(0.1, 0.2))
+        return replace(solids, **_FLAT) if world.is_flat else solids
+
+
+# Flat shapes have no lighting, so their lightness names a colour too, and they lie anywhere at any angle.
+_FLAT: dict = {
+    "gray_share": 0,
+    "albedo_gain": (0.98, 1.02),
+    "albedo_balance": (0.99, 1.01),
+    "sharpening": (0, 0),
+    "rotates_freely": True,
+    "shadow_beneath": (0, 0),
+    "shadow_beside": (0, 0),
+    "exposure": (0.97, 1.03),
+    "white_balance": (0.99, 1.01),
+    "window_spread": (0.35, 0.35),
+    "outer_window_spread": (0.1, 0.1),
+}

@@ -1,0 +1,107 @@
+"""A user's own perceiver, and the adapter through which a run uses it."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from concon_rules.perception.protocol import Images, Trained, Training
+from concon_rules.perception.world import World
+from concon_rules.scenes.containers import is_listing
+from concon_rules.scenes.labels import Label
+from concon_rules.scenes.percepts import Detection, Percept
+from concon_rules.scenes.reading import as_vocabulary, read_scene
+from concon_rules.scenes.scene import Bounds
+from concon_rules.support.errors import ConconError, kind_of
+from concon_rules.support.parallel import each
+
+_BATCH = 32
+_USUAL_RADIUS = 0.04  # of the image's longer side, for drawing an object that has none
+_MEASUREMENTS = ("radius", "confidence")
+
+
+class Perceiver:
+    """Turns images into objects. Only `perceive` is needed; the rest is for one that learns."""
+
+    vocabulary: Any = "infer"  # or a dict from each attribute to its values
+
+    def perceive(self, images: Sequence[Image.Image]) -> Sequence[Sequence[Mapping[str, Any]]]:
+        """For each RGB image, its objects: dicts of attributes, perhaps with x, y, radius and confidence."""
+        raise NotImplementedError
+
+    def partial_fit(self, images: Sequence[Image.Image], labels: Sequence[Label]) -> None:
+        """Learn from one task, before its images are perceived."""
+
+    def dump(self) -> bytes:
+        """What it has learned. The run saves this after each task."""
+        return b""
+
+    def restore(self, saved: bytes) -> None:
+        """Take up what `dump` returned."""
+
+
+class Adapter:
+    most_images = 10**6
+    device_name = "the perceiver's own"
+    world: World | None = None
+
+    def __init__(self, perceiver: Any) -> None:
+        if not isinstance(perceiver, Perceiver) or type(perceiver).perceive is Perceiver.perceive:
+            what = f"the class {perceiver.__name__}" if isinstance(perceiver, type) else kind_of(perceiver)
+            raise ConconError(f"perceiver is {what}. Give an instance of a subclass of Perceiver that has perceive.")
+        self._perceiver, self.name = perceiver, type(perceiver).__name__
+        self.vocabulary = as_vocabulary(perceiver.vocabulary)
+
+    def partial_fit(self, images: Images, training: Training) -> Trained:
+        self._perceiver.partial_fit(images, training.labels)
+        return Trained(0, self.perceive(images))
+
+    def perceive(self, images: Images) -> list[Percept]:
+        percepts = []
+        for start in range(0, len(images), _BATCH):
+            part = images[start : start + _BATCH]
+            batch = each(part.__getitem__, len(part))
+            sizes, scenes = [image.size for image in batch], self._perceiver.perceive(batch)
+            scenes = list(scenes) if is_listing(scenes) else scenes
+            if not isinstance(scenes, list) or len(scenes) != len(batch):
+                what = f"a list of {len(scenes)}" if isinstance(scenes, list) else kind_of(scenes)
+                raise ConconError(f"{self.name}.perceive returned {what} for {len(batch)} images. Return a list each.")
+            percepts += list(map(self._percept, scenes, sizes))
+        return percepts
+
+    def _percept(self, objects: Any, size: tuple[int, int]) -> Percept:
+        where = f"a scene from {self.name}.perceive"
+        objects = list(objects) if is_listing(objects) else objects
+        if not isinstance(objects, list) or not all(isinstance(thing, Mapping) for thing in objects):
+            raise ConconError(f"{where} is not a list of dicts. Return one for each image, with a dict an object.")
+        words = [{key: value for key, value in thing.items() if key not in _MEASUREMENTS} for thing in objects]
+        detections = []
+        for thing, given in zip(read_scene(words, self.vocabulary, where).things, objects, strict=True):
+            radius, confidence = given.get("radius", _USUAL_RADIUS * max(size)), given.get("confidence", 1)
+            if not (_is_between(radius, 0, np.inf) and _is_between(confidence, 0, 1)):
+                raise ConconError(
+                    f"{where} has the radius {radius!r} and the confidence {confidence!r}. "
+                    "Give a number of pixels, and one from 0 to 1."
+                )
+            detections.append(Detection(thing, float(radius), float(confidence)))
+        return Percept(tuple(detections), Bounds.of_size(*size))
+
+    def dump(self) -> dict[str, bytes]:
+        if not isinstance(state := self._perceiver.dump(), bytes):
+            raise ConconError(f"{self.name}.dump returned {kind_of(state)}. Return bytes.")
+        return {"weights": save({"state": np.frombuffer(state, np.uint8)}), "cutouts": save({"pixels": np.zeros(0)})}
+
+    def restore(self, parts: Mapping[str, bytes], world: World | None) -> None:
+        try:
+            state = load(parts["weights"])["state"].tobytes()
+        except (SafetensorError, KeyError) as error:
+            raise ValueError("it is not a perceiver's saved state") from error
+        self._perceiver.restore(state)
+
+
+def _is_between(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and bool(np.isfinite(float(value))) and low <= float(value) <= high

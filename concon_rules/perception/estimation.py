@@ -1,0 +1,213 @@
+"""Decide which world a task's images show: CLEVR's, a new one, or a known one with more concepts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from concon_rules.perception.blobs import Blob, find_blobs, foreground
+from concon_rules.perception.calibration import calibrate
+from concon_rules.perception.camera import OVERHEAD, SIDE
+from concon_rules.perception.clevr import CLEVR_WORLD
+from concon_rules.perception.colours import LINEAR, LUMA, hue_angle, hue_gap
+from concon_rules.perception.concepts import with_concepts
+from concon_rules.perception.outlines import Fit, fit_outline, misfit_limit
+from concon_rules.perception.pictures import Frame, Framing, Pictures, median_colour
+from concon_rules.perception.shapes import FLAT_SHAPES, SOLIDS
+from concon_rules.perception.world import World
+from concon_rules.support.errors import ConconError, warn
+from concon_rules.support.formatting import counted
+
+FEWEST_OBJECTS_AN_IMAGE = 0.25
+OBJECT_TABLE = (
+    "To learn from such images, list their objects in a CSV table, a row an object, and give that as the data."
+)
+
+_IMAGES_SAMPLED, _BLOBS_MEASURED = 40, 1200
+_PLAIN_SHARE, _PLAIN_WITHIN = 0.45, 10  # of a flat image's pixels lie within so many levels of its median colour
+_MOST_SHADING = 2  # levels between the upper and the lower half of a flat shape
+_SMOOTH_SHARE, _SMOOTH_BELOW = 0.6, 2.0  # of a rendered image's pixels have a gradient below so many levels a pixel
+_BLUR = 1.5  # pixels, which takes out grain
+_ONE_HUE_SHARE, _ONE_HUE_WITHIN = 0.85, 16  # of a single solid's pixels lie within so many degrees of its hue
+_LEAST_EXPLAINED = 0.5  # of the blobs that stand alone must have a known shape
+_WELL_EXPLAINED = {"flat": 0.8, "solid": 0.65}  # solids of one colour also merge into one blob
+_CRISP = 0.2  # pixels of median misfit, below which the camera cannot be far out
+_SAME_ELEVATION = math.radians(5)
+_LARGEST_RADIUS = 26  # pixels, which the detector still takes in whole
+
+
+class Sighting(NamedTuple):
+    """A task's images, as a world shows them."""
+
+    world: World
+    pictures: Pictures
+    blobs: list[Blob]
+
+
+class _Survey:
+    """How well a world's camera explains the blobs that should each be one whole object."""
+
+    def __init__(self, sighting: Sighting) -> None:
+        self.sighting, world = sighting, sighting.world
+        self.shapes = FLAT_SHAPES if world.is_flat else SOLIDS
+        self.single = _single(sighting)
+        self.fits = [fit_outline(blob.edge, world.camera, self.shapes) for blob in self.single]
+
+    @cached_property
+    def clear(self) -> list[tuple[Blob, Fit]]:
+        limit, is_flat = misfit_limit(self.fits), self.sighting.world.is_flat
+        return [
+            (blob, fit)
+            for blob, fit in zip(self.single, self.fits, strict=True)
+            if fit.excess <= limit and fit.is_distinct and (not is_flat or blob.is_convex)
+        ]
+
+    @property
+    def explained(self) -> float:
+        return len(self.clear) / max(1, len(self.single))
+
+    @property
+    def suffices(self) -> bool:
+        wanted = min(FEWEST_OBJECTS_AN_IMAGE * len(self.sighting.pictures), _LEAST_EXPLAINED * _BLOBS_MEASURED / 2)
+        return self.explained >= _LEAST_EXPLAINED and len(self.clear) >= wanted
+
+    @cached_property
+    def grown(self) -> World:
+        blobs, fits = zip(*self.clear, strict=True)
+        return with_concepts(self.sighting.world, blobs, fits, self.shapes)
+
+
+def sight(images: Sequence[Image.Image], known: World | None, choice: str) -> Sighting:
+    """`known` is the world of the earlier tasks, and `choice` that of `--world`."""
+    world = known or CLEVR_WORLD
+    pictures = Pictures.of(images, world.framing)
+    is_flat = _looks_flat(pictures)
+    if known or choice != "learn":
+        survey = _Survey(Sighting(world, pictures, find_blobs(pictures, world)))
+        fits_preset = world.is_preset and not is_flat and _fits_preset(survey)
+        if choice == "clevr" and not fits_preset and survey.clear:
+            warn("The images do not fit CLEVR's camera, sizes or colours, so they may be misread. Try --world learn.")
+        if fits_preset or choice == "clevr":
+            return survey.sighting
+        if known:
+            return _grown_by_later_task(survey, is_flat)
+    return _learned(images, pictures, is_flat)
+
+
+def _fits_preset(survey: _Survey) -> bool:
+    if not survey.suffices or not survey.grown.is_preset:
+        return False
+    if np.median([fit.excess for fit in survey.fits]) < _CRISP:
+        return True
+    camera, aspect = calibrate(survey.single, flat=False)  # the outlines may only be blurred
+    return aspect == 1 and abs(camera.elevation - CLEVR_WORLD.camera.elevation) < _SAME_ELEVATION
+
+
+def _grown_by_later_task(survey: _Survey, is_flat: bool) -> Sighting:
+    world = survey.sighting.world
+    if is_flat != world.is_flat or not survey.suffices:
+        cause = f"they show {'flat shapes' if is_flat else 'shaded objects'}"
+        cause = _why_unexplained(survey) if is_flat == world.is_flat or not survey.sighting.blobs else cause
+        raise ConconError(
+            f"the images are not of this run's world, {world.view_in_words()}: {cause}. "
+            "Give images made and cropped as the earlier ones were, or fit a new run."
+        )
+    _warn_of_unknown_shapes(survey)
+    return survey.sighting._replace(world=survey.grown)
+
+
+def _learned(images: Sequence[Image.Image], pictures: Pictures, is_flat: bool) -> Sighting:
+    red, green, blue = np.median([median_colour(image) for image in _sample(pictures)], axis=0).round().astype(int)
+    camera = OVERHEAD if is_flat else CLEVR_WORLD.camera  # any will do until it is calibrated
+    world = World("flat" if is_flat else "solid", camera, background=(int(red), int(green), int(blue)))
+    survey = _Survey(Sighting(world, pictures, find_blobs(pictures, world)))
+    if len(survey.single) > 1 and _is_smooth(pictures):
+        world = _calibrated(world, survey.single, pictures.frames[0])
+        pictures = Pictures.of(images, world.framing)
+        survey = _Survey(Sighting(world, pictures, find_blobs(pictures, world)))
+        if survey.suffices and survey.grown.sizes and survey.grown.colours:
+            _warn_of_unknown_shapes(survey)
+            return survey.sighting._replace(world=survey.grown)
+    raise ConconError(f"the images cannot be read as simple objects: {_why_unexplained(survey)}. {OBJECT_TABLE}")
+
+
+def _calibrated(world: World, blobs: Sequence[Blob], frame: Frame) -> World:
+    """With the camera, and the framing that undoes a stretch and keeps objects within the detector's reach."""
+    camera, aspect = calibrate(blobs, world.is_flat)
+    framing = Framing(round(aspect, 3), plain_padding=world.is_flat)
+    magnified = replace(frame, framing=framing).scale[1] / frame.scale[1]
+    largest = magnified * np.percentile([np.ptp(blob.edge[:, 1]) / 2 for blob in blobs], 95)
+    framing = replace(framing, zoom=round(min(1.0, _LARGEST_RADIUS / max(1, float(largest))), 2))
+    focal = camera.focal if world.is_flat else round(float(camera.focal * magnified * framing.zoom), 1)
+    return replace(world, camera=replace(camera, focal=focal), framing=framing)
+
+
+def _why_unexplained(survey: _Survey) -> str:
+    pictures, world = survey.sighting.pictures, survey.sighting.world
+    if not _is_smooth(pictures):
+        return "they have no plain background, as photographs have none"
+    if not survey.sighting.blobs:
+        colour = "" if world.is_flat else "coloured "
+        return f"no {colour}object of at least {SIDE // 28} pixels in {SIDE} stands out from the background"
+    if survey.explained < _LEAST_EXPLAINED and survey.single:
+        return f"only {survey.explained:.0%} of their objects have the outline of a {_either(survey.shapes)}"
+    return f"only {counted(len(survey.clear), 'object')} in {counted(len(pictures), 'image')} stood clear of the rest"
+
+
+def _warn_of_unknown_shapes(survey: _Survey) -> None:
+    if survey.explained < _WELL_EXPLAINED[survey.sighting.world.family]:
+        warn(
+            f"{1 - survey.explained:.0%} of the objects do not have the outline of a {_either(survey.shapes)}. "
+            f"Other shapes are missed, or read as the nearest of these. {OBJECT_TABLE}"
+        )
+
+
+def _either(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} or {names[-1]}"
+
+
+def _single(sighting: Sighting) -> list[Blob]:
+    """Some of the blobs that stand alone and are of one colour."""
+    blobs = [blob for blob in sighting.blobs if blob.is_alone]
+    blobs = blobs[:: math.ceil(len(blobs) / _BLOBS_MEASURED) or 1]
+    return blobs if sighting.world.is_flat else [blob for blob in blobs if _has_one_hue(blob)]
+
+
+def _has_one_hue(blob: Blob) -> bool:
+    linear = LINEAR[blob.colours]
+    return bool((hue_gap(hue_angle(linear), hue_angle(linear.mean(axis=0))) < _ONE_HUE_WITHIN).mean() > _ONE_HUE_SHARE)
+
+
+def _sample(pictures: Pictures) -> list[np.ndarray]:
+    """A few of the images, without their padding."""
+    step = math.ceil(len(pictures) / _IMAGES_SAMPLED)
+    return [
+        pixels[frame.corner[1] :, frame.corner[0] :][: frame.size[1], : frame.size[0]]
+        for pixels, frame in zip(pictures.pixels[::step], pictures.frames[::step], strict=True)
+    ]
+
+
+def _is_smooth(pictures: Pictures) -> bool:
+    gradients = (ndimage.gaussian_gradient_magnitude(image @ LUMA, _BLUR) for image in _sample(pictures))
+    return bool(np.median([(gradient < _SMOOTH_BELOW).mean() for gradient in gradients]) > _SMOOTH_SHARE)
+
+
+def _looks_flat(pictures: Pictures) -> bool:
+    """The background is of one colour, and objects are no brighter above than below, as lit solids are."""
+    plain, shading = [], []
+    for image in _sample(pictures):
+        contrast, differs = foreground(image)
+        plain.append((ndimage.uniform_filter(contrast, 3) < _PLAIN_WITHIN).mean())
+        insides, brightness = ndimage.label(ndimage.binary_erosion(differs, iterations=2))[0], image @ LUMA
+        for number, box in enumerate(ndimage.find_objects(insides), start=1):
+            levels = brightness[box][insides[box] == number]  # row by row
+            if len(levels) > 1:
+                upper, lower = np.array_split(levels, 2)
+                shading.append(abs(upper.mean() - lower.mean()))
+    # Shapes that touch differ from top to bottom too, so the lower quartile decides.
+    return bool(np.median(plain) > _PLAIN_SHARE and np.percentile(shading or [0], 25) < _MOST_SHADING)

@@ -1,0 +1,71 @@
+"""What the networks have been taught, and how to learn a task without forgetting any of it.
+
+Sizes and colours can be made from one another, but shapes and materials cannot. So training on a task that lacks a
+known one would lose it.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import torch
+from torch import Tensor
+
+from concon_rules.perception.labels import MATERIAL, SHAPE
+from concon_rules.perception.shapes import SOLIDS
+from concon_rules.perception.world import World
+from concon_rules.scenes.clevr import MATERIALS, SHAPES
+
+FEWEST_TO_LEARN = 5  # objects of a material or shape
+
+
+@dataclass(frozen=True)
+class Taught:
+    """Materials and shapes, by their numbers in the labels."""
+
+    materials: frozenset[int] = field(default_factory=frozenset)
+    shapes: frozenset[int] = field(default_factory=frozenset)
+
+    @classmethod
+    def by(cls, attributes: Tensor, fewest: int = FEWEST_TO_LEARN) -> "Taught":
+        def common(column: int, values: int) -> frozenset[int]:
+            return frozenset(value for value in range(values) if (attributes[:, column] == value).sum() >= fewest)
+
+        return cls(common(MATERIAL, len(MATERIALS)), common(SHAPE, len(SOLIDS)))
+
+    def __or__(self, other: "Taught") -> "Taught":
+        return Taught(self.materials | other.materials, self.shapes | other.shapes)
+
+    def __le__(self, other: "Taught") -> bool:
+        return self.materials <= other.materials and self.shapes <= other.shapes
+
+    def as_tensors(self) -> dict[str, Tensor]:
+        return {
+            "materials_known": torch.tensor([at in self.materials for at in range(len(MATERIALS))]),
+            "shapes_known": torch.tensor([at in self.shapes for at in range(len(SOLIDS))]),
+        }
+
+    @classmethod
+    def popped_from(cls, tensors: dict[str, Tensor]) -> "Taught":
+        shapes = tensors.pop("shapes_known", torch.ones(len(SHAPES)))  # formats 1 to 4 have CLEVR's
+        return cls(*(frozenset(known.nonzero()[:, 0].tolist()) for known in (tensors.pop("materials_known"), shapes)))
+
+
+def core_concepts(world: World) -> Taught:
+    """Those that need the whole classifier trained. Colours and cones need only its extension."""
+    return Taught(frozenset(range(1 if world.is_flat else len(MATERIALS))), frozenset(range(len(SHAPES))))
+
+
+class Plan(Enum):
+    TRAIN = auto()
+    REHEARSE = auto()  # train, with the kept cut-outs for what the task lacks
+    EXTEND = auto()  # train the classifier's extension, and leave the rest as it is
+    SKIP = auto()
+
+
+def plan_for(known: Taught, shown: Taught, world: World, is_newly_extended: bool) -> Plan:
+    if known <= shown:
+        return Plan.TRAIN
+    core = core_concepts(world)
+    if not Taught(shown.materials & core.materials, shown.shapes & core.shapes) <= known:
+        return Plan.REHEARSE
+    return Plan.EXTEND if is_newly_extended or not shown <= known else Plan.SKIP

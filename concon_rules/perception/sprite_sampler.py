@@ -1,0 +1,119 @@
+"""Draw sprites in any colour, with rare kinds as often as common ones."""
+
+import copy
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from concon_rules.perception.augmentation import Augmentation, Range
+from concon_rules.perception.colours import GAMMA, hue_vectors
+from concon_rules.perception.labels import COLOR, MATERIAL, METAL, SHAPE
+from concon_rules.perception.palette import training_albedos
+from concon_rules.perception.randomness import Rng
+from concon_rules.perception.shapes import SOLIDS
+from concon_rules.perception.sprites import PIXELS_A_RADIUS, SPRITE_SIDE, Sprites, pixel_grid
+from concon_rules.perception.world import World
+
+_SPHERE = SOLIDS.index("sphere")
+_MATTE_MARGIN, _TINT_MARGIN, _DETAIL_MARGIN = 0.4, 1.75, 0.5  # how far each reaches past the outline, or stays inside
+_MOST_TINT = 1.1  # of the pixel's light. Compression blurs colour more than brightness
+_DARKEST = 0.005  # keeps the log of black finite
+# A kind of n sprites is drawn in proportion to n * weight * (n + prior) ** -power.
+_OUTLINED_PRIOR, _OUTLINED_POWER = 4.0, 0.85
+_PSEUDO_WEIGHT, _PSEUDO_PRIOR, _PSEUDO_POWER = 0.25, 30.0, 0.7
+_TOP_FACE, _TOP_CURVE, _TOP_SHARPNESS = -0.4, 0.3, 8  # where a solid's upper face begins, in radii
+_REFLECTION_HEIGHT, _REFLECTION_SHARPNESS = 0.7, 3
+
+
+class SpriteSampler:
+    """A pixel is `tint * albedo` and a rest that does not depend on the albedo, so the albedo can be exchanged."""
+
+    def __init__(self, sprites: Sprites, world: World, rng: Rng) -> None:
+        self.rng, self.world, self.ranges = rng, world, Augmentation.of(world)
+        self.sprites = sprites.to(rng.device)
+        self._albedos = torch.from_numpy(training_albedos(world)).to(rng.device)
+        self._gamma = 1 if world.is_flat else GAMMA  # drawing programs blend edges without it
+        self._linear = (self.sprites.pixels / 255) ** self._gamma
+        outlined, depth = self.sprites.outlined, self.sprites.depth()[:, None]
+        tint = self._coverage(depth) if world.is_flat else self._lit_tint()
+        self._tint = tint * (depth / 2 + _TINT_MARGIN).clamp(0, 1)
+        self._alpha = (depth + _MATTE_MARGIN).clamp(0, 1)
+
+        brightness = (self._linear.mean(1, keepdim=True) + _DARKEST).log()
+        inside = (depth - _DETAIL_MARGIN).clamp(0, 1)
+        local = F.avg_pool2d(brightness * inside, 3, 1, 1) / F.avg_pool2d(inside, 3, 1, 1).clamp(min=1e-3)
+        self._detail = (brightness - local) * inside
+
+        kinds = 2 * self.sprites.kinds() + outlined
+        alike = kinds.bincount()[kinds]
+        pseudo_labelled = _PSEUDO_WEIGHT * (alike + _PSEUDO_PRIOR) ** -_PSEUDO_POWER
+        self._weights = torch.where(outlined, (alike + _OUTLINED_PRIOR) ** -_OUTLINED_POWER, pseudo_labelled)
+
+    def _lit_tint(self) -> Tensor:
+        colour = self.sprites.attributes[:, COLOR]
+        to_tint = torch.from_numpy(hue_vectors(self.world.albedos)[1]).to(self.rng.device)
+        tint = torch.einsum("ncyx,nc->nyx", self._linear, to_tint[colour])[:, None]
+        light = self._linear.sum(1, keepdim=True) / self._albedos[colour].sum(1)[:, None, None, None]
+        return tint.clamp(min=0).minimum(_MOST_TINT * light)
+
+    def _coverage(self, depth: Tensor) -> Tensor:
+        """A flat shape's tint: how far each pixel lies on the way from its background's colour to its own."""
+        own = self._albedos[self.sprites.attributes[:, COLOR]][..., None, None]
+        outside = self._linear.masked_fill(depth > -1, torch.nan).flatten(2).cpu().nanmedian(2).values
+        background = outside.to(own)[..., None, None]
+        contrast = own - background
+        along = ((self._linear - background) * contrast).sum(1, keepdim=True)
+        return (along / (contrast**2).sum(1, keepdim=True).clamp(min=1e-4)).clamp(0, 1)
+
+    def with_rng(self, rng: Rng) -> "SpriteSampler":
+        """The same sprites, drawn independently."""
+        twin = copy.copy(self)
+        twin.rng = rng
+        return twin
+
+    def draw(self, count: int, outlined_only: bool = True) -> tuple[Tensor, Tensor]:
+        """Layers, and their attributes. The colour is now a row of `training_albedos`."""
+        rng, ranges, outlined = self.rng, self.ranges, self.sprites.outlined
+        rows = rng.multinomial(self._weights * outlined if outlined_only else self._weights, count)
+        attributes, others = self.sprites.attributes[rows], self._colours(count)
+        is_recoloured = outlined[rows] & rng.bernoulli(ranges.recoloured_share, count)
+        colour = torch.where(is_recoloured, others, attributes[:, COLOR])
+        albedo = self._albedos[colour] * rng.uniform(ranges.albedo_gain, count, 1)
+        albedo = albedo * rng.uniform(ranges.albedo_balance, count, 3)
+        change = (albedo - self._albedos[attributes[:, COLOR]]) * outlined[rows, None]
+        linear = torch.addcmul(self._linear[rows], self._tint[rows], change[:, :, None, None])
+        attributes[:, COLOR] = colour
+        linear *= (self._detail[rows] * rng.uniform(ranges.sharpening, count, 1, 1, 1).clamp(min=0)).exp()
+        has_mirrors = outlined[rows] & (attributes[:, MATERIAL] == METAL) & (attributes[:, SHAPE] != _SPHERE)
+        linear[has_mirrors] *= self._reflections(self._alpha[rows[has_mirrors]])
+        pixels = linear.clamp_(1e-5, 1).log_().mul_(1 / self._gamma).exp_().mul_(255)
+        return torch.cat([pixels, self._alpha[rows]], dim=1), attributes
+
+    def _colours(self, count: int) -> Tensor:
+        rng, own = self.rng, self.world.colours
+        gray = next((at for at, colour in enumerate(own) if colour.is_gray), 0)
+        colours = torch.where(rng.bernoulli(self.ranges.gray_share, count), gray, rng.integers(len(own), count))
+        if self.world.is_preset:
+            return colours
+        random = len(own) + rng.integers(len(self._albedos) - len(own), count)
+        return torch.where(rng.bernoulli(self.ranges.random_colour_share, count), random, colours)
+
+    def _reflections(self, alpha: Tensor) -> Tensor:
+        """Gains for a lamp that is mirrored in the top, and a neighbour in the side."""
+        rng, ranges, count = self.rng, self.ranges, len(alpha)
+        x, y = (pixel_grid(SPRITE_SIDE, rng.device) / PIXELS_A_RADIUS).unbind(-1)
+
+        def each(limits: Range = (0, 1)) -> Tensor:
+            return rng.uniform(limits, count, 1, 1, 1)
+
+        top = ((_TOP_FACE - y - _TOP_CURVE * x**2 * each()) * _TOP_SHARPNESS).clamp(0, 1)
+        across = (x - each(ranges.lamp_x)) / each(ranges.lamp_width)
+        down = (y - each(ranges.lamp_y)) / each(ranges.lamp_height)
+        lamp = top * (-(across**2) - down**2).exp() * each(ranges.lamp_log_gain).exp() * (each() < ranges.lamp_share)
+
+        across = (x - each(ranges.reflection_x)).abs() / each(ranges.reflection_width)
+        down = (y - each(ranges.reflection_y)).abs() / _REFLECTION_HEIGHT
+        patch = (_REFLECTION_SHARPNESS - _REFLECTION_SHARPNESS * across.maximum(down)).clamp(0, 1)
+        neighbour = self._albedos[rng.integers(len(self._albedos), count)][:, :, None, None]
+        return 1 + alpha * (lamp + patch * (neighbour - 1) * (each() < ranges.reflection_share))

@@ -14,7 +14,9 @@ from concon_rules import parse_rule
 from concon_rules.datasets.annotations import scenes_of
 from concon_rules.datasets.images import load_pictures
 from concon_rules.datasets.layout import SAMPLE, SCENARIOS, find_dataset
+from concon_rules.generation.flat import FLAT_WORDS
 from concon_rules.generation.placement import arrange
+from concon_rules.perception.colour_names import name_colours
 from concon_rules.scenes.clevr import KINDS, as_kind
 
 
@@ -121,3 +123,42 @@ def test_the_bundled_sample_is_whole_and_small(scenario):
     assert list(dataset.train) == list(dataset.held_out) == ["t0", "t1", "t2"]
     assert len(dataset.unconfounded.files) >= 200
     assert SAMPLE.stat().st_size <= 15e6
+
+
+def test_flat_scenes_need_no_blender_and_show_what_their_json_says(tmp_path):
+    rule = "an orange triangle AND a small circle"
+    options = (
+        "--world",
+        "flat",
+        "--rule",
+        rule,
+        "--scenario",
+        "disjoint",
+        "--train",
+        8,
+        "--test",
+        1,
+        "--unconfounded",
+        2,
+    )
+    succeeds("generate", *options, "--out", tmp_path)
+    examples = find_dataset(tmp_path / "concon", "disjoint").train["t1"]
+    scenes = scenes_of(examples, FLAT_WORDS)
+    assert [parse_rule(rule, FLAT_WORDS).holds(scene) for scene in scenes] == examples.labels
+    assert [parse_rule("blue", FLAT_WORDS).holds(scene) for scene in scenes] == examples.labels
+    for pixels, scene in zip(load_pictures(examples.files).pixels, scenes, strict=True):
+        centres = [pixels[round(y), round(x)].tolist() for x, y in (thing["pixel_coords"] for thing in scene)]
+        assert [name_colours([centre], {})[0] for centre in centres] == [thing["color"] for thing in scene]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--world", "flat", "--rule", "a cube"], "cube"),
+        (["--world", "flta", "--rule", "a circle"], "Did you mean 'flat'"),
+        (["--world", "flat", "--rule", "a circle", "--scenes-only"], "flat scenes need none"),
+    ],
+)
+def test_a_flat_benchmark_that_cannot_be_made_is_refused(options, cause, tmp_path):
+    assert cause in refuses("generate", *options, "--out", tmp_path / "made")
+    assert not (tmp_path / "made").exists()

@@ -1,0 +1,72 @@
+"""Words that first appear in a later task."""
+
+import pytest
+from commands import succeeds
+from flat_scenes import BLUE, GREEN, RED, flat_scenes
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scenery import random_scenes
+
+from concon_rules import RuleLearner, Run, fit, parse_rule
+from concon_rules.induction.learner import widen_vocabulary
+from concon_rules.logic.bitsets import SceneBits
+from concon_rules.logic.conditions import Count
+from concon_rules.scenes.reading import read_scenes
+from concon_rules.scenes.vocabulary import Vocabulary
+
+EARLY = {"color": ("red", "blue"), "shape": ("circle", "square")}
+LATE = Vocabulary({"size": ("small", "large"), **EARLY}, exhaustive=True)
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 99))
+def test_an_attribute_that_begins_to_vary_is_counted_as_if_it_had_been_there(seed):
+    scenes = random_scenes(60, seed, EARLY, objects=2)
+    labels = [{"color": "red", "shape": "circle"} in scene for scene in scenes]
+    learner = RuleLearner(vocabulary=Vocabulary(EARLY, exhaustive=True)).fit(scenes, labels)
+    widen_vocabulary(learner, LATE, {"size": "large"})
+    state = RuleLearner.from_json(learner.to_json())._state
+
+    positives = [[t | {"size": "large"} for t in scene] for scene, label in zip(scenes, labels, strict=True) if label]
+    totals = state.tasks[0]["1"]
+    counted = SceneBits(read_scenes(positives, LATE)).truth([((Count(pattern),),) for pattern in totals.patterns])
+    assert counted.sum(axis=1).tolist() == list(totals.patterns.values())
+    assert (totals.constants, state.vocabulary) == ({("size", "large")}, LATE)
+    assert {thing.words["size"] for exemplar in state.buffer for thing in exemplar.scene.things} == {"large"}
+
+
+@pytest.mark.slow
+def test_a_run_gains_colours_a_size_and_a_shape_and_forgets_nothing(tmp_path):
+    def task(count, seed, **concepts):
+        images, scenes = flat_scenes(count, seed=seed, **concepts)
+        return images, [(19, RED, "circle") in scene for scene in scenes]
+
+    early = {"colours": [RED], "radii": [19], "shapes": ["circle", "square"]}
+    run = fit(task(80, 0, **early), out=tmp_path / "run")
+    assert (run.metrics()["world"]["concepts"], str(run.rule)) == ({"shape": ["circle", "square"]}, "a circle")
+
+    Run.open(run.path).update(task(200, 1, colours=[RED, GREEN], shapes=["circle", "triangle"]))
+    run = Run.open(run.path).update(task(100, 2, colours=[RED, BLUE], shapes=["circle", "triangle"]))
+    assert run.rule == parse_rule("a large red circle", run.learner.vocabulary_)
+    assert [record["training_steps"] > 0 for record in run.metrics()["tasks"]] == [True, True, False]
+    assert run.metrics()["memory"]["exemplars"] == run.learner.n_exemplars_ == 10
+
+    images, scenes = flat_scenes(40, seed=3, colours=[RED, GREEN, BLUE])
+    names = {11: "small", 19: "large", RED: "red", GREEN: "green", BLUE: "blue"}
+    seen = [sorted(scene["objects"], key=lambda thing: thing["pixel_coords"]) for scene in run.perceive(images)]
+    right = [
+        [(t["size"], t["color"], t["shape"]) for t in things] == [(names[r], names[c], s) for r, c, s in scene]
+        for things, scene in zip(seen, scenes, strict=True)
+    ]
+    assert sum(right) >= 38
+
+    assert "Warning" not in succeeds("report", run.path, "--out", tmp_path / "report")
+    page = (tmp_path / "report/report.html").read_text()
+    assert all(f"Objects that the run calls {word.value}" in page for word in run.learner.vocabulary_.all_words())
+    assert "that they show flat shapes" in page
+
+
+def test_objects_that_are_all_alike_are_counted():
+    scenes = [[{}] * (1 + at % 5) for at in range(100)]
+    learner = RuleLearner(vocabulary=Vocabulary({}, exhaustive=True)).fit(scenes, [len(s) > 2 for s in scenes])
+    assert str(RuleLearner.from_json(learner.to_json()).rule_) == "at least three objects"

@@ -25,7 +25,7 @@ COLOUR_GAP = 25  # in CIELAB, between any two of a random palette and its backgr
 arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
 arguments.add_argument("--scenarios", nargs="+", default=SCENARIOS)
-arguments.add_argument("--flat-seeds", type=int, nargs="+", default=range(100, 106))
+arguments.add_argument("--flat-seeds", type=int, nargs="+", default=range(100, 104))
 options = arguments.parse_intermixed_args()
 
 

@@ -14,6 +14,7 @@ from concon_rules.logic.conditions import Count
 from concon_rules.scenes.reading import read_scenes
 from concon_rules.scenes.vocabulary import Vocabulary
 
+YELLOW = (250, 235, 60)
 EARLY = {"color": ("red", "blue"), "shape": ("circle", "square")}
 LATE = Vocabulary({"size": ("small", "large"), **EARLY}, exhaustive=True)
 
@@ -38,7 +39,7 @@ def test_an_attribute_that_begins_to_vary_is_counted_as_if_it_had_been_there(see
 @pytest.mark.slow
 def test_a_run_gains_colours_a_size_and_a_shape_and_forgets_nothing(tmp_path):
     def task(count, seed, **concepts):
-        images, scenes = flat_scenes(count, seed=seed, **concepts)
+        images, scenes = flat_scenes(count, seed=seed, background=YELLOW, **concepts)
         return images, [(19, RED, "circle") in scene for scene in scenes]
 
     early = {"colours": [RED], "radii": [19], "shapes": ["circle", "square"]}
@@ -51,7 +52,7 @@ def test_a_run_gains_colours_a_size_and_a_shape_and_forgets_nothing(tmp_path):
     assert [record["training_steps"] > 0 for record in run.metrics()["tasks"]] == [True, True, False]
     assert run.metrics()["memory"]["exemplars"] == run.learner.n_exemplars_ == 10
 
-    images, scenes = flat_scenes(40, seed=3, colours=[RED, GREEN, BLUE])
+    images, scenes = flat_scenes(40, seed=3, colours=[RED, GREEN, BLUE], background=YELLOW)
     names = {11: "small", 19: "large", RED: "red", GREEN: "green", BLUE: "blue"}
     seen = [sorted(scene["objects"], key=lambda thing: thing["pixel_coords"]) for scene in run.perceive(images)]
     right = [

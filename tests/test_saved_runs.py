@@ -53,6 +53,15 @@ def test_a_saved_run_of_every_format_goes_on_learning(version, few_images, tmp_p
     assert (reopened.learner.n_exemplars_, reopened.metrics()["memory"]["exemplars"]) == kept
 
 
+def test_a_saved_run_of_a_learned_world_opens_whole():
+    saved = SAVED / "format-5"
+    run, expected = Run.open(saved / "flat-run"), json.loads((saved / "flat-run/metrics.json").read_text())
+    assert limited_to(run.metrics()["world"], expected["world"]) == expected["world"]
+    assert (str(run.rule), run.metrics()["memory"]["exemplars"]) == (expected["rule"], 10)
+    seen, truth = run.perceive(saved / "flat.png")[0], json.loads((saved / "flat.json").read_text())
+    assert sorted([t["size"], t["color"], t["shape"]] for t in seen["objects"]) == truth
+
+
 def test_a_learner_of_format_1_settles_its_tie_on_later_tasks():
     """It was saved after the first task of this stream, in which nothing shows that the cube must be small."""
     learner = RuleLearner.from_json((SAVED / "format-1/learner.json").read_text())

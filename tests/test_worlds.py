@@ -105,7 +105,7 @@ def textured(seed):
     ("images", "cause"),
     [
         (list(map(textured, range(12))), "no plain background, as photographs"),
-        ([Image.new("RGB", (64, 64), "white")] * 12, "no object"),
+        ([Image.new("RGB", (64, 64), "white")] * 12, "no coloured object"),
         (flat_scenes(12, radii=[26], shapes=["hexagon"])[0], "outline of a circle, square or triangle"),
     ],
     ids=["textured", "blank", "hexagons"],

@@ -121,7 +121,9 @@ def detector_losses(detector: Detector, backgrounds: Backgrounds, sampler: Sprit
                 with mixed_precision(pixels.device):
                     output = detector(pixels[rows])
                 yield _loss(output, circles[rows], ignored[rows])
-            pixels, ignored = pixels.flip(3).roll(1, 1), ignored.flip(2)
+            pixels, ignored = pixels.flip(3), ignored.flip(2)
+            if sampler.world.is_preset:  # only its floor is sure to be gray, and so to look alike in every batch
+                pixels = pixels.roll(1, 1)
             circles = torch.cat([_WINDOW - circles[..., :1], circles[..., 1:]], dim=2)
 
 

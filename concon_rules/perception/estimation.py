@@ -111,8 +111,12 @@ def _fits_preset(survey: _Survey) -> bool:
 def _grown_by_later_task(survey: _Survey, is_flat: bool) -> Sighting:
     world = survey.sighting.world
     if is_flat != world.is_flat or not survey.suffices:
-        cause = f"they show {'flat shapes' if is_flat else 'shaded objects'}"
-        cause = _why_unexplained(survey) if is_flat == world.is_flat or not survey.sighting.blobs else cause
+        is_other_family = is_flat != world.is_flat and (is_flat or survey.sighting.blobs)
+        cause = (
+            f"they show {'flat shapes' if is_flat else 'shaded objects'}"
+            if is_other_family
+            else _why_unexplained(survey)
+        )
         raise ConconError(
             f"the images are not of this run's world, {world.view_in_words()}: {cause}. "
             "Give images made and cropped as the earlier ones were, or fit a new run."
@@ -210,4 +214,4 @@ def _looks_flat(pictures: Pictures) -> bool:
                 upper, lower = np.array_split(levels, 2)
                 shading.append(abs(upper.mean() - lower.mean()))
     # Shapes that touch differ from top to bottom too, so the lower quartile decides.
-    return bool(np.median(plain) > _PLAIN_SHARE and np.percentile(shading or [0], 25) < _MOST_SHADING)
+    return bool(shading and np.median(plain) > _PLAIN_SHARE and np.percentile(shading, 25) < _MOST_SHADING)

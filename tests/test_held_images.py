@@ -72,10 +72,9 @@ def test_every_form_is_predicted_as_its_files_are(form, fitted, few_images):
     assert [scene["objects"] for scene in scenes] == [run.perceive(path)[0]["objects"] for path in paths]
 
 
-def test_one_image_and_none(fitted, few_images):
+def test_one_image_needs_no_list(fitted, few_images):
     run, image = Run.open(fitted.path), task_of(few_images, "t0")[1][-1]
     assert [[p.label for p in run.predict(one)] for one in (image, np.array(image), as_tensor(image))] == [[1]] * 3
-    assert run.predict([]) == run.perceive([]) == []
 
 
 def test_files_of_one_name_get_their_positions_as_ids(few_images):
@@ -123,6 +122,7 @@ def test_a_run_in_memory_is_scored_resumed_and_not_taught_twice(few_images, tmp_
         (np.zeros((2, 2, 3, 8, 8)), "stack of them"),
         (np.zeros((2, 8, 8, 5)), "no image"),
         ([1, 2], r"images\[0\] is an int"),
+        ([], "is empty"),
         ({"a": 1}, "is a dict"),
         (torch.utils.data.DataLoader([1]), r"Give its \.dataset"),
         (["absent.png"], "does not exist"),

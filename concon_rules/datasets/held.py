@@ -28,6 +28,8 @@ _KINDS_OF_IMAGES = "Give a path, or PIL images, arrays, tensors, a list of paths
 def held_images(given: Any, name: str = "images") -> Examples:
     """One image or many, in their own order. Labels that come with them are kept."""
     items = [given] if _is_image(given) else _indexable(given, name)
+    if not len(items):
+        raise ConconError(f"{name} is empty. Give one image or more.")
     lock, files, labels = Lock(), [], []
     for at in range(len(items)):
         image, label = _image_and_label(items[at], f"{name}[{at}]")
@@ -65,8 +67,6 @@ def _task(given: Any, name: str) -> Examples:
 
 def _labelled(images: Any, given_labels: Any, name: str) -> Examples:
     examples = held_images(images, name)
-    if not examples.files:
-        raise ConconError(f"The task {name} has no images. Give some.")
     labels = examples.labels if given_labels is None else _as_labels(given_labels, len(examples.files), name)
     if labels is None:
         raise ConconError(f"The images of {name} have no labels. Give labels=, or each task as (images, labels).")

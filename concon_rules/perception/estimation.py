@@ -96,7 +96,7 @@ def sight(images: Sequence[Image.Image], known: World | None, choice: str) -> Si
             return survey.sighting
         if known:
             return _grown_by_later_task(survey, is_flat)
-    return _learned(images, pictures, is_flat)
+    return _learned(images, pictures, is_flat, "do not look like CLEVR, and " * (choice == "auto"))
 
 
 def _fits_preset(survey: _Survey) -> bool:
@@ -125,7 +125,7 @@ def _grown_by_later_task(survey: _Survey, is_flat: bool) -> Sighting:
     return survey.sighting._replace(world=survey.grown)
 
 
-def _learned(images: Sequence[Image.Image], pictures: Pictures, is_flat: bool) -> Sighting:
+def _learned(images: Sequence[Image.Image], pictures: Pictures, is_flat: bool, tried: str) -> Sighting:
     red, green, blue = np.median([median_colour(image) for image in _sample(pictures)], axis=0).round().astype(int)
     camera = OVERHEAD if is_flat else CLEVR_WORLD.camera  # any will do until it is calibrated
     world = World("flat" if is_flat else "solid", camera, background=(int(red), int(green), int(blue)))
@@ -137,7 +137,7 @@ def _learned(images: Sequence[Image.Image], pictures: Pictures, is_flat: bool) -
         if survey.suffices and survey.grown.sizes and survey.grown.colours:
             _warn_of_unknown_shapes(survey)
             return survey.sighting._replace(world=survey.grown)
-    raise ConconError(f"the images cannot be read as simple objects: {_why_unexplained(survey)}. {OBJECT_TABLE}")
+    raise ConconError(f"the images {tried}cannot be read as simple objects: {_why_unexplained(survey)}. {OBJECT_TABLE}")
 
 
 def _calibrated(world: World, blobs: Sequence[Blob], frame: Frame) -> World:

@@ -97,7 +97,8 @@ class Pipeline:
 
     def _warn_of_doubt(self, examples: Examples, quality: Quality) -> None:
         if quality.doubt:
-            cause, remedy = diagnosis(quality, self._trained_on, self.model.settings.effort, bool(self._custom))
+            origin = self._world.origin if self._world else None
+            cause, remedy = diagnosis(quality, self._trained_on, self.model.settings.effort, origin)
             warn(f"Distrust the result for {examples.folder}: {cause} ({quality.doubt}). {remedy}")
 
     def expect(self, tasks: Sequence[Checked]) -> None:

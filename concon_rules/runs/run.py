@@ -120,18 +120,16 @@ class Run:
     def perceive(self, images: Any) -> list[dict[str, Any]]:
         """A CLEVR scene for each image: in a file, folder or zip, or in memory."""
         examples = _opened(images)
-        if not (examples.files or examples.listed):
-            return []
         return as_scenes(examples, check_ids(examples), self._pipeline.percepts(examples))
 
     def predict(self, images: Any, rule: GivenRule = None) -> list[Prediction]:
         """A prediction for each image or listed scene, by the learned rule or by yours. It also takes a frame."""
         if is_frame(images):
             examples = Examples(Entry(Path("The frame"), False), [], None, listed=frame_scenes(images))
+            if not examples.listed:
+                return []
         else:
             examples = _opened(images)
-        if not (examples.files or examples.listed):
-            return []
         used, ids, percepts = classifier_in_force(self, rule), check_ids(examples), self._pipeline.percepts(examples)
         warn_of_gaps(examples, ids)
         check_percepts(used, percepts)

@@ -31,8 +31,8 @@ def perception_problem(metrics: dict[str, Any]) -> tuple[str, str] | None:
     qualities = [Quality(**task["quality"]) for task in metrics["tasks"] if task["quality"]]
     for number, quality in enumerate(qualities):
         if quality.doubt:
-            effort, is_custom = metrics["settings"]["effort"], bool(metrics["perceiver"])
-            cause, remedy = diagnosis(quality, qualities[: number + 1], effort, is_custom)
+            effort, origin = metrics["settings"]["effort"], metrics["world"] and metrics["world"]["origin"]
+            cause, remedy = diagnosis(quality, qualities[: number + 1], effort, origin)
             return f"{cause} ({metrics['perception_doubts'][0]})", remedy
     return None
 

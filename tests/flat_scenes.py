@@ -15,6 +15,7 @@ def flat_scenes(count, colours=(RED, BLUE), radii=(11, 19), shapes=("circle", "s
         scenes.append([tuple(own[rng.integers(len(own))] for own in (radii, colours, shapes)) for _ in range(3)])
         for column, (radius, colour, shape) in enumerate(scenes[-1]):
             circle = 3 * (42 + 70 * column + rng.uniform(-8, 8)), 3 * rng.uniform(35, 189), 3 * radius
-            ImageDraw.Draw(image).regular_polygon(circle, CORNERS[shape], rng.uniform(0, 360), colour)
+            stroke = {"outline": "black", "width": canvas["stroke"]} if "stroke" in canvas else {}
+            ImageDraw.Draw(image).regular_polygon(circle, CORNERS[shape], rng.uniform(0, 360), colour, **stroke)
         images.append(image.resize(canvas.get("size", (224, 224)), Image.Resampling.BOX))
     return images, scenes

@@ -63,12 +63,12 @@ def labelled_by(holds, count=800, **options):
     return scenes, [holds(objects) for objects in scenes]
 
 
-def paint(description, zoom=2):
+def paint(description, zoom=2, albedos=ALBEDO):
     """As in CLEVR, objects darken downwards, metal has a dark top, and a cube is lit from one side."""
     image = Image.new("RGB", (SIDE * zoom,) * 2, (137, 136, 134))
     for thing in sorted(description["objects"], key=lambda thing: -thing["pixel_coords"][2]):
         corners = outline(thing, Camera(tuple(description["camera"]), CLEVR_WORLD.camera.focal)) * zoom
-        colour = 255 * (0.5 * np.array(ALBEDO[thing["color"]]) / 255 + 0.01) ** (1 / 2.2)
+        colour = 255 * (0.5 * np.array(albedos[thing["color"]]) / 255 + 0.01) ** (1 / 2.2)
         width, height = np.ptp(corners, axis=0).astype(int) + 2
         down = np.linspace(1.05, 0.8, height)
         if thing["material"] == "metal":

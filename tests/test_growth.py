@@ -1,16 +1,25 @@
 """Words that first appear in a later task."""
 
+from operator import eq
+
+import numpy as np
 import pytest
 from commands import succeeds
 from flat_scenes import BLUE, GREEN, RED, flat_scenes
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenery import random_scenes
+from safetensors.numpy import load
+from scenery import paint, random_scenes
 
 from concon_rules import RuleLearner, Run, fit, parse_rule
+from concon_rules.generation.placement import arrange
 from concon_rules.induction.learner import widen_vocabulary
 from concon_rules.logic.bitsets import SceneBits
 from concon_rules.logic.conditions import Count
+from concon_rules.perception.clevr import ALBEDO
+from concon_rules.perception.protocol import Training
+from concon_rules.runs.pipeline import Pipeline
+from concon_rules.scenes.clevr import CLEVR, COLORS, KINDS, SHAPES
 from concon_rules.scenes.reading import read_scenes
 from concon_rules.scenes.vocabulary import Vocabulary
 
@@ -65,6 +74,31 @@ def test_a_run_gains_colours_a_size_and_a_shape_and_forgets_nothing(tmp_path):
     page = (tmp_path / "report/report.html").read_text()
     assert all(f"Objects that the run calls {word.value}" in page for word in run.learner.vocabulary_.all_words())
     assert "that they show flat shapes" in page
+
+
+@pytest.mark.slow
+def test_the_preset_gains_a_colour_and_a_cone_from_a_task_without_metal(trained):
+    rng, albedos = np.random.default_rng(0), ALBEDO | {"pink": (230, 20, 160)}
+
+    def scenes_with(count, materials, objects):
+        scenes = [arrange(rng.integers(len(KINDS), size=objects).tolist(), rng) for _ in range(count)]
+        for thing in (thing for scene in scenes for thing in scene["objects"]):
+            thing["material"] = rng.choice(materials).item()
+            thing["color"] = "pink" if rng.random() < 0.25 else thing["color"]
+            thing["shape"] = "cone" if rng.random() < 0.25 else thing["shape"]
+        return scenes, [paint(scene, albedos=albedos) for scene in scenes]
+
+    perceiver = Pipeline(trained, "cpu")._perceiver
+    before = load(perceiver.dump()["weights"])
+    perceiver.partial_fit(scenes_with(150, ["rubber"], 3)[1], Training(task=2, effort=0.7, exemplars=10))
+    after = load(perceiver.dump()["weights"])
+    assert all(np.array_equal(weights, after[name]) for name, weights in before.items() if "classifier" in name)
+    assert perceiver.vocabulary == dict(CLEVR) | {"color": (*COLORS, "pink"), "shape": (*SHAPES, "cone")}
+
+    scenes, images = scenes_with(60, ["rubber", "metal"], 1)
+    seen = [[thing.words for thing in percept.scene.things] for percept in perceiver.perceive(images)]
+    true = [[{name: thing[name] for name in CLEVR} for thing in scene["objects"]] for scene in scenes]
+    assert sum(map(eq, seen, true)) >= 54
 
 
 def test_objects_that_are_all_alike_are_counted():

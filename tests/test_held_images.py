@@ -74,7 +74,9 @@ def test_every_form_is_predicted_as_its_files_are(form, fitted, few_images):
 
 def test_one_image_needs_no_list(fitted, few_images):
     run, image = Run.open(fitted.path), task_of(few_images, "t0")[1][-1]
-    assert [[p.label for p in run.predict(one)] for one in (image, np.array(image), as_tensor(image))] == [[1]] * 3
+    assert [
+        [p.label for p in run.predict(one)] for one in (image, np.array(image), (as_tensor(image), 0), {"image": image})
+    ] == [[1]] * 4
 
 
 def test_files_of_one_name_get_their_positions_as_ids(few_images):
@@ -109,7 +111,8 @@ def test_a_run_in_memory_is_scored_resumed_and_not_taught_twice(few_images, tmp_
     assert run.evaluate(others, labels=named, rule="a metal object")["scores"]["t0"]["accuracy"] == 1
     with pytest.raises(ConconError, match="Give them again"):
         fit(None, out=run.path, resume=True)
-    run.update({"second": (others, named)})
+    run.update((others, named), data=(others, named))
+    assert [accuracy is None for accuracy in run.metrics()["accuracy"][-1]] == [True, False]
     with pytest.raises(ConconError, match="already learned, as task 1"):
         run.update(np.stack(others), labels=named)
 
@@ -142,6 +145,19 @@ def test_what_is_no_image_is_refused_with_its_cause(given_images, cause, fitted)
 def test_a_task_needs_a_label_for_each_image(labels, cause):
     with pytest.raises(ConconError, match=cause):
         held_tasks([Image.new("RGB", (8, 8))] * 2, labels)
+
+
+def test_black_and_white_shapes_show_on_a_transparent_background():
+    image = Image.new("RGBA", (8, 8))
+    image.putpixel((0, 0), (0, 0, 0, 255))
+    image.putpixel((1, 0), (255, 255, 255, 255))
+    black, white, background = np.array(read_image(held_images(image).files[0]))[0, :3, 0].tolist()
+    assert black + 30 < background < white - 30
+
+
+@pytest.mark.parametrize("mask", [np.eye(8, dtype=int), Image.fromarray(np.eye(8, dtype=np.float32))])
+def test_a_mask_is_black_and_white(mask):
+    assert np.array_equal(np.array(read_image(held_images(mask).files[0]))[..., 0], 255 * np.eye(8))
 
 
 @given(

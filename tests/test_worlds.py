@@ -2,6 +2,7 @@
 
 import io
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from concon_rules.perception.colour_names import name_colours
 from concon_rules.perception.estimation import sight
 from concon_rules.perception.pictures import Frame, Framing
 from concon_rules.perception.rehearsal import Plan, Taught, plan_for
+from concon_rules.perception.world import Size
 from concon_rules.scenes.clevr import COLORS, SHAPES
 
 
@@ -66,8 +68,15 @@ def test_the_preset_is_kept_on_request_with_a_warning(renders):
 
 @pytest.mark.parametrize(
     ("change", "canvas"),
-    [(None, {}), (as_jpeg, {}), (None, {"background": (10, 10, 10)}), (None, {"size": (300, 200)})],
-    ids=["clean", "JPEG", "dark", "stretched"],
+    [
+        (None, {}),
+        (as_jpeg, {}),
+        (None, {"background": (10, 10, 10)}),
+        (None, {"size": (300, 200)}),
+        (None, {"stroke": 4}),
+        (None, {"stroke": 8}),
+    ],
+    ids=["clean", "JPEG", "dark", "stretched", "thin stroke", "thick stroke"],
 )
 def test_flat_shapes_get_their_own_words(change, canvas):
     images, _ = flat_scenes(40, colours=(RED, BLUE, ORANGE), **canvas)
@@ -92,8 +101,16 @@ def test_what_never_varies_is_left_out_and_later_concepts_move_no_earlier_one():
 def test_a_later_task_of_another_kind_is_refused(renders):
     with pytest.raises(ConconError, match=r"not of this run's world.*they show flat shapes"):
         world_of(flat_scenes(20)[0], CLEVR_WORLD)
-    with pytest.raises(ConconError, match="not of this run's world, flat shapes"):
-        world_of(renders[:20], world_of(flat_scenes(20)[0]))
+    with pytest.raises(ConconError, match="not of this run's world, flat shapes: they show no flat shapes"):
+        world_of(renders[:20], flat := world_of(flat_scenes(20)[0]))
+    with pytest.raises(ConconError, match="background has another colour"):
+        world_of(flat_scenes(20, background=(0, 0, 0))[0], flat)
+
+
+def test_only_a_size_far_from_the_known_ones_needs_the_detector_trained():
+    known = world_of(flat_scenes(20, radii=[8, 11])[0])
+    grown = [replace(known, sizes=(*known.sizes, Size("huge", times * known.half_extents.max()))) for times in (2, 4)]
+    assert [Augmentation.of(known).covers(world) for world in grown] == [True, False]
 
 
 def textured(seed):
@@ -146,7 +163,7 @@ def test_the_presets_camera_gives_the_numbers_that_saved_networks_were_trained_w
 
 
 @pytest.mark.parametrize(
-    ("known", "shown", "is_newly_extended", "plan"),
+    ("known", "shown", "needs_training", "plan"),
     [
         (([0], [0, 1, 2]), ([0, 1], [0, 1, 2]), False, Plan.TRAIN),
         (([0, 1], [0, 1, 2]), ([0], [0, 1, 2]), False, Plan.SKIP),
@@ -156,6 +173,6 @@ def test_the_presets_camera_gives_the_numbers_that_saved_networks_were_trained_w
         (([0, 1], [0, 1, 2]), ([0, 1], [0, 3]), False, Plan.EXTEND),
     ],
 )
-def test_no_task_is_trained_on_in_a_way_that_forgets(known, shown, is_newly_extended, plan):
+def test_no_task_is_trained_on_in_a_way_that_forgets(known, shown, needs_training, plan):
     known, shown = (Taught(*map(frozenset, each)) for each in (known, shown))
-    assert plan_for(known, shown, CLEVR_WORLD, is_newly_extended) is plan
+    assert plan_for(known, shown, CLEVR_WORLD, needs_training) is plan

@@ -38,9 +38,9 @@ def image_from(array: Any, name: str) -> Image.Image:
 
 def _white(values: np.ndarray, name: str) -> float:
     low, high = float(values.min()), float(values.max())
-    if values.dtype == np.uint16 and high > 255:
+    if values.dtype in (np.uint16, np.int32) and 255 < high < 2**16:
         return 2**16 - 1
-    white = 1 if high < _LEAST_OF_255 and values.dtype.kind in "bf" else 255
+    white = 1 if high == 1 or (high < _LEAST_OF_255 and values.dtype.kind in "bf") else 255
     if not -_OVERSHOOT * white <= low <= high <= (1 + _OVERSHOOT) * white:
         raise ConconError(
             f"{name} has values from {low:.3g} to {high:.3g}. Give them from 0 to 1, or to 255: "

@@ -27,7 +27,8 @@ _KINDS_OF_IMAGES = "Give a path, or PIL images, arrays, tensors, a list of paths
 
 def held_images(given: Any, name: str = "images") -> Examples:
     """One image or many, in their own order. Labels that come with them are kept."""
-    items = [given] if _is_image(given) else _indexable(given, name)
+    is_one = _is_example(given) and (not isinstance(given, Mapping) or any(key in given for key in _IMAGE_KEYS))
+    items = [given] if is_one else _indexable(given, name)
     if not len(items):
         raise ConconError(f"{name} is empty. Give one image or more.")
     lock, files, labels = Lock(), [], []
@@ -46,6 +47,8 @@ def held_images(given: Any, name: str = "images") -> Examples:
 
 def held_tasks(given: Any, labels: Any, first: int = 0) -> dict[str, Examples]:
     """One task, or a list or dict of them. Those without a name are numbered from `first`."""
+    if isinstance(given, Mapping) and (key := next((key for key in _IMAGE_KEYS if key in given), None)):
+        given, labels = given[key], given.get("label") if labels is None else labels
     if labels is not None:
         return {f"t{first}": _labelled(given, labels, f"t{first}")}
     if not isinstance(given, Mapping):
@@ -108,17 +111,21 @@ def _image_and_label(item: Any, name: str) -> tuple[Any, Any]:
         image, label = item[0], item[1] if len(item) > 1 and _is_label(item[1]) else None
     if not (_is_image(image) or _is_path(image)):
         what = f"an array of the shape {tuple(image.shape)}" if is_array(image) else kind_of(item)
-        raise ConconError(f"{name} is {what}, which is no image. Give a PIL image, an array, a tensor or a path.")
+        several = " Give several tasks as [(images, labels), ...]." * isinstance(item, list)
+        raise ConconError(
+            f"{name} is {what}, which is no image. Give a PIL image, an array, a tensor or a path.{several}"
+        )
     return image, label
 
 
 def _fetch(items: Sequence[Any], at: int, lock: Lock, name: str) -> Image.Image:
     with lock:  # neither data sets nor Pillow's unread files are safe in threads
         image, _ = _image_and_label(items[at], name)
-        if is_array(image):
-            return image_from(image, name)
         try:
-            return image.copy()
+            is_numbers = is_array(image) or image.mode in ("I", "F")
+            return image_from(image, name) if is_numbers else image.copy()
+        except ConconError:
+            raise
         except (OSError, ValueError, AttributeError, AssertionError) as error:
             raise ConconError(f"Cannot read {name}: its file is closed or damaged. Open it again.") from error
 

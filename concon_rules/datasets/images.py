@@ -20,6 +20,7 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 MAX_PIXELS = 4096 * 4096
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF")
 _BATCH = 256
+_BEHIND_CUT_OUTS = (214, 214, 214)  # for a transparent background: both black and white shapes show on it
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,12 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I"):  # 16-bit gray, which `convert` would clip
         return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
-    return (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    image = image.convert("RGBA")
+    if image.width * image.height / 2 < image.getchannel("A").histogram()[0] < image.width * image.height:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, _BEHIND_CUT_OUTS), image)
+    return image.convert("RGB")
 
 
 class LazyImages(Sequence[Image.Image]):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from concon_rules.perception.camera import Floats
 from concon_rules.perception.world import World
 
 Range = tuple[float, float]
@@ -69,13 +70,21 @@ class Augmentation:
 
     @classmethod
     def of(cls, world: World) -> "Augmentation":
-        at_middle = world.camera.focal * world.half_extents / world.camera.distance / 2
+        at_middle = _radii_at_middle(world)
         radii = round(float(at_middle.min()) / _FARTHEST, 1), round(float(at_middle.max()) / _NEAREST, 1)
         if world.is_preset:
             return cls(radii)
         radii = min(radii[0], _ANY_WORLD_RADII[0]), max(radii[1], _ANY_WORLD_RADII[1])
         solids = cls(radii, window_centre=(0.5, 0.5), window_spread=(0.3, 0.2), outer_window_spread=(0.1, 0.2))
         return replace(solids, **_FLAT) if world.is_flat else solids
+
+    def covers(self, world: World) -> bool:
+        """Whether a detector that was trained with these ranges knows that world's sizes."""
+        return all(self.radii[0] <= radius <= self.radii[1] for radius in _radii_at_middle(world))
+
+
+def _radii_at_middle(world: World) -> Floats:
+    return world.camera.focal * world.half_extents / world.camera.distance / 2
 
 
 # Flat shapes have no lighting, so their lightness names a colour too, and they lie anywhere at any angle.

@@ -27,7 +27,7 @@ _LEAST_CONTRAST = 16  # of a flat shape against the background, in its most diff
 _NOISE_MARGIN = 6  # times the background's median deviation
 _EVENNESS = 0.3  # of its contrast: how much a flat shape's inside may vary among neighbouring pixels
 _FEWEST_INSIDE = 4
-_TIP = 8  # pixels by which a corner may reach beyond the even inside
+_BLEND_WITHIN, _MOST_BLENDED = 30, 0.25  # levels from a blend, and the share of such edge pixels in spite of a stroke
 _RINGING = 0.3  # of its contrast: how far JPEG disturbs the background beside a shape
 _HALO = (2, 4)  # pixels from a shape: a ring that must be background if it stands alone
 
@@ -114,19 +114,41 @@ def _flat_regions(image: np.ndarray) -> Iterator[_Region]:
     background, channels = median_colour(image), image.transpose(2, 0, 1).copy()
     variation = ndimage.morphological_gradient(channels, (1, 3, 3)).max(axis=0)
     insides = ndimage.label(differs & (variation < _EVENNESS * contrast))[0]
+    clumps = ndimage.label(differs)[0]
+    wholes = ndimage.find_objects(clumps)
     taken = np.zeros(insides.shape, bool)
-    for number, inner in enumerate(ndimage.find_objects(insides), start=1):
-        box = tuple(slice(max(0, side.start - _TIP), side.stop + _TIP) for side in inner)
-        inside = insides[box] == number
-        if inside.sum() < _FEWEST_INSIDE or taken[box][inside].any():
+    boxes = dict(enumerate(ndimage.find_objects(insides), start=1))
+    depths = ndimage.mean(ndimage.distance_transform_cdt(differs), insides, list(boxes)) if boxes else []
+    # The deepest first, so that a shape's fill comes before a thick line around it.
+    for number, inner in sorted(boxes.items(), key=lambda item: -depths[item[0] - 1]):
+        own = insides[inner] == number
+        if own.sum() < _FEWEST_INSIDE or taken[inner][own].any():
             continue
+        whole = wholes[clumps[inner][own][0] - 1]
+        box = tuple(slice(max(0, side.start - _HALO[1]), side.stop + _HALO[1]) for side in whole)
+        inside = insides[box] == number
         colour = np.median(image[box][inside], axis=0)
         is_nearer = np.linalg.norm(image[box] - colour, axis=-1) < np.linalg.norm(background - colour) / 2
         parts = ndimage.label(is_nearer, np.ones((3, 3)))[0]
         mask = is_nearer & np.isin(parts, parts[inside])
+        mask = _with_stroke(mask, image[box], contrast[box], colour, background)
         taken[box] |= mask
         if int(mask.sum()) in _FLAT_PIXELS:
             distance = ndimage.distance_transform_edt(~mask)
             halo = contrast[box][(distance > _HALO[0]) & (distance <= _HALO[1])]
             is_alone = bool((halo <= max(_LEAST_CONTRAST, _RINGING * np.abs(colour - background).max())).all())
             yield _Region(box, mask, image[box][inside], is_alone)
+
+
+def _with_stroke(
+    mask: np.ndarray, pixels: np.ndarray, contrast: np.ndarray, colour: np.ndarray, background: np.ndarray
+) -> np.ndarray:
+    """Add the line that is drawn around a shape, if there is one: an edge that is no blend with the background."""
+    rim = ndimage.binary_dilation(mask) & ~mask
+    edge, towards = pixels[rim] - background, colour - background
+    coverage = np.clip(edge @ towards / (towards @ towards), 0, 1)
+    is_blend = np.linalg.norm(edge - coverage[:, None] * towards, axis=1) < _BLEND_WITHIN
+    if not rim.any() or is_blend.mean() > _MOST_BLENDED:
+        return mask
+    parts = ndimage.label(mask | (contrast > np.median(contrast[rim]) / 2))[0]
+    return ndimage.binary_fill_holes(np.isin(parts, parts[mask]))

@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from concon_rules.perception.annotated import labels_from_scenes
+from concon_rules.perception.augmentation import Augmentation
 from concon_rules.perception.blobs import count_objects
 from concon_rules.perception.concepts import with_gray, with_materials
 from concon_rules.perception.describing import percepts_of, shows_gray
@@ -75,12 +76,15 @@ class CnnPerceiver:
 
     def _train(self, data: TrainingSet, shown: Taught, effort: float) -> int:
         """Returns the steps taken."""
-        plan = plan_for(self.taught, shown, data.world, self._extend_for(data.world))
+        has_new_size = bool(self.world and not Augmentation.of(self.world).covers(data.world))
+        plan = plan_for(self.taught, shown, data.world, self._extend_for(data.world) or has_new_size)
         if plan is Plan.SKIP:
             return 0
         steps = max(2, round(effort * (_LATER_STEPS if shown <= self.taught else _FIRST_STEPS)))
         if plan is Plan.EXTEND:
-            train_extension(self.networks, data, steps)
+            train_extension(
+                self.networks, data, steps, with_detector=has_new_size or not shown.shapes <= self.taught.shapes
+            )
             return steps
         if plan is Plan.REHEARSE and not self.taught <= shown | Taught.by(self.cutouts.attributes, fewest=1):
             warn(

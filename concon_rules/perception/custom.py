@@ -100,8 +100,12 @@ class Adapter:
             state = load(parts["weights"])["state"].tobytes()
         except (SafetensorError, KeyError) as error:
             raise ValueError("it is not a perceiver's saved state") from error
-        self._perceiver.restore(state)
+        try:
+            self._perceiver.restore(state)
+        except ValueError as error:  # which the run would otherwise take for a damaged file
+            raise ConconError(f"{self.name}.restore failed: {error}. Check that it reads what dump returns.") from error
 
 
 def _is_between(value: Any, low: float, high: float) -> bool:
-    return isinstance(value, Real) and bool(np.isfinite(float(value))) and low <= float(value) <= high
+    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    return isinstance(number, Real) and bool(np.isfinite(float(number))) and low <= float(number) <= high

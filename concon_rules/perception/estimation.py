@@ -14,7 +14,7 @@ from concon_rules.perception.blobs import Blob, find_blobs, foreground
 from concon_rules.perception.calibration import calibrate
 from concon_rules.perception.camera import OVERHEAD, SIDE
 from concon_rules.perception.clevr import CLEVR_WORLD
-from concon_rules.perception.colours import LINEAR, LUMA, hue_angle, hue_gap
+from concon_rules.perception.colours import LINEAR, LUMA, hue_angle, hue_gap, lab
 from concon_rules.perception.concepts import with_concepts
 from concon_rules.perception.outlines import Fit, fit_outline, misfit_limit
 from concon_rules.perception.pictures import Frame, Framing, Pictures, median_colour
@@ -38,6 +38,7 @@ _LEAST_EXPLAINED = 0.5  # of the blobs that stand alone must have a known shape
 _WELL_EXPLAINED = {"flat": 0.8, "solid": 0.65}  # solids of one colour also merge into one blob
 _CRISP = 0.2  # pixels of median misfit, below which the camera cannot be far out
 _SAME_ELEVATION = math.radians(5)
+_SAME_BACKGROUND = 20  # in CIELAB
 _LARGEST_RADIUS = 26  # pixels, which the detector still takes in whole
 
 
@@ -110,19 +111,25 @@ def _fits_preset(survey: _Survey) -> bool:
 
 def _grown_by_later_task(survey: _Survey, is_flat: bool) -> Sighting:
     world = survey.sighting.world
-    if is_flat != world.is_flat or not survey.suffices:
-        is_other_family = is_flat != world.is_flat and (is_flat or survey.sighting.blobs)
-        cause = (
-            f"they show {'flat shapes' if is_flat else 'shaded objects'}"
-            if is_other_family
-            else _why_unexplained(survey)
-        )
+    if cause := _why_another_world(survey, is_flat):
         raise ConconError(
             f"the images are not of this run's world, {world.view_in_words()}: {cause}. "
             "Give images made and cropped as the earlier ones were, or fit a new run."
         )
     _warn_of_unknown_shapes(survey)
     return survey.sighting._replace(world=survey.grown)
+
+
+def _why_another_world(survey: _Survey, is_flat: bool) -> str | None:
+    world = survey.sighting.world
+    if is_flat != world.is_flat:
+        return f"they show {'' if is_flat else 'no '}flat shapes on a plain background"
+    backgrounds = lab([median_colour(image) for image in _sample(survey.sighting.pictures)])
+    is_uniform = np.linalg.norm(backgrounds - np.median(backgrounds, axis=0), axis=1).max() < _SAME_BACKGROUND
+    is_another = np.linalg.norm(backgrounds - lab(world.background), axis=1).min() > _SAME_BACKGROUND
+    if world.origin == "learned" and is_uniform and is_another:
+        return "their background has another colour"
+    return None if survey.suffices else _why_unexplained(survey)
 
 
 def _learned(images: Sequence[Image.Image], pictures: Pictures, is_flat: bool, tried: str) -> Sighting:

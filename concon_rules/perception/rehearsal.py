@@ -58,14 +58,15 @@ def core_concepts(world: World) -> Taught:
 class Plan(Enum):
     TRAIN = auto()
     REHEARSE = auto()  # train, with the kept cut-outs for what the task lacks
-    EXTEND = auto()  # train the classifier's extension, and leave the rest as it is
+    EXTEND = auto()  # train the classifier's extension, and leave the rest of it as it is
     SKIP = auto()
 
 
-def plan_for(known: Taught, shown: Taught, world: World, is_newly_extended: bool) -> Plan:
+def plan_for(known: Taught, shown: Taught, world: World, needs_training: bool) -> Plan:
+    """`needs_training`: the extension is new, or the detector has not been trained on some size."""
     if known <= shown:
         return Plan.TRAIN
     core = core_concepts(world)
     if not Taught(shown.materials & core.materials, shown.shapes & core.shapes) <= known:
         return Plan.REHEARSE
-    return Plan.EXTEND if is_newly_extended or not shown <= known else Plan.SKIP
+    return Plan.EXTEND if needs_training or not shown <= known else Plan.SKIP

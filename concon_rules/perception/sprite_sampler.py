@@ -18,6 +18,7 @@ from concon_rules.perception.world import World
 _SPHERE = SOLIDS.index("sphere")
 _MATTE_MARGIN, _TINT_MARGIN, _DETAIL_MARGIN = 0.4, 1.75, 0.5  # how far each reaches past the outline, or stays inside
 _MOST_TINT = 1.1  # of the pixel's light. Compression blurs colour more than brightness
+_STROKE_CONTRAST = 0.35  # a pixel this far from any blend belongs to a drawn line, which keeps its colour
 _DARKEST = 0.005  # keeps the log of black finite
 # A kind of n sprites is drawn in proportion to n * weight * (n + prior) ** -power.
 _OUTLINED_PRIOR, _OUTLINED_POWER = 4.0, 0.85
@@ -64,7 +65,9 @@ class SpriteSampler:
         background = outside.to(own)[..., None, None]
         contrast = own - background
         along = ((self._linear - background) * contrast).sum(1, keepdim=True)
-        return (along / (contrast**2).sum(1, keepdim=True).clamp(min=1e-4)).clamp(0, 1)
+        coverage = (along / (contrast**2).sum(1, keepdim=True).clamp(min=1e-4)).clamp(0, 1)
+        unlike_a_blend = (self._linear - background - coverage * contrast).norm(dim=1, keepdim=True)
+        return coverage * (2 - 2 * unlike_a_blend / _STROKE_CONTRAST).clamp(0, 1)
 
     def with_rng(self, rng: Rng) -> "SpriteSampler":
         """The same sprites, drawn independently."""

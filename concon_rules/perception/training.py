@@ -79,16 +79,20 @@ def train(networks: Networks, data: TrainingSet, rehearsed: Sprites, steps: int)
     run_round(labels, _FIRST_ROUND, 1, "training, round 2 of 2")
 
 
-def train_extension(networks: Networks, data: TrainingSet, steps: int) -> None:
-    """Every other weight stays as it is."""
-    classifier, rng = networks.classifier, Rng(data.seed, next(networks.parameters()).device)
+def train_extension(networks: Networks, data: TrainingSet, steps: int, with_detector: bool) -> None:
+    """The rest of the classifier stays as it is, so it names the known shapes and materials as before."""
+    classifier, device = networks.classifier, next(networks.parameters()).device
     assert classifier.extension
-    losses = classifier_losses(classifier, SpriteSampler(Sprites.cut_from(data.images, data.labels), data.world, rng))
-    schedule = _Schedule(classifier.extension, int(_CLASSIFIER_STEPS * steps))
+    sampler = SpriteSampler(Sprites.cut_from(data.images, data.labels), data.world, Rng(data.seed, device))
+    parts = [(_Schedule(classifier.extension, int(_CLASSIFIER_STEPS * steps)), classifier_losses(classifier, sampler))]
+    if with_detector:
+        losses = detector_losses(networks.detector, Backgrounds(data.images, data.labels, device), sampler)
+        parts.append((_Schedule(networks.detector, steps), losses))
     classifier.layers.eval().requires_grad_(False)
     try:
         for share in _stretches(0, 1, steps, "training"):
-            schedule.run_until(share, losses)
+            for schedule, losses in parts:
+                schedule.run_until(share, losses)
     finally:
         classifier.layers.requires_grad_(True)
 

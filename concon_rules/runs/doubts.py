@@ -21,7 +21,8 @@ def diagnosis(
         return "your perceiver did not read the images well", "Check what its perceive returns for them."
     has_learned = any(task.confident_share >= _WELL_TRAINED for task in trained_on)
     finds_objects_elsewhere = doubted.is_mostly_empty and any(not task.doubt for task in trained_on)
-    if not (has_learned or finds_objects_elsewhere):
+    was_surveyed = origin != "preset" and doubted in trained_on  # training found it to be of this world
+    if was_surveyed or not (has_learned or finds_objects_elsewhere):
         if effort < 1:
             return f"the networks were trained too briefly, at effort {effort:g}", "Fit again with a higher --effort."
         if (images := sum(task.images for task in trained_on)) < _FEW_IMAGES:

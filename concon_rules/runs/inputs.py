@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Number
@@ -92,8 +92,11 @@ def is_held(given: Any) -> bool:
     return not (given is None or isinstance(given, str | bytes | PathLike | Number) or is_frame(given))
 
 
-def held_for_scoring(given: Any, labels: Any, classes: Sequence[Label], first: int = 0) -> Dataset:
-    tasks = held_tasks(given, labels, first)
+def held_for_scoring(given: Any, labels: Any, classes: Sequence[Label], lone: str = "t0") -> Dataset:
+    """`lone` is the name of a single test set that has none."""
+    tasks = held_tasks(given, labels)
+    if len(tasks) == 1 and not isinstance(given, Mapping):
+        tasks = {lone: tasks.popitem()[1]}
     return Dataset({}, {name: _among(examples, classes) for name, examples in tasks.items()}, "test")
 
 

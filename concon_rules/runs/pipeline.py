@@ -50,6 +50,8 @@ class Pipeline:
             raise ConconError(
                 f"{path} was fitted without a perceiver of yours. Leave out perceiver=, or fit a new run."
             )
+        if custom and self.model.perceiver not in (None, custom.name):
+            warn(f"{path} was fitted with the perceiver {self.model.perceiver}, not {custom.name}. Check it.")
         if model is None and self.model.pending:
             warn(
                 f"{path} is unfinished: it has not learned {some_of(list(self.model.pending.values()))}, so its rule "
@@ -195,6 +197,8 @@ class Pipeline:
             try:
                 if parts:
                     perceiver.restore(parts, self.model.world)
+            except ConconError:
+                raise
             except ValueError as error:
                 raise damaged_part(self.path, self.model, "weights", error) from error
             self._loaded_perceiver = perceiver

@@ -84,7 +84,7 @@ class Run:
         classes = sorted_classes(self._pipeline.classifier.classes, (label for one in tasks for label in one.labels))
         has_data = bool(data) if isinstance(data, str) else data is not None
         if is_held(data):
-            dataset, data = held_for_scoring(data, None, classes), "The data"
+            dataset, data = held_for_scoring(data, None, classes, lone=tasks[-1].examples.name), "The data"
         else:
             dataset = open_dataset(as_path(data, "data"), settings.scenario, None, classes) if has_data else Dataset({})
         held_out = {

@@ -111,7 +111,7 @@ def test_a_run_in_memory_is_scored_resumed_and_not_taught_twice(few_images, tmp_
     assert run.evaluate(others, labels=named, rule="a metal object")["scores"]["t0"]["accuracy"] == 1
     with pytest.raises(ConconError, match="Give them again"):
         fit(None, out=run.path, resume=True)
-    run.update((others, named), data=(others, named))
+    run.update((others, named), data=(task_of(few_images, "t2")[1], named))
     assert [accuracy is None for accuracy in run.metrics()["accuracy"][-1]] == [True, False]
     with pytest.raises(ConconError, match="already learned, as task 1"):
         run.update(np.stack(others), labels=named)

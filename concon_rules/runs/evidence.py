@@ -51,7 +51,7 @@ def evidence_path(run: Path, task: int) -> Path:
 
 def read_evidence(run: Path, task: int, vocabulary: Vocabulary, world: World | None) -> list[dict[str, Any]]:
     path, consequence = evidence_path(run, task), "So the report lacks that task's pictures."
-    first_words = world.first_words if world else {}
+    first_words = world.first_words if world and world.origin == "learned" else {}
     try:
         exhibits = [exhibit.model_dump() for exhibit in read_record(_EXHIBITS, path, consequence)]
         for exhibit in exhibits:  # an attribute may have begun to vary since

@@ -73,7 +73,7 @@ def test_a_run_gains_colours_a_size_and_a_shape_and_forgets_nothing(tmp_path):
     assert "Warning" not in succeeds("report", run.path, "--out", tmp_path / "report")
     page = (tmp_path / "report/report.html").read_text()
     assert all(f"Objects that the run calls {word.value}" in page for word in run.learner.vocabulary_.all_words())
-    assert "that they show flat shapes" in page
+    assert "that the images show flat shapes" in page
 
 
 @pytest.mark.slow

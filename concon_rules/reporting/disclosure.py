@@ -3,10 +3,11 @@
 from concon_rules.perception.clevr import CLEVR_WORLD
 from concon_rules.perception.world import World
 from concon_rules.reporting.sources import RunView
+from concon_rules.support.formatting import counted
 
 _PRESET = "CLEVR's palette, camera, two sizes and three shapes, and how metal and shadows look."
 _GENERAL = {
-    "solid": "Perspective, four common solids, how metal and shadows look, that one may be gray, and colour names.",
+    "solid": "Perspective, four common solids, that one may be gray, how metal and shadows look, and colour names.",
     "flat": "Three common flat shapes, and colour names.",
 }
 
@@ -31,8 +32,10 @@ def _learned(world: World) -> str:
         return f"{networks}. The world is the preset."
     given = CLEVR_WORLD.words if world.origin == "extended" else {}
     new = {name: [v for v in values if v not in given.get(name, ())] for name, values in world.vocabulary.items()}
-    found = [f"the {name.replace('color', 'colour')} {', '.join(values)}" for name, values in new.items() if values]
+    found = [
+        f"{counted(len(own), name.replace('color', 'colour'))} ({', '.join(own)})" for name, own in new.items() if own
+    ]
     if world.origin == "learned":
         camera = "" if world.is_flat else f", with a field of view of about {world.field_of_view():.0f}°"
-        found.insert(0, f"that they show {world.view_in_words()}{camera}")
+        found.insert(0, f"that the images show {world.view_in_words()}{camera}")
     return "; ".join([networks, *found]) + "."

@@ -58,7 +58,9 @@ PERCEIVERS = {
 }
 
 
-@pytest.mark.parametrize("name", PERCEIVERS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("CNN" in name)) for name in PERCEIVERS]
+)
 def test_the_contract(name, few_images):
     make, kind = PERCEIVERS[name]
     files = find_dataset(few_images, "strict").train["t0"].files

@@ -33,7 +33,11 @@ def held_images(given: Any, name: str = "images") -> Examples:
         raise ConconError(f"{name} is empty. Give one image or more.")
     lock, files, labels = Lock(), [], []
     for at in range(len(items)):
-        image, label = _image_and_label(items[at], f"{name}[{at}]")
+        try:
+            item = items[at]
+        except KeyError:
+            raise ConconError(f"{name} is {kind_of(given)}, which has no item {at}. {_KINDS_OF_IMAGES}") from None
+        image, label = _image_and_label(item, f"{name}[{at}]")
         labels.append(label)
         if _is_path(image):
             files.append(_file(image))

@@ -88,6 +88,9 @@ def test_on_mps_rmdn_runs_on_the_cpu():
 def test_bfloat16_is_asked_for_in_whatever_way_this_torch_has(monkeypatch):
     monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported", raising=False)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True}, raising=False)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    assert not devices._cpu_has_bfloat16()
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
     assert devices._cpu_has_bfloat16()
     monkeypatch.delattr(torch.cpu, "get_capabilities")
     with devices.mixed_precision(CPU):

@@ -142,7 +142,7 @@ def test_an_empty_image_gets_its_row_and_a_formula_stays_text(trained, tmp_path)
         Image.new("RGB", (224, 224), (125, 124, 122)).save(tmp_path / f"{name}.png")
     output = succeeds("predict", trained, tmp_path, "--out", tmp_path / "out.csv")
     assert rows(tmp_path / "out.csv")[1:] == [["'=cmd()", "0"], ["'@sum", "0"], ["image_2", "0"], ["image_10", "0"]]
-    assert "do not look like CLEVR" in output
+    assert "4 of 4 images are blank" in output
 
 
 @pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")

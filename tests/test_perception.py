@@ -12,8 +12,9 @@ from concon_rules.generation.placement import arrange
 from concon_rules.perception.blobs import find_blobs
 from concon_rules.perception.clevr import CLEVR_WORLD
 from concon_rules.perception.cnn import CnnPerceiver
-from concon_rules.perception.inference import View, look
+from concon_rules.perception.inference import View, _detector_output, _peaks
 from concon_rules.perception.labels import COLOR, MATERIAL, UNKNOWN
+from concon_rules.perception.networks import halved
 from concon_rules.perception.pictures import Frame, Pictures
 from concon_rules.perception.protocol import Training
 from concon_rules.perception.randomness import Rng
@@ -63,14 +64,6 @@ def test_a_task_without_metal_is_not_split_in_two(disjoint, grain):
     assert 0.15 < metal[1] < 0.4
 
 
-def test_a_task_that_lacks_a_known_material_leaves_the_networks_alone(disjoint):
-    perceiver = CnnPerceiver(0, CPU)
-    assert perceiver.partial_fit(disjoint[1], Training(task=0, effort=0.01, exemplars=0)).steps > 0
-    before = perceiver.dump()["weights"]
-    assert perceiver.partial_fit(disjoint[2], Training(task=1, effort=0.01, exemplars=0)).steps == 0
-    assert perceiver.dump()["weights"] == before
-
-
 @pytest.mark.usefixtures("two_threads")
 def test_training_gives_back_the_callers_threads(disjoint):
     CnnPerceiver(0, CPU).partial_fit(disjoint[0], Training(task=0, effort=0.01, exemplars=0))
@@ -79,12 +72,23 @@ def test_training_gives_back_the_callers_threads(disjoint):
 
 @pytest.mark.parametrize("view", [View(True), View(False, (1, 2)), View(True, (2, -1))])
 def test_every_view_finds_an_object_in_the_same_place(view, trained):
-    networks = Pipeline(trained, "cpu")._perceiver.networks
+    networks = Pipeline(trained, "cpu")._perceiver.networks.for_inference()
     rng = np.random.default_rng(0)
-    images = torch.from_numpy(np.stack([paint(arrange([kind], rng)) for kind in range(0, len(KINDS), 9)]))
-    plain, other = (look(networks, images, CLEVR_WORLD, [each]) for each in (View(False), view))
+    pixels = halved(torch.from_numpy(np.stack([paint(arrange([kind], rng)) for kind in range(0, len(KINDS), 9)])))
+    with torch.no_grad():
+        plain, other = (_peaks(_detector_output(networks, pixels, v), CLEVR_WORLD.camera) for v in (View(False), view))
     apart = torch.cdist(plain.circle[:, :2], other.circle[:, :2]) + 99 * (plain.image[:, None] != other.image)
     assert apart.amin(1).median() < 1.5
+
+
+def test_folding_the_normalisation_changes_no_output(trained):
+    networks = Pipeline(trained, "cpu")._perceiver.networks.eval()
+    folded, pixels = (
+        networks.for_inference(),
+        255 * torch.rand(4, 3, 32, 32, generator=torch.Generator().manual_seed(0)),
+    )
+    assert torch.allclose(folded.detector(pixels), networks.detector(pixels), atol=1e-2)
+    assert torch.allclose(torch.cat(folded.classifier(pixels), 1), torch.cat(networks.classifier(pixels), 1), atol=1e-2)
 
 
 def test_a_swapped_sprite_has_the_colour_of_its_new_label(disjoint):

@@ -20,7 +20,7 @@ from concon_rules.perception.clevr import ALBEDO, CLEVR_WORLD
 from concon_rules.perception.colour_names import name_colours
 from concon_rules.perception.estimation import sight
 from concon_rules.perception.pictures import Frame, Framing
-from concon_rules.perception.rehearsal import Plan, Taught, plan_for
+from concon_rules.perception.rehearsal import Scope, Taught, scope_for
 from concon_rules.perception.world import Size
 from concon_rules.scenes.clevr import COLORS, SHAPES
 
@@ -163,16 +163,17 @@ def test_the_presets_camera_gives_the_numbers_that_saved_networks_were_trained_w
 
 
 @pytest.mark.parametrize(
-    ("known", "shown", "needs_training", "plan"),
+    ("known", "shown", "kept", "origin", "scope"),
     [
-        (([0], [0, 1, 2]), ([0, 1], [0, 1, 2]), False, Plan.TRAIN),
-        (([0, 1], [0, 1, 2]), ([0], [0, 1, 2]), False, Plan.SKIP),
-        (([0, 1], [0, 1, 2]), ([0, 1], [0, 1]), False, Plan.SKIP),
-        (([0], [0, 1, 2]), ([1], [0, 1, 2]), False, Plan.REHEARSE),
-        (([0, 1], [0, 1, 2]), ([0], [0, 1, 2]), True, Plan.EXTEND),
-        (([0, 1], [0, 1, 2]), ([0, 1], [0, 3]), False, Plan.EXTEND),
+        (([0], [0, 1, 2]), ([0, 1], [0, 1, 2]), ([], []), "preset", Scope.BOTH),
+        (([0, 1], [0, 1, 2]), ([0], [0, 1, 2]), ([], []), "preset", Scope.NOTHING),
+        (([0, 1], [0, 1, 2]), ([0], [0, 1, 2]), ([1], [0]), "preset", Scope.BOTH),
+        (([0, 1], [0, 1, 2]), ([0, 1], [0, 1]), ([1], [0]), "preset", Scope.NOTHING),
+        (([0], [0, 1, 2]), ([1], [0, 1, 2]), ([0], [0, 1, 2]), "preset", Scope.BOTH),
+        (([0, 1], [0, 1, 2]), ([0], [0, 1, 2]), ([], []), "extended", Scope.EXTENSION),
+        (([0, 1], [0, 1, 2]), ([0, 1], [0, 3]), ([], []), "extended", Scope.EXTENSION_AND_DETECTOR),
     ],
 )
-def test_no_task_is_trained_on_in_a_way_that_forgets(known, shown, needs_training, plan):
-    known, shown = (Taught(*map(frozenset, each)) for each in (known, shown))
-    assert plan_for(known, shown, CLEVR_WORLD, needs_training) is plan
+def test_no_task_is_trained_on_in_a_way_that_forgets(known, shown, kept, origin, scope):
+    known, shown, kept = (Taught(*map(frozenset, each)) for each in (known, shown, kept))
+    assert scope_for(known, shown, kept, replace(CLEVR_WORLD, origin=origin), has_new_size=False) is scope

@@ -14,6 +14,7 @@ _NOTABLE_NOISE = 0.03
 
 def tell_task(run: "Run", number: int = -1) -> None:
     from concon_rules.runs.wording import outcome_of
+    from concon_rules.scenes.percepts import Agreement
 
     report, metrics = run.learner.history_[number], run.metrics()
     record = metrics["tasks"][number]
@@ -25,6 +26,11 @@ def tell_task(run: "Run", number: int = -1) -> None:
         share = percent(quality["object_counts"][usual] / quality["images"])
         confident = percent(quality["confident_share"])
         say(f"  perception: {confident} of objects confident; {usual} objects in {share} of images")
+    if agreement := record["agreement"]:
+        trained = (
+            f"after {record['training_steps']:,} training steps" if record["training_steps"] else "without training"
+        )
+        say(f"  agreement with geometry: {Agreement(**agreement)}, {trained}")
     for part in report.parts:
         if report.by_class:
             say(f"  class {part.label} against the others")

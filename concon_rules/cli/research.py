@@ -83,7 +83,7 @@ def compare(
     labels: LabelsOption = None,
     backbone: BackboneOption = "small",
     epochs: EpochsOption = 15,
-    effort: Annotated[float, typer.Option(help="Multiplies the perceiver's training steps.")] = 1.0,
+    effort: Annotated[float, typer.Option(help="Multiplies the most that the CNN may train.")] = 1.0,
     confounder: Annotated[
         list[str] | None, typer.Option(metavar="WORDS", help="What rmdn is told; repeat. Default: large, metal, red.")
     ] = None,

@@ -7,6 +7,7 @@ states are followed.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from heapq import nlargest
 from itertools import product
 from math import prod
@@ -38,7 +39,7 @@ class RuleProbability:
     def __init__(self, rule: Rule) -> None:
         self._rule = rule
         self._conditions = list(dict.fromkeys(c._replace(negated=False) for c in conditions_of(rule.clauses)))
-        self._needed = [c.least if isinstance(c, Count) else 1 for c in self._conditions]
+        self._needed = tuple(c.least if isinstance(c, Count) else 1 for c in self._conditions)
         self._pairs = [condition for condition in self._conditions if isinstance(condition, Pair)]
         self._words = {word for condition in self._conditions for word in words_of(condition)}
         self._shared = {pair.relation.attribute for pair in self._pairs} - {""}
@@ -62,12 +63,12 @@ class RuleProbability:
         for thing, belief in self._readings(detection):
             readings.append(thing)
             may_pair = any(matches(pattern, thing) for pair in self._pairs for pattern in patterns_of(pair))
-            added: dict[tuple[int, ...], list[bool]] = {}
+            added: dict[tuple[int, ...], tuple[bool, ...]] = {}
             for (tallies, earlier), chance in states.items():
                 if earlier not in added:
                     others = [readings[at] for at in earlier]
-                    added[earlier] = [_adds_to(condition, thing, others, bounds) for condition in self._conditions]
-                counted = tuple(map(min, map(sum, zip(tallies, added[earlier], strict=True)), self._needed))
+                    added[earlier] = tuple(_adds_to(c, thing, others, bounds) for c in self._conditions)
+                counted = _counted(tallies, added[earlier], self._needed)
                 following[counted, earlier + (len(readings) - 1,) * may_pair] += chance * detection.presence * belief
         most = _MOST_STATES_WITH_PAIRS if self._pairs else _MOST_STATES
         return dict(nlargest(most, following.items(), key=lambda item: item[1]))
@@ -92,6 +93,11 @@ class RuleProbability:
         return any(
             all((c._replace(negated=False) in met) != c.negated for c in clause) for clause in self._rule.clauses
         )
+
+
+@lru_cache(_MOST_STATES)
+def _counted(tallies: Tallies, added: tuple[bool, ...], needed: Tallies) -> Tallies:
+    return tuple(map(min, map(sum, zip(tallies, added, strict=True)), needed))
 
 
 def _adds_to(condition: Condition, thing: Thing, earlier: list[Thing], bounds: Bounds) -> bool:

@@ -33,6 +33,6 @@ def labels_from_scenes(scenes: Sequence[Scene], pictures: Pictures, taught: Labe
         same = (labels.image == taught.image[row]) & (labels.attributes[:, COLOR] == taught.attributes[row, COLOR])
         same &= floor_gap(labels.circle, taught.circle[row], camera) < _SAME_PLACE
         labels.circle[same], labels.outline[same] = taught.circle[row], taught.outline[row]
-    if (labels.outline[:, 0] > 0).sum() < len(taught) / 2:
+    if labels.outlined.sum() < len(taught) / 2:
         raise ConconError("the scene JSON does not describe these images. Give pixel_coords in their own pixels.")
     return labels

@@ -30,13 +30,15 @@ class Augmentation:
     lamp_y: Range = (-1.2, -0.5)
     lamp_width: Range = (0.2, 0.9)
     lamp_height: Range = (0.2, 0.6)
+    backdrop_share: float = 0.3  # in place of the black sky, which leaves the top as bright as the side
+    backdrop_lightening: Range = (0.7, 1.2)  # 1 makes them equal
     reflection_share: float = 0.15  # of a neighbour
     reflection_x: Range = (-1, 1)
     reflection_y: Range = (0.2, 0.9)
     reflection_width: Range = (0.15, 0.7)
 
     # A pasted object's pose and shadows.
-    tilt: Range = (-0.08, 0.08)
+    tilt: Range = (-0.12, 0.12)
     stretch: Range = (0.95, 1.05)
     rotates_freely: bool = False
     shadow_beneath: Range = (0.1, 0.5)
@@ -56,14 +58,16 @@ class Augmentation:
     outer_window_share: float = 0.15  # some reach the borders and beyond
     outer_window_spread: tuple[float, float] = (0, 0.3)  # further
     adjacent_share: float = 0.65  # of pasted objects lie close to another
+    hiding_share: float = 0.6  # take the closest of the places that were tried, and so hide another or are hidden
     adjacent_offset: Range = (-1.3, 1.3)  # in the sum of both radii
 
     # The classifier's crops.
     centre_jitter: float = 0.7  # standard deviation, in pixels
+    hidden_centre_jitter: float = 1.2  # the detector is less sure of a half-hidden object's place
     scale_jitter: float = 0.15  # of the log. The detector's radius is too rough to tell a shape by its width
     neighbour_sizes: tuple[float, ...] = (0.55, 1, 1, 2, 2)  # over the object's own
-    neighbour_across: Range = (-1.1, 1.1)  # in the sum of both radii
-    neighbour_gap: Range = (0, 1.6)  # in the mean of both radii
+    neighbour_across: Range = (-0.95, 0.95)  # in the sum of both radii
+    neighbour_gap: Range = (0, 1)  # in the mean of both radii
     flat_closeness: Range = (0.65, 1)  # multiplies the distance between flat shapes
     most_hidden: float = 0.75
     border_cut: Range = (-0.1, 1.2)  # radii from the centre, where the image ends

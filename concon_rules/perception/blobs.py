@@ -70,15 +70,6 @@ def _blob(image: int, frame: Frame, box: tuple[slice, ...], mask: np.ndarray, co
     return Blob(image, edge, int(mask.sum()), colours, alone and bool(frame.overhang(edge).max() < -_BORDER))
 
 
-def count_objects(image: np.ndarray, world: World) -> int:
-    """Of solids, roughly and without the gray ones: each colour that fills a fair part of a blob is one object."""
-    _, mirrored, blobs = _saturated(image, world)
-    coloured = (blobs > 0) & ~mirrored
-    pixels = np.zeros((blobs.max() + 1, len(world.colours)), int)
-    np.add.at(pixels, (blobs[coloured], world.nearest_colour(image[coloured])), 1)
-    return int((pixels >= _SOLID_PIXELS.start).sum())
-
-
 def _saturated(image: np.ndarray, world: World) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each pixel: its saturation beside the floor, whether it is a reflection, and the number of its blob."""
     floor = np.array(world.background, np.float32) + _DARK_OFFSET

@@ -17,9 +17,10 @@ from concon_rules.perception.world import World
 from concon_rules.support.devices import mixed_precision
 
 _BATCH = 64
-_MADE, _OCCLUDED, _BACKED, _CUT = 384, 120, 56, 12
+_MADE, _OCCLUDED, _BACKED, _CUT = 384, 200, 56, 12
 _NEARER, _FURTHER = 1.1, 0.9  # how much larger a neighbour looks in front, and behind
 _LEAST_FLOOR_GAP = 1.15
+_MATERIAL_WEIGHT, _SHAPE_WEIGHT = 2, 3  # beside colour, which is the easiest to learn
 _COLOUR_ERROR_A_NAT = 20  # in CIELAB
 
 _cross_entropy = partial(F.cross_entropy, label_smoothing=0.01, reduction="sum", ignore_index=UNKNOWN)
@@ -36,8 +37,8 @@ def classifier_losses(classifier: Classifier, sampler: SpriteSampler) -> Iterato
                 colour, material, shape = classifier(crops[rows])
             losses = [
                 _colour_loss(colour, attributes[rows, COLOR], wanted, world),
-                _cross_entropy(material, attributes[rows, MATERIAL]),
-                _cross_entropy(shape, attributes[rows, SHAPE]),
+                _MATERIAL_WEIGHT * _cross_entropy(material, attributes[rows, MATERIAL]),
+                _SHAPE_WEIGHT * _cross_entropy(shape, attributes[rows, SHAPE]),
             ]
             yield torch.stack(losses).sum() / _BATCH
 
@@ -57,12 +58,14 @@ def crop_batch(sampler: SpriteSampler) -> tuple[Tensor, Tensor]:
     rng, ranges, crowded = sampler.rng, sampler.ranges, _OCCLUDED + _BACKED
     drawn = zip(sampler.draw(crowded), sampler.draw(_MADE - crowded, outlined_only=False), strict=True)
     layers, attributes = map(torch.cat, drawn)
-    centres = CROP_SIDE / 2 + rng.normal(_MADE, 2) * ranges.centre_jitter
+    is_occluded = torch.arange(_MADE, device=rng.device) < _OCCLUDED
+    jitter = torch.where(is_occluded, ranges.hidden_centre_jitter, ranges.centre_jitter)
+    centres = CROP_SIDE / 2 + rng.normal(_MADE, 2) * jitter[:, None]
     circles = torch.cat([centres, PIXELS_A_RADIUS * (rng.normal(_MADE, 1) * ranges.scale_jitter).exp()], dim=1)
     subjects = warp(layers, circles, CROP_SIDE, rng, ranges, extend=True)
     crops = subjects[:, :3].clone()
 
-    in_front = torch.arange(crowded, device=rng.device) < _OCCLUDED
+    in_front = is_occluded[:crowded]
     others = with_shadow(sampler.draw(crowded)[0], rng, ranges)
     others = warp(others, _neighbours(in_front, sampler), CROP_SIDE, rng, ranges)
     alpha = subjects[:crowded, 3:]

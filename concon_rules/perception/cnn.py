@@ -1,6 +1,5 @@
 """The perceiver that teaches itself: a world, two networks and a few cut-outs, learning one task at a time."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,19 +9,19 @@ from safetensors.torch import load, save
 
 from concon_rules.perception.annotated import labels_from_scenes
 from concon_rules.perception.augmentation import Augmentation
-from concon_rules.perception.blobs import count_objects
 from concon_rules.perception.concepts import with_gray, with_materials
 from concon_rules.perception.describing import percepts_of, shows_gray
 from concon_rules.perception.estimation import FEWEST_OBJECTS_AN_IMAGE, OBJECT_TABLE, sight
+from concon_rules.perception.examination import Reading
 from concon_rules.perception.inference import detect
 from concon_rules.perception.labels import Labels
 from concon_rules.perception.networks import Networks
 from concon_rules.perception.pictures import Pictures
 from concon_rules.perception.protocol import Images, Trained, Training
-from concon_rules.perception.rehearsal import Plan, Taught, core_concepts, plan_for
+from concon_rules.perception.rehearsal import Scope, Taught, core_concepts, scope_for
 from concon_rules.perception.sprites import Sprites
 from concon_rules.perception.teacher import teach
-from concon_rules.perception.training import TrainingSet, train, train_extension
+from concon_rules.perception.training import TrainingSet, needs_training, read, train
 from concon_rules.perception.world import World
 from concon_rules.scenes.clevr import CLEVR, MATERIALS
 from concon_rules.scenes.percepts import Percept
@@ -30,10 +29,6 @@ from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.devices import computing_on, memory_format, seeded
 from concon_rules.support.errors import ConconError, warn
 
-_FIRST_STEPS, _LATER_STEPS = 900, 500
-_FLAT_EFFORT = 0.5
-_ENOUGH_OBJECTS, _LEAST_EFFORT = 900, 0.2  # fewer objects are learned in fewer steps
-_UNCROWDED_OBJECTS, _MOST_CROWDING, _IMAGES_COUNTED = 4, 3.0, 100
 _CUTOUT_SHARE = 0.6  # of the buffer, at most. The rule learner has the rest
 
 
@@ -66,34 +61,39 @@ class CnnPerceiver:
             assumed = with_gray(world)
             seed = int(np.random.SeedSequence([self.seed, training.task]).generate_state(1)[0])
             data = TrainingSet(assumed, pixels, labels, seed, is_complete=training.scenes is not None)
-            steps = self._train(data, shown, training.effort * _difficulty(pictures, labels, world))
-            seen = detect(self.networks, pixels, assumed)
+            steps, reading = self._train(data, shown, training.effort)
+            seen = reading.seen
             if assumed != world and not shows_gray(seen):
                 assumed, seen = world, detect(self.networks, pixels, world)
-            self.cutouts = self._cutouts_to_keep(data, shown, training.exemplars)
+            self.cutouts = self._cutouts_to_keep(data, shown, training.exemplars, needs_training(reading))
             self.world, self.taught = assumed, self.taught | shown
-        return Trained(steps, percepts_of(seen, pictures, assumed), len(self.cutouts))
+            return Trained(steps, percepts_of(seen, pictures, assumed), len(self.cutouts), reading.agreement)
 
-    def _train(self, data: TrainingSet, shown: Taught, effort: float) -> int:
-        """Returns the steps taken."""
-        has_new_size = bool(self.world and not Augmentation.of(self.world).covers(data.world))
-        plan = plan_for(self.taught, shown, data.world, self._extend_for(data.world) or has_new_size)
-        if plan is Plan.SKIP:
-            return 0
-        steps = max(2, round(effort * (_LATER_STEPS if shown <= self.taught else _FIRST_STEPS)))
-        if plan is Plan.EXTEND:
-            train_extension(
-                self.networks, data, steps, with_detector=has_new_size or not shown.shapes <= self.taught.shapes
-            )
-            return steps
-        if plan is Plan.REHEARSE and not self.taught <= shown | Taught.by(self.cutouts.attributes, fewest=1):
+    def _train(self, data: TrainingSet, shown: Taught, effort: float) -> tuple[int, Reading]:
+        """As far as the task needs it. Returns the steps taken, and how the networks then read it."""
+        is_extended = self._extend_for(data.world)
+        if self.world is None:
+            return train(self.networks, data, self.cutouts, Scope.NEW, effort)
+        has_new_size = not Augmentation.of(self.world).covers(data.world)
+        kept = Taught.by(self.cutouts.attributes, fewest=1)
+        scope = scope_for(self.taught, shown, kept, data.world, has_new_size)
+        if shown <= self.taught and not is_extended and not has_new_size:
+            reading = read(self.networks, data)
+            if not needs_training(reading):
+                return 0, reading
+            if scope is Scope.NOTHING:
+                warn(
+                    f"This task is not read well: the networks agree with geometry on {reading.agreement}. Training on "
+                    "it would lose an earlier shape or material that it lacks. Fit again with a higher --effort, or "
+                    "with images of those in this task."
+                )
+                return 0, reading
+        if scope is Scope.BOTH and not self.taught <= shown | kept:
             warn(
                 "This task brings a new shape or material and lacks an earlier one, which may now be forgotten. "
                 "Fit again with a larger --buffer-size, which keeps cut-outs of each."
             )
-        rehearses = plan is Plan.REHEARSE or self._always_rehearses
-        train(self.networks, data, self.cutouts if rehearses else Sprites.none(), steps)
-        return steps
+        return train(self.networks, data, self.cutouts, scope, effort)
 
     def _extend_for(self, world: World) -> bool:
         """Give the classifier the extension that this world needs. Returns whether it lacked it."""
@@ -104,11 +104,11 @@ class CnnPerceiver:
         self.networks.classifier.to(self._device)
         return True
 
-    def _cutouts_to_keep(self, data: TrainingSet, shown: Taught, exemplars: int) -> Sprites:
-        """They serve only a task that brings a new shape or material, so none is kept once all are known."""
-        if self._always_rehearses:
+    def _cutouts_to_keep(self, data: TrainingSet, shown: Taught, exemplars: int, is_misread: bool) -> Sprites:
+        """They serve only later training, so none is kept once every shape and material is known and read well."""
+        if self._keeps_cutouts:
             most = len(self.cutouts)
-        elif core_concepts(data.world) <= self.taught | shown:
+        elif core_concepts(data.world) <= self.taught | shown and not is_misread:
             return Sprites.none()
         else:
             most = int(_CUTOUT_SHARE * exemplars)
@@ -116,8 +116,8 @@ class CnnPerceiver:
         return candidates.evenly(most, torch.Generator().manual_seed(data.seed))
 
     @property
-    def _always_rehearses(self) -> bool:
-        """Runs begun in formats 1 and 2 keep cut-outs whatever they know."""
+    def _keeps_cutouts(self) -> bool:
+        """For good: it knew every concept and still misread a task, or was begun in format 1 or 2."""
         return bool(self.world and len(self.cutouts) and core_concepts(self.world) <= self.taught)
 
     def perceive(self, images: Images) -> list[Percept]:
@@ -155,13 +155,3 @@ def _require_enough(labels: Labels, images: int, world: World) -> None:
             f"{images} of them. Give whole, unstretched colour renders from CLEVR's camera, or fit with --world learn."
         )
     raise ConconError(f"only {len(labels)} objects in {images} images stood clear of the rest. {OBJECT_TABLE}")
-
-
-def _difficulty(pictures: Pictures, labels: Labels, world: World) -> float:
-    """How many times longer to train. Solids hide one another in pairs, and hidden ones are slow to learn."""
-    amount = min(1, _LEAST_EFFORT + len(labels) / _ENOUGH_OBJECTS)
-    if world.is_flat:
-        return _FLAT_EFFORT * amount
-    sample = pictures.pixels[:: math.ceil(len(pictures) / _IMAGES_COUNTED)]
-    pairs = np.mean([math.comb(count_objects(image, world), 2) for image in sample])
-    return amount * float(np.clip(pairs / math.comb(_UNCROWDED_OBJECTS, 2), 1, _MOST_CROWDING))

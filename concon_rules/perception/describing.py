@@ -2,6 +2,7 @@
 
 from concon_rules.perception.clustering import enough
 from concon_rules.perception.inference import Detections
+from concon_rules.perception.inspection import inspect
 from concon_rules.perception.pictures import Pictures
 from concon_rules.perception.world import World
 from concon_rules.scenes.clevr import MATERIALS
@@ -29,7 +30,7 @@ def percepts_of(seen: Detections, pictures: Pictures, world: World) -> list[Perc
             words = {name: max(belief, key=belief.__getitem__) for name, belief in beliefs.items()}
             detections[image].append(Detection(Thing(words, (round(x, 1), round(y, 1))), radius, presence, beliefs))
     bounds = [Bounds.of_size(frame.width, frame.height) for frame in pictures.frames]
-    return [Percept(tuple(found), edges) for found, edges in zip(detections, bounds, strict=True)]
+    return list(map(Percept, map(tuple, detections), bounds, inspect(pictures, seen, world)))
 
 
 def shows_gray(seen: Detections) -> bool:

@@ -1,4 +1,4 @@
-"""Training batches and the loss for the detector. Lengths are in half-resolution pixels."""
+"""Training batches for the detector: real windows with sprites pasted in. Lengths are in half-resolution pixels."""
 
 from collections.abc import Iterator
 
@@ -6,152 +6,132 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from concon_rules.perception.backgrounds import BODY, IGNORED, MATTE, Backgrounds, distances
 from concon_rules.perception.compositing import over, photometric_jitter, resample, warp, with_shadow
-from concon_rules.perception.labels import Labels, by_image, floor_gap, foot
-from concon_rules.perception.networks import CELL, TYPICAL_RADIUS, Detector, cell_centres, halved
+from concon_rules.perception.detector_targets import detector_loss, mirrored, targets_for
+from concon_rules.perception.labels import floor_gap, foot
+from concon_rules.perception.networks import CELL, Detector, cell_centres
 from concon_rules.perception.sprite_sampler import SpriteSampler
 from concon_rules.perception.sprites import pixel_grid
 from concon_rules.support.devices import mixed_precision
 
-_BATCH, _MADE, _WINDOW, _PASTES = 32, 96, 64, 3
-_IMAGES_AT_ONCE = 50
+_BATCH, _MADE, _WINDOW, _PASTES = 32, 96, 48, 4
+_SPRITES = 128  # each is pasted several times, at other sizes
+_OPAQUE = 0.6  # more than any shadow
+_DISC = 1.15  # radii of the disc that stands for a real object's silhouette
 
-_BODY, _SURROUNDINGS, _SURROUNDINGS_MARGIN = 1.3, 1.7, 3  # of an object: two in radii, and pixels beyond that
-_LEAST_EDGE, _NOISE_MARGIN = 8, 2  # levels, and times the floor's own edges
-_IGNORED_CELLS = 7  # across, around an edge that nothing explains
-_OPAQUE = 0.6
-
-_TRIES, _WINDOW_MARGIN = 8, 4
+_TRIES, _WINDOW_MARGIN = 12, 4
 _SIZE_SKEW = 0.8  # below 1, large objects are pasted more often
 _LEAST_FLOOR_GAP, _LEAST_FLAT_GAP = 1.1, 0.85
-_SHOWING = 0.6  # of its radius, by which an object behind must reach past the body of the one before it
-
-_CENTRE_BASE, _CENTRE_SLOPE = 1.1, 0.2  # the cells within base + slope * radius are taught as an object's centre
-_TYPICAL_CENTRE = 2.3
-_NEAR_CENTRE = 2.2  # in squared reaches of a centre: these cells are taught the circle, and not whether it is there
-_BOX_WEIGHT, _CELLS_A_WINDOW = 2, 20
 
 
-class Backgrounds:
-    """A task's images at half resolution, with their known objects and the places that nothing explains."""
-
-    def __init__(self, images: Tensor, labels: Labels, device: torch.device) -> None:
-        self.circles = (by_image(labels, len(images)) / 2).to(device)
-        parts = []
-        for part, circles in zip(images.split(_IMAGES_AT_ONCE), self.circles.split(_IMAGES_AT_ONCE), strict=True):
-            pixels = halved(part.to(device))
-            parts.append(torch.cat([pixels, 255 * _unexplained(pixels, circles)], dim=1).round().byte())
-        self.layers = torch.cat(parts)
-
-
-def _unexplained(pixels: Tensor, circles: Tensor) -> Tensor:
-    """Near an edge that no known object accounts for. An object may be there, so it is not taught as background."""
-    coarse = F.avg_pool2d(pixels, CELL)
-    edges = (F.max_pool2d(coarse, 3, 1, 1) + F.max_pool2d(-coarse, 3, 1, 1)).amax(1, keepdim=True)
-    cells = cell_centres(coarse.shape[-1], pixels.device)
-    distance = ((cells - circles[:, :, :2, None, None]) ** 2).sum(2).sqrt()
-    radius = circles[:, :, 2, None, None]
-    around = ((distance < _SURROUNDINGS * radius + _SURROUNDINGS_MARGIN) & (radius > 0)).any(1, keepdim=True)
-    inside = (distance < _BODY * radius).any(1, keepdim=True)
-    floor_noise = edges.flatten(1).median(1).values[:, None, None, None]
-    suspect = (edges > _LEAST_EDGE + _NOISE_MARGIN * floor_noise) & ~around
-    ignored = F.max_pool2d(suspect.float(), _IGNORED_CELLS, 1, _IGNORED_CELLS // 2) * ~inside
-    return F.interpolate(ignored, scale_factor=CELL)
+def detector_losses(detector: Detector, backgrounds: Backgrounds, sampler: SpriteSampler) -> Iterator[Tensor]:
+    """The loss of one batch after another, for ever. Making windows is dear, so each serves twice."""
+    while True:
+        pixels, targets = window_batch(backgrounds, sampler)
+        for _ in range(2):
+            for rows in sampler.rng.random(_MADE).argsort().split(_BATCH):
+                with mixed_precision(pixels.device):
+                    output = detector(pixels[rows])
+                yield detector_loss(output, targets[rows])
+            pixels, targets = pixels.flip(3), mirrored(targets)
+            if sampler.world.is_preset:  # only its floor is sure to be gray, and so to look alike in every batch
+                pixels = pixels.roll(1, 1)
 
 
-def window_batch(backgrounds: Backgrounds, sampler: SpriteSampler) -> tuple[Tensor, Tensor, Tensor]:
-    """Windows of real images with sprites pasted in. Returns pixels, circles (radius 0: none) and places to ignore."""
-    rng, ranges, side = sampler.rng, sampler.ranges, backgrounds.layers.shape[-1]
+def window_batch(backgrounds: Backgrounds, sampler: SpriteSampler) -> tuple[Tensor, Tensor]:
+    """Pixels and their targets."""
+    rng, ranges, world = sampler.rng, sampler.ranges, sampler.world
     rows = rng.integers(len(backgrounds.layers), _MADE)
+    window, real = _windows(backgrounds, rows, sampler)
+    pixels, ignored = window[:, :3], window[:, IGNORED, ::CELL, ::CELL] > 255 // 2
+    pasted, is_behind = _places(real, backgrounds.has_matte[rows], sampler)
+
+    circles = torch.cat([real, pasted], dim=1)
+    radii = circles[:, :, 2, None, None]
+    depth = _DISC * radii - distances(circles, cell_centres(_WINDOW // CELL, rng.device))
+    silhouettes = (depth / CELL + 0.5).clamp(0, 1) * (radii > 0)
+    sprites = with_shadow(sampler.draw(_SPRITES)[0], rng, ranges)
+    for at in range(_PASTES):
+        if len(shown := pasted[:, at, 2].nonzero()[:, 0]):
+            layers = warp(sprites[rng.integers(_SPRITES, len(shown))], pasted[shown, at], _WINDOW, rng, ranges)
+            silhouettes[shown, real.shape[1] + at] = F.avg_pool2d((layers[:, 3] > _OPAQUE).float(), CELL)
+            layers *= 1 - window[shown, MATTE, None] / 255 * is_behind[shown, at, None, None, None]
+            pixels[shown] = over(layers, pixels[shown])
+            ignored[shown] &= layers[:, 3, ::CELL, ::CELL] < _OPAQUE
+
+    # Flat shapes lie in the order in which they were pasted.
+    nearness = torch.ones_like(radii[..., 0, 0]).cumsum(1) if world.is_flat else foot(circles, world.camera)
+    front_first = torch.arange(_MADE, device=rng.device)[:, None], nearness.argsort(dim=1, descending=True, stable=True)
+    targets = targets_for(circles[front_first], silhouettes[front_first], ignored)
+    return photometric_jitter(pixels, rng, ranges, ranges.window_grain), targets
+
+
+def _windows(backgrounds: Backgrounds, rows: Tensor, sampler: SpriteSampler) -> tuple[Tensor, Tensor]:
+    """A part of each of these images, zoomed and perhaps mirrored, and its circles. A radius of 0 is none."""
+    rng, ranges, side = sampler.rng, sampler.ranges, backgrounds.layers.shape[-1]
     zoom = rng.uniform(ranges.window_log_zoom, _MADE, 1).exp()
     stretch = zoom * torch.cat([rng.sign(_MADE, 1), torch.ones_like(zoom)], dim=1)
     is_outer = rng.bernoulli(ranges.outer_window_share, _MADE, 1)
     spread = zoom.new_tensor(ranges.window_spread) + zoom.new_tensor(ranges.outer_window_spread) * is_outer
     middle = side * (zoom.new_tensor(ranges.window_centre) + spread * rng.uniform((-1, 1), _MADE, 2))
     grid = (pixel_grid(_WINDOW, rng.device) / stretch[:, None, None] + middle[:, None, None]) * (2 / side) - 1
-    window = resample(backgrounds.layers[rows].float(), grid, extend=True)
-    real = backgrounds.circles[rows]
-    centres = (real[..., :2] - middle[:, None]) * stretch[:, None] + _WINDOW / 2
-    real = torch.cat([centres, real[..., 2:] * zoom[:, None]], dim=2)
-
-    pasted, pixels, ignored = _places(real, sampler), window[:, :3], window[:, 3, ::CELL, ::CELL] > 255 // 2
-    for circles in pasted.unbind(1):
-        shown = circles[:, 2].nonzero()[:, 0]
-        if len(shown):
-            layers = warp(with_shadow(sampler.draw(len(shown))[0], rng, ranges), circles[shown], _WINDOW, rng, ranges)
-            pixels[shown] = over(layers, pixels[shown])
-            ignored[shown] &= layers[:, 3, ::CELL, ::CELL] < _OPAQUE
-    return photometric_jitter(pixels, rng, ranges, ranges.window_grain), torch.cat([real, pasted], dim=1), ignored
+    circles = backgrounds.circles[rows]
+    centres = (circles[..., :2] - middle[:, None]) * stretch[:, None] + _WINDOW / 2
+    circles = torch.cat([centres, circles[..., 2:] * zoom[:, None]], dim=2)
+    return resample(backgrounds.layers[rows].float(), grid, extend=True), circles
 
 
-def _places(real: Tensor, sampler: SpriteSampler) -> Tensor:
-    """Circles for the sprites, back to front, most of them close to another object, all physically possible."""
-    rng, ranges, world, circles = sampler.rng, sampler.ranges, sampler.world, real
-    (smallest, largest), windows = ranges.radii, torch.arange(_MADE, device=rng.device)
+def _places(real: Tensor, has_matte: Tensor, sampler: SpriteSampler) -> tuple[Tensor, Tensor]:
+    """Circles for the sprites, back to front, and whether each goes behind the real objects that it overlaps."""
+    rng, camera = sampler.rng, sampler.world.camera
+    circles, windows, is_behind = real, torch.arange(_MADE, device=rng.device), []
     for _ in range(_PASTES):
-        anchor = circles[windows, rng.multinomial((circles[..., 2] > 0) + 1e-6, 1)[:, 0]]
-        radius = smallest * (largest / smallest) ** rng.random(_MADE, 1, 1).expand(-1, _TRIES, 1) ** _SIZE_SKEW
-        reach = radius + anchor[:, None, 2:]
-        beside = anchor[:, None, :2] + rng.uniform(ranges.adjacent_offset, _MADE, _TRIES, 2) * reach
-        anywhere = rng.uniform((_WINDOW_MARGIN, _WINDOW - _WINDOW_MARGIN), _MADE, _TRIES, 2)
-        is_adjacent = rng.bernoulli(ranges.adjacent_share, _MADE, 1, 1)
-        new = torch.cat([torch.where(is_adjacent, beside, anywhere), radius], dim=2)
-
-        one, other = new[:, :, None], circles[:, None]
-        apart = (one[..., :2] - other[..., :2]).norm(dim=-1)
-        behind = foot(one, world.camera) < foot(other, world.camera)
-        front, back = torch.where(behind, other[..., 2], one[..., 2]), torch.where(behind, one[..., 2], other[..., 2])
-        fine = floor_gap(one, other, world.camera) > (_LEAST_FLAT_GAP if world.is_flat else _LEAST_FLOOR_GAP)
-        fine &= apart + _SHOWING * back > _BODY * front
-        if not world.is_flat:  # real objects have no matte, so nothing can go behind them
-            is_real = torch.arange(circles.shape[1], device=rng.device) < real.shape[1]
-            fine &= ~(is_real & behind & (apart < _BODY * (front + back)))
-        found, first = (fine | (other[..., 2] == 0)).all(2).byte().max(1)
-        circles = torch.cat([circles, (new[windows, first] * found[:, None])[:, None]], dim=1)
+        tried = _proposals(circles, sampler)
+        is_possible, goes_behind, closeness = _judged(tried, circles, has_matte, sampler)
+        preference = torch.where(
+            rng.bernoulli(sampler.ranges.hiding_share, _MADE, 1), closeness, rng.random(_MADE, _TRIES)
+        )
+        best = preference.masked_fill(~is_possible, -1).argmax(1)
+        circles = torch.cat([circles, (tried[windows, best] * is_possible[windows, best, None])[:, None]], dim=1)
+        is_behind.append(goes_behind[windows, best])
     pasted = circles[:, real.shape[1] :]
-    return pasted.gather(1, foot(pasted, world.camera).argsort(dim=1, stable=True)[..., None].expand_as(pasted))
+    back_first = windows[:, None], foot(pasted, camera).argsort(dim=1, stable=True)
+    return pasted[back_first], torch.stack(is_behind, 1)[back_first]
 
 
-def detector_losses(detector: Detector, backgrounds: Backgrounds, sampler: SpriteSampler) -> Iterator[Tensor]:
-    """The loss of one batch after another, for ever. Making windows is the dear part, so each serves twice."""
-    while True:
-        pixels, circles, ignored = window_batch(backgrounds, sampler)
-        for _ in range(2):
-            for rows in sampler.rng.random(_MADE).argsort().split(_BATCH):
-                with mixed_precision(pixels.device):
-                    output = detector(pixels[rows])
-                yield _loss(output, circles[rows], ignored[rows])
-            pixels, ignored = pixels.flip(3), ignored.flip(2)
-            if sampler.world.is_preset:  # only its floor is sure to be gray, and so to look alike in every batch
-                pixels = pixels.roll(1, 1)
-            circles = torch.cat([_WINDOW - circles[..., :1], circles[..., 1:]], dim=2)
+def _proposals(circles: Tensor, sampler: SpriteSampler) -> Tensor:
+    """(windows, tries, 3): circles of one size, in most windows close to one of the objects there."""
+    rng, ranges = sampler.rng, sampler.ranges
+    smallest, largest = ranges.radii
+    is_there = (circles[..., 2] > 0) & _is_in_window(circles)
+    chosen = rng.multinomial(is_there + 1e-6, 1)[:, 0]
+    neighbour = circles[torch.arange(_MADE, device=rng.device), chosen, None]
+    radius = smallest * (largest / smallest) ** rng.random(_MADE, 1, 1).expand(-1, _TRIES, 1) ** _SIZE_SKEW
+    beside = neighbour[..., :2] + rng.uniform(ranges.adjacent_offset, _MADE, _TRIES, 2) * (radius + neighbour[..., 2:])
+    anywhere = rng.uniform((_WINDOW_MARGIN, _WINDOW - _WINDOW_MARGIN), _MADE, _TRIES, 2)
+    is_adjacent = rng.bernoulli(ranges.adjacent_share, _MADE, 1, 1) & is_there.any(1)[:, None, None]
+    return torch.cat([torch.where(is_adjacent, beside, anywhere), radius], dim=2)
 
 
-def _centre_reach(radius: Tensor) -> Tensor:
-    return _CENTRE_BASE + _CENTRE_SLOPE * radius
+def _judged(tried: Tensor, circles: Tensor, has_matte: Tensor, sampler: SpriteSampler) -> tuple[Tensor, ...]:
+    """For each try: whether it is physically possible, whether it goes behind real objects, and how close it comes."""
+    world, one, other = sampler.world, tried[:, :, None], circles[:, None]
+    apart, is_object = (one[..., :2] - other[..., :2]).norm(dim=-1), other[..., 2] > 0
+    behind = (foot(one, world.camera) < foot(other, world.camera)) & (not world.is_flat)
+    front, back = torch.where(behind, other[..., 2], one[..., 2]), torch.where(behind, one[..., 2], other[..., 2])
+    fine = floor_gap(one, other, world.camera) > (_LEAST_FLAT_GAP if world.is_flat else _LEAST_FLOOR_GAP)
+    fine &= apart + back > BODY * front  # something of the one behind still shows
+
+    # A window has one matte for all its real objects, so a sprite goes behind all that it overlaps, or none.
+    real = has_matte.shape[1]
+    overlaps = (is_object & (apart < BODY * (front + back)))[..., :real]
+    goes_behind = (overlaps & behind[..., :real]).any(2)
+    fine[..., :real] &= ~(overlaps & goes_behind[..., None]) | (behind[..., :real] & has_matte[:, None])
+
+    closeness = (is_object * (front + back) / (front + back + apart)).amax(2)
+    return (fine | ~is_object).all(2) & _is_in_window(tried), goes_behind, closeness
 
 
-def _cell_weight(radius: Tensor) -> Tensor:
-    """Each object weighs the same, whatever number of cells it covers."""
-    return (_TYPICAL_CENTRE / _centre_reach(radius)) ** 2
-
-
-def _loss(output: Tensor, circles: Tensor, ignored: Tensor) -> Tensor:
-    cells = cell_centres(output.shape[-1], output.device)
-    across, down = (circles[:, :, axis, None, None] - cells[axis] for axis in (0, 1))
-    radius = circles[:, :, 2, None, None]
-    reach = torch.where(radius > 0, _centre_reach(radius), 1e-6)
-    distance, owner = ((across**2 + down**2) / reach**2).min(1)
-    target = circles.gather(1, owner.flatten(1)[..., None].expand(-1, -1, 3)).view(*owner.shape, 3)
-
-    centre = distance < 1
-    taught = centre | ((distance > _NEAR_CENTRE) & ~ignored)
-    weight = torch.where(centre, _cell_weight(target[..., 2]), 1) * taught
-    presence = F.binary_cross_entropy_with_logits(output[:, 0], centre.float(), weight, reduction="sum")
-
-    near = distance < _NEAR_CENTRE
-    wanted, got = target[near], output.permute(0, 2, 3, 1)[near]
-    offset = (wanted[:, :2] - cells.permute(1, 2, 0).expand(*near.shape, 2)[near]) / CELL
-    misplaced = (got[:, 1:3] - offset).abs().sum(1) * CELL / wanted[:, 2]
-    missized = _BOX_WEIGHT * (got[:, 3] - (wanted[:, 2] / TYPICAL_RADIUS).log()).abs()
-    return (presence + ((misplaced + missized) * _cell_weight(wanted[:, 2])).sum()) / (_CELLS_A_WINDOW * _BATCH)
+def _is_in_window(circles: Tensor) -> Tensor:
+    return ((circles[..., :2] - _WINDOW / 2).abs() < _WINDOW / 2).all(-1)

@@ -38,7 +38,7 @@ _LEAST_EXPLAINED = 0.5  # of the blobs that stand alone must have a known shape
 _WELL_EXPLAINED = {"flat": 0.8, "solid": 0.65}  # solids of one colour also merge into one blob
 _CRISP = 0.2  # pixels of median misfit, below which the camera cannot be far out
 _SAME_ELEVATION = math.radians(5)
-_SAME_BACKGROUND = 20  # in CIELAB
+SAME_BACKGROUND = 20  # in CIELAB
 _LARGEST_RADIUS = 26  # pixels, which the detector still takes in whole
 
 
@@ -87,7 +87,7 @@ def sight(images: Sequence[Image.Image], known: World | None, choice: str) -> Si
     """`known` is the world of the earlier tasks, and `choice` that of `--world`."""
     world = known or CLEVR_WORLD
     pictures = Pictures.of(images, world.framing)
-    is_flat = _looks_flat(pictures)
+    is_flat = looks_flat(_sample(pictures))
     if known or choice != "learn":
         survey = _Survey(Sighting(world, pictures, find_blobs(pictures, world)))
         fits_preset = world.is_preset and not is_flat and _fits_preset(survey)
@@ -125,8 +125,8 @@ def _why_another_world(survey: _Survey, is_flat: bool) -> str | None:
     if is_flat != world.is_flat:
         return f"they show {'' if is_flat else 'no '}flat shapes on a plain background"
     backgrounds = lab([median_colour(image) for image in _sample(survey.sighting.pictures)])
-    is_uniform = np.linalg.norm(backgrounds - np.median(backgrounds, axis=0), axis=1).max() < _SAME_BACKGROUND
-    is_another = np.linalg.norm(backgrounds - lab(world.background), axis=1).min() > _SAME_BACKGROUND
+    is_uniform = np.linalg.norm(backgrounds - np.median(backgrounds, axis=0), axis=1).max() < SAME_BACKGROUND
+    is_another = np.linalg.norm(backgrounds - lab(world.background), axis=1).min() > SAME_BACKGROUND
     if world.origin == "learned" and is_uniform and is_another:
         return "their background has another colour"
     return None if survey.suffices else _why_unexplained(survey)
@@ -196,11 +196,7 @@ def _has_one_hue(blob: Blob) -> bool:
 
 def _sample(pictures: Pictures) -> list[np.ndarray]:
     """A few of the images, without their padding."""
-    step = math.ceil(len(pictures) / _IMAGES_SAMPLED)
-    return [
-        pixels[frame.corner[1] :, frame.corner[0] :][: frame.size[1], : frame.size[0]]
-        for pixels, frame in zip(pictures.pixels[::step], pictures.frames[::step], strict=True)
-    ]
+    return [pictures.unpadded(at) for at in range(0, len(pictures), math.ceil(len(pictures) / _IMAGES_SAMPLED))]
 
 
 def _is_smooth(pictures: Pictures) -> bool:
@@ -208,10 +204,10 @@ def _is_smooth(pictures: Pictures) -> bool:
     return bool(np.median([(gradient < _SMOOTH_BELOW).mean() for gradient in gradients]) > _SMOOTH_SHARE)
 
 
-def _looks_flat(pictures: Pictures) -> bool:
+def looks_flat(images: Sequence[np.ndarray]) -> bool:
     """The background is of one colour, and objects are no brighter above than below, as lit solids are."""
     plain, shading = [], []
-    for image in _sample(pictures):
+    for image in images:
         contrast, differs = foreground(image)
         plain.append((ndimage.uniform_filter(contrast, 3) < _PLAIN_WITHIN).mean())
         insides, brightness = ndimage.label(ndimage.binary_erosion(differs, iterations=2))[0], image @ LUMA

@@ -7,11 +7,12 @@ cases on either side train a discriminant on this task's own grain and lighting,
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.stats import median_abs_deviation
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from concon_rules.perception.colours import LINEAR, LUMA
 from concon_rules.perception.labels import COLOR, METAL, RUBBER, SHAPE, UNKNOWN
-from concon_rules.perception.sprites import PIXELS_A_RADIUS, SPRITE_SIDE, Sprites
+from concon_rules.perception.sprites import PIXELS_A_RADIUS, SPRITE_SIDE, Sprites, outline_depth
 from concon_rules.perception.world import World
 
 _SURELY_RUBBER, _SURELY_METAL = 0.12, 0.28  # how much darker the top is, in log brightness
@@ -20,6 +21,7 @@ _LEAST_SHARE, _FEWEST = 0.05, 5  # below this, clear cases are outliers and the 
 _CONFIDENCE = 0.999  # a linear discriminant is overconfident
 _ROUNDS = 4
 _LEAST_GAP = 0.1  # between the materials' typical cues
+_ENOUGH_ALIKE, _OUTLYING = 15, 3  # objects, and standard deviations
 _RIM, _INNER_RIM, _BODY, _CORE = 0.14, 0.2, 0.3, 0.42  # how far inside the outline each begins, in radii
 _ABOVE_CENTRE = 0.3  # radii, where the top begins
 _DARK_OFFSET, _TEXTURE_SCALE = 5, 0.8  # levels, and sprite pixels
@@ -49,12 +51,23 @@ def judge_materials(sprites: Sprites, world: World) -> torch.Tensor:
         beliefs = LinearDiscriminantAnalysis(priors=[0.5, 0.5]).fit(adjusted, judged).predict_proba(adjusted)
         judged = beliefs.argmax(axis=1)
     doubtful = (beliefs.max(axis=1) < _CONFIDENCE) | (clear == RUBBER + METAL - judged)
+    doubtful |= _is_busy_for_rubber(cues[:, 1], judged, sprites.kinds().numpy())
     return torch.from_numpy(np.where(doubtful, UNKNOWN, judged))
+
+
+def _is_busy_for_rubber(texture: np.ndarray, judged: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Metal that mirrors the backdrop has a bright top, and only its rim tells it from rubber of its size and shape."""
+    is_busy = np.zeros(len(texture), bool)
+    for kind in np.unique(kinds):
+        if (alike := (kinds == kind) & (judged == RUBBER)).sum() >= _ENOUGH_ALIKE:
+            spread = max(_LEAST_GAP, median_abs_deviation(texture[alike], scale="normal"))
+            is_busy |= alike & (texture > np.median(texture[alike]) + _OUTLYING * spread)
+    return is_busy
 
 
 def _cues(sprites: Sprites, world: World) -> np.ndarray:
     """For each sprite: how dark its top is, how busy its inside is, its white sheen, and the contrast on top."""
-    depths, pixels = sprites.depth().numpy() / PIXELS_A_RADIUS, sprites.pixels.numpy()
+    depths, pixels = outline_depth(sprites.outline).numpy() / PIXELS_A_RADIUS, sprites.pixels.numpy()
     brightness = np.log(np.einsum("ncyx,c->nyx", pixels, LUMA) + _DARK_OFFSET)
     texture = np.stack([ndimage.gaussian_laplace(light, _TEXTURE_SCALE) for light in brightness]) ** 2
     upper = (np.arange(SPRITE_SIDE) < SPRITE_SIDE / 2 - _ABOVE_CENTRE * PIXELS_A_RADIUS)[:, None]

@@ -17,11 +17,11 @@ from concon_rules.perception.sprites import crop
 from concon_rules.perception.world import World
 from concon_rules.scenes.clevr import MATERIALS
 from concon_rules.support.columns import Columns
-from concon_rules.support.devices import mixed_precision
+from concon_rules.support.devices import mixed_precision, two_lanes
 
 _FAINTEST, _BEYOND_DOUBT = 0.1, 0.97
 _MOST_PEAKS = 32
-_BATCH = 32
+_BATCH = 16
 _REACH = {
     "sphere": 1.0,
     "cylinder": 1.3,
@@ -43,20 +43,23 @@ class View(NamedTuple):
     nudge: tuple[float, float, float] = (0, 0, 0)  # of the classifier's circle, in radii
 
 
-BOTH_WAYS = (View(False), View(True))
+_PLAIN = View(False)
 _SCRUTINY = (
     View(True),
     View(False, (1, 2), (0.06, 0.06, 0.06)),
     View(True, (2, -1), (-0.06, 0.06, -0.06)),
-    View(False, (-1, 1), (0, -0.08, 0)),
 )
 
 
 @dataclass(frozen=True)
-class Detections(Columns):
+class Circles(Columns):
     image: Tensor
     circle: Tensor
     presence: Tensor  # the probability that an object is there at all
+
+
+@dataclass(frozen=True)
+class Detections(Circles):
     size: Tensor  # probabilities, like the rest
     color: Tensor
     material: Tensor
@@ -67,41 +70,69 @@ class Detections(Columns):
         best = [head.max(1) for head in (self.size, self.color, self.material, self.shape)]
         return torch.stack([b.indices for b in best], 1), torch.stack([b.values for b in best], 1)
 
+    @property
+    def is_there(self) -> Tensor:
+        return self.presence > 0.5
+
+    def confidence(self) -> Tensor:
+        """The probability that the best guess (this object, or none) is right."""
+        return torch.where(self.is_there, self.presence * self.attributes()[1].prod(1), 1 - self.presence)
+
 
 def detect(networks: Networks, images: Tensor, world: World) -> Detections:
-    """One quick look. An image that holds a doubtful object is then read again from several views."""
-    seen = look(networks, images, world, [View(False)])
-    doubtful = seen.image[seen.presence * seen.attributes()[1].prod(1) < _CERTAIN].unique()
-    if not len(doubtful):
-        return seen
-    again = look(networks, images[doubtful], world, _SCRUTINY)
-    seen = seen[~torch.isin(seen.image, doubtful)] + replace(again, image=doubtful[again.image])
-    return seen[seen.image.argsort(stable=True)]
+    """One quick look. What is left in doubt is then looked at again, from several views."""
+    networks, device = networks.for_inference(), next(networks.parameters()).device
 
+    @torch.no_grad()
+    def read(start: int) -> Detections:
+        batch = images[start : start + _BATCH].to(device).float()
+        seen = _classified(networks, batch, _located(networks, batch, world), world)
+        return replace(seen, image=seen.image + start)
 
-@torch.no_grad()
-def look(networks: Networks, images: Tensor, world: World, views: Sequence[View]) -> Detections:
-    """The networks' outputs are averaged over the views."""
-    device = next(networks.parameters()).device
-    networks.eval()
-    parts = []
-    for start in range(0, len(images), _BATCH):
-        batch = images[start : start + _BATCH].to(device)
-        image, circle, presence = _find_circles(networks, batch, world.camera, views)
-        logits = []
-        for view in views:
-            crops = crop(batch, image, circle + circle[:, 2:] * circle.new_tensor(view.nudge), CROP_SIDE)
-            with mixed_precision(device):
-                logits.append(networks.classifier(crops.flip(3) if view.mirrored else crops))
-        colour, material, shape = (torch.stack(head).mean(0).cpu() for head in zip(*logits, strict=True))
-        beliefs = (
-            size_beliefs(circle.cpu(), world),
-            colour_logits(colour, world).softmax(1),
-            _among(material, MATERIALS, world.materials),
-            _among(shape, world.possible_shapes, world.words["shape"]),
-        )
-        parts.append(_without_parts(Detections(image.cpu() + start, circle.cpu(), presence.cpu(), *beliefs), world))
+    with two_lanes(device) as lanes:
+        parts = list(lanes.map(read, range(0, len(images), _BATCH)))
     return sum(parts[1:], parts[0])
+
+
+def _located(networks: Networks, images: Tensor, world: World) -> Circles:
+    pixels = halved(images)
+    output = _detector_output(networks, pixels, _PLAIN)
+    found = _peaks(output, world.camera)
+    certainty = found.presence * size_beliefs(found.circle.cpu(), world).amax(1).to(images.device)
+    if len(doubtful := found.image[certainty < _CERTAIN].unique()):
+        for view in _SCRUTINY:
+            output[doubtful] += _detector_output(networks, pixels[doubtful], view)
+        again = _peaks(output[doubtful] / (1 + len(_SCRUTINY)), world.camera)
+        found = found[~torch.isin(found.image, doubtful)] + replace(again, image=doubtful[again.image])
+    return found[found.image.argsort(stable=True)]
+
+
+def _classified(networks: Networks, images: Tensor, found: Circles, world: World) -> Detections:
+    outputs = _classifier_output(networks, images, found, _PLAIN)
+    is_doubtful = _described(found, outputs, world).attributes()[1].prod(1) < _CERTAIN
+    if is_doubtful.any():
+        views = [_classifier_output(networks, images, found[is_doubtful], view) for view in _SCRUTINY]
+        for output, *others in zip(outputs, *views, strict=True):
+            output[is_doubtful] = torch.stack([output[is_doubtful], *others]).mean(0)
+    return _without_parts(_described(found, outputs, world), world)
+
+
+def _classifier_output(networks: Networks, images: Tensor, found: Circles, view: View) -> list[Tensor]:
+    circles = found.circle + found.circle[:, 2:] * found.circle.new_tensor(view.nudge)
+    crops = crop(images, found.image, circles, CROP_SIDE)
+    with mixed_precision(images.device):
+        return [head.cpu() for head in networks.classifier(crops.flip(3) if view.mirrored else crops)]
+
+
+def _described(found: Circles, outputs: Sequence[Tensor], world: World) -> Detections:
+    (colour, material, shape), found = outputs, found.to("cpu")
+    return Detections(
+        *found.columns().values(),
+        size_beliefs(found.circle, world),
+        colour_logits(colour, world).softmax(1),
+        _among(material, MATERIALS, world.materials),
+        _among(shape, world.possible_shapes, world.words["shape"]),
+    )
 
 
 def _among(logits: Tensor, outputs: Sequence[str], known: Sequence[str]) -> Tensor:
@@ -134,20 +165,19 @@ def _detector_output(networks: Networks, pixels: Tensor, view: View) -> Tensor:
     return F.pad(output, (-across, across, -down, down), mode="replicate")
 
 
-def _find_circles(networks: Networks, images: Tensor, camera: Camera, views: Sequence[View]) -> tuple[Tensor, ...]:
-    pixels = halved(images)
-    output = torch.stack([_detector_output(networks, pixels, view) for view in views]).mean(0)
-    presence = output[:, :1].sigmoid()
-    centres = cell_centres(output.shape[-1], output.device) + CELL * output[:, 1:3]
-    radii = TYPICAL_RADIUS * output[:, 3:].clamp(-_MOST_LOG_RADIUS, _MOST_LOG_RADIUS).exp()
-    votes = 2 * torch.cat([centres, radii], dim=1)
-
-    peaks = output[:, :1] == F.max_pool2d(output[:, :1], 3, 1, 1)
-    scores, cells = (presence * peaks).flatten(1).topk(_MOST_PEAKS)
-    circles = votes.flatten(2).gather(2, cells[:, None].expand(-1, 3, -1)).transpose(1, 2)
+def _peaks(output: Tensor, camera: Camera) -> Circles:
+    logits = F.pad(output[:, 0], (1, 1, 1, 1), value=-torch.inf)
+    rows = logits[:, :-2].maximum(logits[:, 1:-1]).maximum(logits[:, 2:])
+    is_peak = output[:, 0] >= rows[..., :-2].maximum(rows[..., 1:-1]).maximum(rows[..., 2:])  # faster than pooling
+    scores = (output[:, 0].sigmoid() * is_peak).flatten(1)
+    scores, cells = scores.topk(min(_MOST_PEAKS, int((scores > _FAINTEST).sum(1).max())))
+    votes = output.flatten(2).gather(2, cells[:, None].expand(-1, output.shape[1], -1)).transpose(1, 2)
+    centres = cell_centres(output.shape[-1], output.device).flatten(1).T[cells] + CELL * votes[..., 1:3]
+    radii = TYPICAL_RADIUS * votes[..., 3:].clamp(-_MOST_LOG_RADIUS, _MOST_LOG_RADIUS).exp()
+    circles = 2 * torch.cat([centres, radii], dim=2)
     # Two objects cannot stand in one place: the weaker peak is a part of the stronger.
     clash = floor_gap(circles[:, :, None], circles[:, None], camera) < _SAME_PLACE
     kept = scores > _FAINTEST
-    for rank in range(1, int(kept.sum(1).max())):
+    for rank in range(1, kept.shape[1]):
         kept[:, rank] &= ~(clash[:, rank, :rank] & kept[:, :rank]).any(1)
-    return kept.nonzero()[:, 0], circles[kept], scores[kept]
+    return Circles(kept.nonzero()[:, 0], circles[kept], scores[kept])

@@ -21,6 +21,10 @@ class Labels(Columns):
     attributes: Tensor  # sizes and colours are numbered as the world lists them, and shapes by its `possible_shapes`
     outline: Tensor  # in radii; all zero where only the place is known
 
+    @property
+    def outlined(self) -> Tensor:
+        return self.outline[:, 0] > 0
+
 
 def floor_gap(one: Tensor, other: Tensor, camera: Camera) -> Tensor:
     """Roughly how far apart two circles' objects stand on the floor, in sums of their half-extents."""
@@ -33,11 +37,12 @@ def foot(circle: Tensor, camera: Camera) -> Tensor:
     return circle[..., 1] + camera.foreshortening[1] * circle[..., 2]
 
 
-def by_image(labels: Labels, images: int) -> Tensor:
-    """Circles as (images, most objects, 3), padded with zeros."""
+def by_image(labels: Labels, images: int, column: Tensor | None = None) -> Tensor:
+    """The circles, or another column, as (images, most objects, its width), padded with zeros."""
+    column = labels.circle if column is None else column
     order = labels.image.argsort(stable=True)
     image = labels.image[order]
     slot = torch.arange(len(image)) - torch.searchsorted(image, image)
-    circles = torch.zeros(images, int(slot.max()) + 1 if len(slot) else 1, 3)
-    circles[image, slot] = labels.circle[order]
-    return circles
+    padded = torch.zeros(images, int(slot.max()) + 1 if len(slot) else 1, column.shape[1])
+    padded[image, slot] = column[order]
+    return padded

@@ -1,8 +1,11 @@
 """The two small CNNs that perceive."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
 
 from concon_rules.scenes.clevr import COLORS, MATERIALS, SHAPES
 from concon_rules.support.devices import memory_format
@@ -17,18 +20,26 @@ _FEATURES, _FEATURE_LAYERS = 64 * (CROP_SIDE // 8) ** 2, 6
 _COLOUR_SPREAD = 40  # of CIELAB's coordinates
 
 
+class InputConvolution(nn.Conv2d):
+    """Always in float32: its filters take small differences between large values, which bfloat16 would lose."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast("cuda" if input.is_cuda else "cpu", enabled=False):
+            return super().forward(input)
+
+
 def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     # An even kernel at stride 2 keeps the output centred on the input, so mirroring an image mirrors the result.
-    convolution = nn.Conv2d(inputs, outputs, 2 + stride, stride, 1, bias=False)
+    convolution = (InputConvolution if inputs == 3 else nn.Conv2d)(inputs, outputs, 2 + stride, stride, 1, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-def _standardised(pixels: Tensor) -> Tensor:
+def standardised(pixels: Tensor) -> Tensor:
     return ((pixels - MEAN_LEVEL) / _LEVEL_SPREAD).contiguous(memory_format=memory_format(pixels.device))
 
 
 class Detector(nn.Module):
-    """A half-resolution image to, for each cell: the logit of a centre nearby, the way to it, and its log radius."""
+    """A half-resolution image to, for each cell: the logit of an object, the way to its centre, its log radius."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -40,7 +51,7 @@ class Detector(nn.Module):
             self.head.get_parameter("bias").copy_(torch.tensor([_PRIOR_LOGIT, 0, 0, 0]).repeat_interleave(4))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        fine = self.fine(_standardised(pixels))
+        fine = self.fine(standardised(pixels))
         merged = self.merge(fine + F.interpolate(self.coarse(fine), scale_factor=2))
         return F.pixel_shuffle(self.head(merged).float(), 2)
 
@@ -78,7 +89,7 @@ class Classifier(nn.Module):
         self.extension = nn.Sequential(*hidden, nn.Linear(64, 3 + 1))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        features = self.layers[:_FEATURE_LAYERS](_standardised(pixels))
+        features = self.layers[:_FEATURE_LAYERS](standardised(pixels))
         colour, material, shape = self.layers[_FEATURE_LAYERS:](features).float().split(HEADS, dim=1)
         if self.extension is None:
             return colour, material, shape
@@ -91,8 +102,16 @@ class Networks(nn.Module):
         super().__init__()
         self.detector, self.classifier = Detector(), Classifier()
 
+    def for_inference(self) -> "Networks":
+        """A copy with each batch normalisation folded into its convolution, which is faster."""
+        folded = copy.deepcopy(self).eval()
+        for layer in list(folded.modules()):
+            if isinstance(layer, nn.Sequential) and isinstance(layer[0], nn.Conv2d):
+                layer[0], layer[1] = fuse_conv_bn_eval(layer[0], layer[1]), nn.Identity()  # type: ignore[arg-type]
+        return folded
+
 
 def halved(images: Tensor) -> Tensor:
-    """Byte images, channels last, as half-resolution floats, channels first."""
-    rows = images[:, ::2].short() + images[:, 1::2]
+    """Images with their channels last, as half-resolution floats, channels first."""
+    rows = images[:, ::2].float() + images[:, 1::2]
     return (rows[:, :, ::2] + rows[:, :, 1::2]).permute(0, 3, 1, 2) / 4

@@ -92,3 +92,7 @@ class Pictures:
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    def unpadded(self, at: int) -> np.ndarray:
+        (left, top), (width, height) = self.frames[at].corner, self.frames[at].size
+        return self.pixels[at, top : top + height, left : left + width]

@@ -7,7 +7,7 @@ from PIL import Image
 
 from concon_rules.perception.world import World
 from concon_rules.scenes.labels import Label
-from concon_rules.scenes.percepts import Percept
+from concon_rules.scenes.percepts import Agreement, Percept
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
 
@@ -27,6 +27,7 @@ class Trained(NamedTuple):
     steps: int
     percepts: list[Percept]  # of the training images
     exemplars: int = 0  # the images of which it now keeps something
+    agreement: Agreement | None = None
 
 
 class Perception(Protocol):

@@ -55,18 +55,22 @@ def core_concepts(world: World) -> Taught:
     return Taught(frozenset(range(1 if world.is_flat else len(MATERIALS))), frozenset(range(len(SHAPES))))
 
 
-class Plan(Enum):
-    TRAIN = auto()
-    REHEARSE = auto()  # train, with the kept cut-outs for what the task lacks
-    EXTEND = auto()  # train the classifier's extension, and leave the rest of it as it is
-    SKIP = auto()
+class Scope(Enum):
+    """What is trained."""
+
+    NEW = auto()  # both networks, from their random weights
+    BOTH = auto()
+    EXTENSION_AND_DETECTOR = auto()
+    EXTENSION = auto()  # the rest of the classifier stays, and so names the known shapes and materials as before
+    NOTHING = auto()
 
 
-def plan_for(known: Taught, shown: Taught, world: World, needs_training: bool) -> Plan:
-    """`needs_training`: the extension is new, or the detector has not been trained on some size."""
-    if known <= shown:
-        return Plan.TRAIN
+def scope_for(known: Taught, shown: Taught, kept: Taught, world: World, has_new_size: bool) -> Scope:
+    """What may be trained on a task that shows `shown`, with cut-outs of `kept` at hand."""
     core = core_concepts(world)
-    if not Taught(shown.materials & core.materials, shown.shapes & core.shapes) <= known:
-        return Plan.REHEARSE
-    return Plan.EXTEND if needs_training or not shown <= known else Plan.SKIP
+    is_new_to_core = not Taught(shown.materials & core.materials, shown.shapes & core.shapes) <= known
+    if known <= shown | kept or is_new_to_core:
+        return Scope.BOTH
+    if has_new_size or not shown.shapes <= known.shapes:
+        return Scope.EXTENSION_AND_DETECTOR
+    return Scope.NOTHING if world.is_preset else Scope.EXTENSION

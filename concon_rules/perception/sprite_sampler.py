@@ -12,17 +12,18 @@ from concon_rules.perception.labels import COLOR, MATERIAL, METAL, SHAPE
 from concon_rules.perception.palette import training_albedos
 from concon_rules.perception.randomness import Rng
 from concon_rules.perception.shapes import SOLIDS
-from concon_rules.perception.sprites import PIXELS_A_RADIUS, SPRITE_SIDE, Sprites, pixel_grid
+from concon_rules.perception.sprites import PIXELS_A_RADIUS, SPRITE_SIDE, Sprites, matte, outline_depth, pixel_grid
 from concon_rules.perception.world import World
 
 _SPHERE = SOLIDS.index("sphere")
-_MATTE_MARGIN, _TINT_MARGIN, _DETAIL_MARGIN = 0.4, 1.75, 0.5  # how far each reaches past the outline, or stays inside
+_TINT_MARGIN, _DETAIL_MARGIN = 1.75, 0.5  # how far each reaches past the outline, or stays inside
 _MOST_TINT = 1.1  # of the pixel's light. Compression blurs colour more than brightness
 _STROKE_CONTRAST = 0.35  # a pixel this far from any blend belongs to a drawn line, which keeps its colour
 _DARKEST = 0.005  # keeps the log of black finite
 # A kind of n sprites is drawn in proportion to n * weight * (n + prior) ** -power.
 _OUTLINED_PRIOR, _OUTLINED_POWER = 4.0, 0.85
 _PSEUDO_WEIGHT, _PSEUDO_PRIOR, _PSEUDO_POWER = 0.25, 30.0, 0.7
+_SPHERE_WEIGHT = 0.5  # it looks the same from every side, and so is soon learned
 _TOP_FACE, _TOP_CURVE, _TOP_SHARPNESS = -0.4, 0.3, 8  # where a solid's upper face begins, in radii
 _REFLECTION_HEIGHT, _REFLECTION_SHARPNESS = 0.7, 3
 
@@ -36,20 +37,24 @@ class SpriteSampler:
         self._albedos = torch.from_numpy(training_albedos(world)).to(rng.device)
         self._gamma = 1 if world.is_flat else GAMMA  # drawing programs blend edges without it
         self._linear = (self.sprites.pixels / 255) ** self._gamma
-        outlined, depth = self.sprites.outlined, self.sprites.depth()[:, None]
+        outlined, depth = self.sprites.outlined, outline_depth(self.sprites.outline)[:, None]
         tint = self._coverage(depth) if world.is_flat else self._lit_tint()
         self._tint = tint * (depth / 2 + _TINT_MARGIN).clamp(0, 1)
-        self._alpha = (depth + _MATTE_MARGIN).clamp(0, 1)
+        self._alpha = matte(depth)
 
         brightness = (self._linear.mean(1, keepdim=True) + _DARKEST).log()
         inside = (depth - _DETAIL_MARGIN).clamp(0, 1)
         local = F.avg_pool2d(brightness * inside, 3, 1, 1) / F.avg_pool2d(inside, 3, 1, 1).clamp(min=1e-3)
         self._detail = (brightness - local) * inside
+        lower = inside * (pixel_grid(SPRITE_SIDE, rng.device)[..., 1] > 0)
+        side = (brightness * lower).sum((2, 3), keepdim=True) / lower.sum((2, 3), keepdim=True).clamp(min=1e-3)
+        self._darkness = (side - local).clamp(min=0) * inside  # beside the lower half, and without the thin lines
 
         kinds = 2 * self.sprites.kinds() + outlined
         alike = kinds.bincount()[kinds]
         pseudo_labelled = _PSEUDO_WEIGHT * (alike + _PSEUDO_PRIOR) ** -_PSEUDO_POWER
         self._weights = torch.where(outlined, (alike + _OUTLINED_PRIOR) ** -_OUTLINED_POWER, pseudo_labelled)
+        self._weights[self.sprites.attributes[:, SHAPE] == _SPHERE] *= _SPHERE_WEIGHT
 
     def _lit_tint(self) -> Tensor:
         colour = self.sprites.attributes[:, COLOR]
@@ -89,7 +94,7 @@ class SpriteSampler:
         attributes[:, COLOR] = colour
         linear *= (self._detail[rows] * rng.uniform(ranges.sharpening, count, 1, 1, 1).clamp(min=0)).exp()
         has_mirrors = outlined[rows] & (attributes[:, MATERIAL] == METAL) & (attributes[:, SHAPE] != _SPHERE)
-        linear[has_mirrors] *= self._reflections(self._alpha[rows[has_mirrors]])
+        linear[has_mirrors] *= self._reflections(rows[has_mirrors])
         pixels = linear.clamp_(1e-5, 1).log_().mul_(1 / self._gamma).exp_().mul_(255)
         return torch.cat([pixels, self._alpha[rows]], dim=1), attributes
 
@@ -102,9 +107,9 @@ class SpriteSampler:
         random = len(own) + rng.integers(len(self._albedos) - len(own), count)
         return torch.where(rng.bernoulli(self.ranges.random_colour_share, count), random, colours)
 
-    def _reflections(self, alpha: Tensor) -> Tensor:
-        """Gains for a lamp that is mirrored in the top, and a neighbour in the side."""
-        rng, ranges, count = self.rng, self.ranges, len(alpha)
+    def _reflections(self, rows: Tensor) -> Tensor:
+        """Gains for a lamp or the backdrop that is mirrored in the top, and a neighbour in the side."""
+        rng, ranges, count = self.rng, self.ranges, len(rows)
         x, y = (pixel_grid(SPRITE_SIDE, rng.device) / PIXELS_A_RADIUS).unbind(-1)
 
         def each(limits: Range = (0, 1)) -> Tensor:
@@ -119,4 +124,7 @@ class SpriteSampler:
         down = (y - each(ranges.reflection_y)).abs() / _REFLECTION_HEIGHT
         patch = (_REFLECTION_SHARPNESS - _REFLECTION_SHARPNESS * across.maximum(down)).clamp(0, 1)
         neighbour = self._albedos[rng.integers(len(self._albedos), count)][:, :, None, None]
-        return 1 + alpha * (lamp + patch * (neighbour - 1) * (each() < ranges.reflection_share))
+        backdrop = (self._darkness[rows] * each(ranges.backdrop_lightening) * (each() < ranges.backdrop_share)).exp()
+        return backdrop * (
+            1 + self._alpha[rows] * (lamp + patch * (neighbour - 1) * (each() < ranges.reflection_share))
+        )

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from concon_rules.perception.labels import MATERIAL, SHAPE, SIZE, UNKNOWN, Labels
+from concon_rules.perception.networks import halved
 from concon_rules.perception.outlines import DIRECTIONS
 from concon_rules.perception.shapes import SOLIDS
 from concon_rules.scenes.clevr import MATERIALS
@@ -15,6 +16,8 @@ from concon_rules.support.columns import Columns
 SPRITE_SIDE = 40
 PIXELS_A_RADIUS = 8
 _KINDS_A_SIZE = (len(MATERIALS) + 1) * len(SOLIDS)
+_MATTE_MARGIN = 0.4  # pixels by which it reaches past the outline
+_IMAGES_AT_ONCE = 16
 _SOFTEN_ABOVE = 12.0  # radius past which sampling would skip pixels
 
 
@@ -38,12 +41,6 @@ class Sprites(Columns):
     def outlined(self) -> Tensor:
         return self.outline[:, 0] > 0
 
-    def depth(self) -> Tensor:
-        """How far inside its outline each pixel lies, in sprite pixels; negative outside."""
-        reach = pixel_grid(SPRITE_SIDE, self.outline.device) @ torch.from_numpy(DIRECTIONS).to(self.outline.device).T
-        parts = [(part[:, None, None] * PIXELS_A_RADIUS - reach).amin(-1) for part in self.outline.split(64)]
-        return torch.cat(parts)
-
     def evenly(self, most: int, generator: torch.Generator) -> "Sprites":
         """Some outlined sprites, spread over material and shape. Size and colour can be changed."""
         rows = torch.randperm(len(self), generator=generator)
@@ -58,6 +55,17 @@ class Sprites(Columns):
         return size.clamp(min=0) * _KINDS_A_SIZE + (material + 1) * len(SOLIDS) + shape.clamp(min=0)
 
 
+def outline_depth(outlines: Tensor) -> Tensor:
+    """How far inside each outline a sprite's pixels lie, in those pixels; negative outside."""
+    reach = torch.from_numpy(DIRECTIONS).to(outlines.device) @ pixel_grid(SPRITE_SIDE, outlines.device).view(-1, 2).T
+    parts = [(part[..., None] * PIXELS_A_RADIUS - reach).amin(1) for part in outlines.split(16)]
+    return torch.cat(parts).view(-1, SPRITE_SIDE, SPRITE_SIDE)
+
+
+def matte(depth: Tensor) -> Tensor:
+    return (depth + _MATTE_MARGIN).clamp(0, 1)
+
+
 def pixel_grid(side: int, device: torch.device) -> Tensor:
     """(side, side, 2): each pixel's x and y from the middle of a square."""
     steps = torch.arange(side, device=device) - (side - 1) / 2
@@ -65,31 +73,29 @@ def pixel_grid(side: int, device: torch.device) -> Tensor:
 
 
 def crop(images: Tensor, image: Tensor, circle: Tensor, side: int) -> Tensor:
-    """Squares around circles at PIXELS_A_RADIUS, as floats from 0 to 255. `images` are bytes, channels last."""
-    if not len(image):
-        return torch.zeros(0, 3, side, side, device=images.device)
+    """Squares around circles at PIXELS_A_RADIUS, as floats from 0 to 255. `images` have their channels last."""
     crops = torch.empty(len(image), 3, side, side, device=images.device)
-    for oversampling, rows in ((1, circle[:, 2] <= _SOFTEN_ABOVE), (2, circle[:, 2] > _SOFTEN_ABOVE)):
-        for part in rows.nonzero()[:, 0].split(64) if rows.any() else ():
-            step = circle[part, 2:] / PIXELS_A_RADIUS / oversampling
-            offsets = (torch.arange(side * oversampling, device=images.device) - (side * oversampling - 1) / 2) * step
-            sampled = _bilinear(images, image[part], circle[part, :1] + offsets, circle[part, 1:2] + offsets)
-            crops[part] = F.avg_pool2d(sampled, oversampling)
+    for start in range(0, len(images), _IMAGES_AT_ONCE):
+        is_here = (start <= image) & (image < start + _IMAGES_AT_ONCE)
+        part = images[start : start + _IMAGES_AT_ONCE].float()
+        for oversampling, is_sized in ((1, circle[:, 2] <= _SOFTEN_ABOVE), (2, circle[:, 2] > _SOFTEN_ABOVE)):
+            if len(rows := (is_here & is_sized).nonzero()[:, 0]):
+                sampled = _bilinear(part, image[rows] - start, circle[rows], side, oversampling)
+                crops[rows] = sampled if oversampling == 1 else halved(sampled.permute(0, 2, 3, 1))
     return crops
 
 
-def _bilinear(images: Tensor, image: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """Sample on a grid of columns `x` and rows `y`. Only the rows needed leave the byte images."""
-
-    def neighbours(at: Tensor, size: int) -> tuple[Tensor, Tensor]:
-        at = (at - 0.5).clamp(0, size - 1.001)
-        return at.long(), at.frac()
-
-    (left, across), (top, down) = neighbours(x, images.shape[2]), neighbours(y, images.shape[1])
-    span = int((left[:, -1] - left[:, 0]).max()) + 2
-    start = left[:, 0].clamp(max=images.shape[2] - span)
-    strips = images.unfold(2, span, 1)  # (image, row, start, channel, column)
-    upper, lower = (strips[image[:, None], top + below, start[:, None]].float() for below in (0, 1))
-    rows = torch.lerp(upper, lower, down[:, :, None, None])
-    column = (left - start[:, None])[:, None, None].expand(-1, rows.shape[1], 3, -1)
-    return torch.lerp(rows.gather(3, column), rows.gather(3, column + 1), across[:, None, None]).transpose(1, 2)
+def _bilinear(images: Tensor, image: Tensor, circle: Tensor, side: int, oversampling: int) -> Tensor:
+    """The images are sampled as one tall one, which saves copying each for every object in it."""
+    count, height, width, _ = images.shape
+    steps = (torch.arange(side * oversampling, device=images.device) + 0.5) / oversampling - side / 2
+    offsets = steps * circle[:, 2:] / PIXELS_A_RADIUS
+    x = (circle[:, :1] + offsets).clamp(0.5, width - 0.5) / width
+    y = ((circle[:, 1:2] + offsets).clamp(0.5, height - 0.5) / height + image[:, None]) / count
+    grid = torch.stack(torch.broadcast_tensors(2 * x[:, None] - 1, 2 * y[:, :, None] - 1), dim=-1)
+    tall = images.flatten(0, 1).permute(2, 0, 1)[None]
+    return (
+        F.grid_sample(tall, grid.flatten(0, 1)[None], align_corners=False)[0]
+        .unflatten(1, (len(image), -1))
+        .swapaxes(0, 1)
+    )

@@ -1,7 +1,11 @@
-"""Teach the networks one task: first from geometry's labels, then also from their own confident pseudo-labels."""
+"""Teach the networks one task, in rounds, until they read it.
+
+The first round has geometry's labels. Later ones also have the networks' own confident pseudo-labels.
+"""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import repeat
 from typing import NamedTuple
 
@@ -9,24 +13,35 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from concon_rules.perception.classifier_batches import classifier_losses
-from concon_rules.perception.detector_batches import Backgrounds, detector_losses
-from concon_rules.perception.inference import BOTH_WAYS, look
+from concon_rules.perception.backgrounds import Backgrounds
+from concon_rules.perception.classifier_batches import classifier_losses, crop_batch
+from concon_rules.perception.detector_batches import detector_losses
+from concon_rules.perception.examination import Reading
+from concon_rules.perception.inference import Detections, detect
 from concon_rules.perception.labels import MATERIAL, UNKNOWN, Labels, by_image, floor_gap
 from concon_rules.perception.networks import Networks
+from concon_rules.perception.optimisation import Optimiser, whitened
 from concon_rules.perception.outlines import DIRECTIONS
 from concon_rules.perception.randomness import Rng
+from concon_rules.perception.rehearsal import Scope
 from concon_rules.perception.sprite_sampler import SpriteSampler
 from concon_rules.perception.sprites import Sprites
 from concon_rules.perception.world import World
 from concon_rules.support.devices import two_lanes
 from concon_rules.support.progress import track
 
-_FIRST_ROUND = 0.55  # of the steps come before the networks label anything themselves
-_RATE, _BETAS, _WEIGHT_DECAY = 5e-3, (0.9, 0.99), 0.05
-_WARM_UP_STEPS, _MOST_GRADIENT = 25, 2.0
-_CLASSIFIER_STEPS = 1.5  # for each of the detector's
+_ROUNDS = (1, 1, 2, 4)  # their lengths, in first rounds
+_STEPS_AN_OBJECT, _FIRST_ROUND_STEPS = 0.4, (100, 400)  # of the classifier. Few objects are learned in few steps
+_DETECTOR_STEPS = 1.25  # for each of the classifier's, so that both take about as long
+_LATER_PEAK = 0.7  # of the learning rate, once the networks have learned something
 _STEPS_A_STRETCH = 24  # the two networks wait for one another, and for Ctrl-C, only between stretches
+
+_HELD_OUT_EVERY = 10  # images
+_TOLERATED_DOUBT = 0.15  # up to which no training begins
+# Training ends at so many uncertain detections, within these shares: a small task has few hard objects to learn from.
+_FEW_UNCERTAIN, _LITTLE_DOUBT = 55, (0.02, 0.08)
+_PROGRESS = 0.95  # a round that leaves more of the doubt than this is the last
+
 _SURE_OF_OBJECT, _SURE_OF_ATTRIBUTE = 0.8, 0.9
 _ANOTHER_PLACE = 0.7  # in sums of half-extents
 
@@ -39,73 +54,97 @@ class TrainingSet(NamedTuple):
     is_complete: bool  # the labels already name every object
 
 
-class _Schedule:
-    """One network's optimiser, with a warm-up and a cosine decay across both rounds."""
-
-    def __init__(self, network: nn.Module, steps: int) -> None:
-        self.network, self.steps, self.done = network, steps, 0
-        self.optimiser = torch.optim.AdamW(network.parameters(), _RATE, _BETAS, weight_decay=_WEIGHT_DECAY, fused=True)
-
-    def run_until(self, share: float, losses: Iterator[Tensor]) -> None:
-        self.network.train()
-        steps = range(self.done, round(share * self.steps))
-        for step in steps:
-            rate = min(1, (step + 1) / _WARM_UP_STEPS) * (1 + math.cos(math.pi * step / self.steps)) / 2
-            self.optimiser.param_groups[0]["lr"] = _RATE * rate
-            self.optimiser.zero_grad()
-            next(losses).backward()
-            nn.utils.clip_grad_norm_(self.network.parameters(), _MOST_GRADIENT)
-            self.optimiser.step()
-        self.done = steps.stop
+def read(networks: Networks, data: TrainingSet, held_out: Tensor | None = None) -> Reading:
+    """`held_out` tells for each image whether the networks were kept from it. By default they were from all."""
+    labels = data.labels[data.labels.outlined]
+    labels = labels if held_out is None else labels[held_out[labels.image]]
+    return Reading.of(detect(networks, data.images, data.world), labels)
 
 
-def train(networks: Networks, data: TrainingSet, rehearsed: Sprites, steps: int) -> None:
+def needs_training(reading: Reading) -> bool:
+    return not reading.agrees or reading.doubt > _TOLERATED_DOUBT
+
+
+def train(
+    networks: Networks, data: TrainingSet, rehearsed: Sprites, scope: Scope, effort: float
+) -> tuple[int, Reading]:
+    """Returns the classifier's steps, and how the networks then read the task."""
+    held_out, labels, done, doubt = _held_out_images(data), data.labels, 0, math.inf
     device = next(networks.parameters()).device
-    schedules = _Schedule(networks.detector, steps), _Schedule(networks.classifier, int(_CLASSIFIER_STEPS * steps))
     rngs = Rng(data.seed, device), Rng(data.seed + 1, device)  # one each, so that timing cannot change the result
-
-    def run_round(labels: Labels, start: float, end: float, name: str) -> None:
-        sampler = SpriteSampler(Sprites.cut_from(data.images, labels) + rehearsed, data.world, rngs[0])
-        losses = (
-            detector_losses(networks.detector, Backgrounds(data.images, labels, device), sampler),
-            classifier_losses(networks.classifier, sampler.with_rng(rngs[1])),
-        )
-        with two_lanes(device) as lanes:
-            for share in _stretches(start, end, steps, name):
-                list(lanes.map(_Schedule.run_until, schedules, repeat(share), losses))
-
-    run_round(data.labels, 0, _FIRST_ROUND, "training, round 1 of 2")
-    labels = data.labels if data.is_complete else data.labels + _pseudo_labels(networks, data)
-    run_round(labels, _FIRST_ROUND, 1, "training, round 2 of 2")
+    for number, steps in enumerate(round_lengths(len(labels), effort), start=1):
+        lesson = data._replace(labels=labels[~held_out[labels.image]])
+        backgrounds = Backgrounds(data.images, lesson.labels, ~held_out, device)
+        sampler = SpriteSampler(Sprites.cut_from(data.images, lesson.labels) + rehearsed, data.world, rngs[0])
+        _run_round(networks, backgrounds, (sampler, sampler.with_rng(rngs[1])), scope, steps, number)
+        reading, done = read(networks, data, held_out), done + steps
+        # New networks go on to their pseudo-labels in any case: geometry labels no gray and no hidden object.
+        if scope is not Scope.NEW and _is_finished(reading, doubt):
+            break
+        scope, doubt = Scope.BOTH if scope is Scope.NEW else scope, reading.doubt
+        labels = data.labels if data.is_complete else data.labels + _pseudo_labels(reading.seen, data)
+    return done, reading
 
 
-def train_extension(networks: Networks, data: TrainingSet, steps: int, with_detector: bool) -> None:
-    """The rest of the classifier stays as it is, so it names the known shapes and materials as before."""
-    classifier, device = networks.classifier, next(networks.parameters()).device
-    assert classifier.extension
-    sampler = SpriteSampler(Sprites.cut_from(data.images, data.labels), data.world, Rng(data.seed, device))
-    parts = [(_Schedule(classifier.extension, int(_CLASSIFIER_STEPS * steps)), classifier_losses(classifier, sampler))]
-    if with_detector:
-        losses = detector_losses(networks.detector, Backgrounds(data.images, data.labels, device), sampler)
-        parts.append((_Schedule(networks.detector, steps), losses))
-    classifier.layers.eval().requires_grad_(False)
-    try:
-        for share in _stretches(0, 1, steps, "training"):
-            for schedule, losses in parts:
-                schedule.run_until(share, losses)
-    finally:
-        classifier.layers.requires_grad_(True)
+def _is_finished(reading: Reading, earlier_doubt: float) -> bool:
+    wanted = np.clip(_FEW_UNCERTAIN / max(1, int(reading.seen.is_there.sum())), *_LITTLE_DOUBT)
+    return reading.agrees and not wanted < reading.doubt < _PROGRESS * earlier_doubt
 
 
-def _stretches(start: float, end: float, steps: int, name: str) -> Iterable[float]:
-    """The share of all steps that is done after each."""
-    shares = np.linspace(start, end, math.ceil((end - start) * steps / _STEPS_A_STRETCH) + 1)[1:].tolist()
-    return track(shares, name, len(shares))
+def round_lengths(objects: int, effort: float) -> Iterator[int]:
+    """In the classifier's steps. Effort multiplies their sum, and shortens the first two only if it must."""
+    first = float(np.clip(_STEPS_AN_OBJECT * objects, *_FIRST_ROUND_STEPS))
+    left = max(2, round(effort * sum(_ROUNDS) * first))
+    first = min(first, left / 2)
+    lengths = iter(_ROUNDS)
+    while left:
+        steps = round(first * next(lengths, _ROUNDS[-1]))
+        steps = left if left - steps < first / 2 else steps  # a very short round would undo more than it teaches
+        left -= steps
+        yield steps
 
 
-def _pseudo_labels(networks: Networks, data: TrainingSet) -> Labels:
+def _held_out_images(data: TrainingSet) -> Tensor:
+    held_out = torch.arange(1, len(data.images) + 1) % _HELD_OUT_EVERY == 0
+    leaves_objects = (data.labels.outlined & ~held_out[data.labels.image]).any()
+    return held_out & leaves_objects
+
+
+def _run_round(
+    networks: Networks,
+    backgrounds: Backgrounds,
+    samplers: tuple[SpriteSampler, SpriteSampler],
+    scope: Scope,
+    steps: int,
+    number: int,
+) -> None:
+    detector, classifier = networks.detector, networks.classifier
+    is_new, optimisers, losses = scope is Scope.NEW, [], []
+    peak = 1 if is_new else _LATER_PEAK
+    with ExitStack() as stack:
+        if scope is not Scope.EXTENSION:
+            optimisers.append(Optimiser(detector, round(_DETECTOR_STEPS * steps), peak))
+            losses.append(detector_losses(detector, backgrounds, samplers[0]))
+        trained: nn.Module = classifier
+        if scope in (Scope.NEW, Scope.BOTH):
+            stack.enter_context(whitened(classifier, crop_batch(samplers[1])[0], is_new))
+        else:
+            assert classifier.extension
+            trained = classifier.extension
+            classifier.layers.eval().requires_grad_(False)
+            stack.callback(classifier.layers.requires_grad_, True)
+        optimisers.append(Optimiser(trained, steps, peak))
+        losses.append(classifier_losses(classifier, samplers[1]))
+
+        shares = np.linspace(0, 1, math.ceil(steps / _STEPS_A_STRETCH) + 1)[1:].tolist()
+        lanes = stack.enter_context(two_lanes(samplers[0].rng.device))
+        for share in track(shares, f"training, round {number}", len(shares)):
+            list(lanes.map(Optimiser.run_until, optimisers, repeat(share), losses))
+
+
+def _pseudo_labels(seen: Detections, data: TrainingSet) -> Labels:
     """Confident detections that geometry passed over: the real gray, touching and half-hidden objects."""
-    seen, taught = look(networks, data.images, data.world, BOTH_WAYS), data.labels
+    taught = data.labels
     gaps = floor_gap(seen.circle[:, None], by_image(taught, len(data.images))[seen.image], data.world.camera)
     seen = seen[(seen.presence > _SURE_OF_OBJECT) & (gaps > _ANOTHER_PLACE).all(1)]
     guesses, confidence = seen.attributes()

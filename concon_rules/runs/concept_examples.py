@@ -8,10 +8,10 @@ from concon_rules.datasets.images import read_image
 from concon_rules.perception.drawing import close_ups
 from concon_rules.perception.world import World
 from concon_rules.runs.predictions import Case
+from concon_rules.scenes.percepts import CONFIDENT
 
 _EXAMPLES = 5
 _IMAGES_SEARCHED = 200
-_CONFIDENT = 0.9
 
 
 def concept_key(attribute: str, position: int) -> str:
@@ -23,10 +23,7 @@ def concept_strips(cases: Sequence[Case], world: World) -> dict[str, Image.Image
     """For the concepts that these cases show. The examples are confident ones, and otherwise not picked."""
     cases = cases[:: len(cases) // _IMAGES_SEARCHED + 1]
     confident = [
-        (case.image, seen)
-        for case in cases
-        for seen in case.percept.seen
-        if case.image and seen.confidence > _CONFIDENT
+        (case.image, seen) for case in cases for seen in case.percept.seen if case.image and seen.confidence > CONFIDENT
     ]
     strips = {}
     for attribute, values in world.words.items():

@@ -11,6 +11,7 @@ from concon_rules.datasets.ids import check_ids, warn_of_gaps
 from concon_rules.datasets.layout import SAMPLE
 from concon_rules.induction.language import Language, as_language
 from concon_rules.perception.custom import Adapter, Perceiver
+from concon_rules.runs.doubts import prevailing_mismatch
 from concon_rules.runs.inputs import Checked, as_path, is_held, open_dataset
 from concon_rules.runs.overlap import warn_of_overlap
 from concon_rules.runs.pipeline import Pipeline
@@ -171,6 +172,6 @@ def _finish(pipeline: Pipeline, dataset: Dataset) -> None:
         # The saved scores are all of one rule, which a correction may since have replaced.
         if unconfounded.labels and last.scored_rule in (None, str(pipeline.classifier)):
             last = replace(last, unconfounded=Score.of(unconfounded.labels, labels, pipeline.classifier.classes))
-        doubt = None if unconfounded.symbolic else Quality.of(percepts).doubt
+        doubt = None if unconfounded.symbolic else Quality.of(percepts).doubt or prevailing_mismatch(percepts)
         pipeline.replace_last_record(replace(last, unconfounded_doubt=doubt))
     pipeline.write_metrics()

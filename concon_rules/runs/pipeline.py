@@ -15,9 +15,9 @@ from concon_rules.datasets.sources import Entry
 from concon_rules.induction.deciding import Classifier
 from concon_rules.induction.learner import RuleLearner, classifier_of, widen_vocabulary
 from concon_rules.perception.custom import Adapter
-from concon_rules.perception.protocol import Perception, Training
+from concon_rules.perception.protocol import Perception, Trained, Training
 from concon_rules.perception.world import World
-from concon_rules.runs.doubts import diagnosis
+from concon_rules.runs.doubts import diagnosis, prevailing_mismatch, warn_of_mismatches, with_mismatches
 from concon_rules.runs.evidence import keep_evidence
 from concon_rules.runs.inputs import Checked, read_listed
 from concon_rules.runs.metrics import summarise
@@ -61,6 +61,7 @@ class Pipeline:
     def adopt(self, model: Model) -> None:
         self.model, settings = model, model.settings
         self._loaded_perceiver: Perception | None = None
+        self._held_out_percepts: dict[tuple, list[Percept]] = {}  # by the images' checksums, until training
         self._trained_on = [task.quality for task in model.tasks if task.quality]  # and then the task being learned
         if model.parts:
             self.learner = self._saved_learner()
@@ -89,19 +90,30 @@ class Pipeline:
     def percepts(self, examples: Examples) -> list[Percept]:
         if examples.symbolic:
             return list(map(Percept.certain, read_listed(examples, self.learner.vocabulary_)))
-        percepts = self._perceived(examples.files)
-        self._warn_of_doubt(examples, Quality.of(percepts))
-        return percepts
+        return self._judged(examples, self._perceived(examples.files))
 
     def _perceived(self, files: Sequence[Entry]) -> list[Percept]:
         perceiver, batches = self._perceiver, in_batches(files, "perceiving")
         return [percept for batch in batches for percept in perceiver.perceive(LazyImages(batch))]
 
-    def _warn_of_doubt(self, examples: Examples, quality: Quality) -> None:
-        if quality.doubt:
+    def _judged(self, examples: Examples, percepts: list[Percept]) -> list[Percept]:
+        """Marks the images that are unlike the run's world, and warns of those and of a folder that was read badly."""
+        percepts, quality = with_mismatches(percepts, self._trained_on), Quality.of(percepts)
+        warn_of_mismatches(examples, percepts)
+        if quality.doubt and not prevailing_mismatch(percepts):
             origin = self._world.origin if self._world else None
             cause, remedy = diagnosis(quality, self._trained_on, self.model.settings.effort, origin)
             warn(f"Distrust the result for {examples.folder}: {cause} ({quality.doubt}). {remedy}")
+        return percepts
+
+    def _held_out(self, group: Checked, is_last_task: bool) -> list[Percept]:
+        """Until the last task, a test set may show concepts that are yet to come, and so is not judged."""
+        if group.examples.symbolic:
+            return self.percepts(group.examples)
+        if (checksums := tuple(group.digests)) not in self._held_out_percepts:
+            self._held_out_percepts[checksums] = self._perceived(group.examples.files)
+        percepts = self._held_out_percepts[checksums]
+        return self._judged(group.examples, percepts) if is_last_task else percepts
 
     def expect(self, tasks: Sequence[Checked]) -> None:
         """Until these are learned, the run is unfinished."""
@@ -121,29 +133,30 @@ class Pipeline:
         try:
             if task.examples.symbolic:
                 self.learner.partial_fit(task.scenes, task.labels)
-                steps, percepts = 0, self.percepts(task.examples)
+                trained = Trained(0, self.percepts(task.examples))
             else:
-                steps, percepts = self._train_perceiver(task)
+                trained = self._train_perceiver(task)
                 parts |= self._perceiver.dump()
-                scenes = [percept.scene for percept in percepts]
+                scenes = [percept.scene for percept in trained.percepts]
                 if task.scenes:
                     annotated = read_scenes(task.scenes, self._perceiver.vocabulary)
                     scenes = [given._replace(bounds=seen.bounds) for given, seen in zip(annotated, scenes, strict=True)]
                 self.learner.partial_fit(scenes, task.labels)
             parts["learner"] = self.learner.to_json().encode()
 
-            measured = self._measure(task, percepts, held_out)
+            pending = {key: name for key, name in self.model.pending.items() if key != task.fingerprint}
+            measured = self._measure(task, trained.percepts, held_out, is_last_task=not pending)
             record = TaskRecord(
                 name=self._unused_name(task.examples.name),
                 fingerprint=task.fingerprint,
                 seconds=round(time.perf_counter() - started, 1),
-                training_steps=steps,
+                training_steps=trained.steps,
+                agreement=trained.agreement,
                 split=split,
                 environment=environment("cpu" if task.examples.symbolic else self._perceiver.device_name),
                 overlap=overlap_of(task, list(held_out.values()), unconfounded),
                 **measured,
             )
-            pending = {key: name for key, name in self.model.pending.items() if key != task.fingerprint}
             perceived_by = self._world, self._custom.name if self._custom else self.model.perceiver
             model = Model(self.model.settings, (*self.model.tasks, record), parts, pending, 0, *perceived_by)
             save_model(self.path, model)
@@ -204,8 +217,8 @@ class Pipeline:
             self._loaded_perceiver = perceiver
         return self._loaded_perceiver
 
-    def _train_perceiver(self, task: Checked) -> tuple[int, list[Percept]]:
-        """The steps taken, and the percept of every image."""
+    def _train_perceiver(self, task: Checked) -> Trained:
+        """With the percept of every image."""
         perceiver, settings, files = self._perceiver, self.model.settings, task.examples.files
         chosen = np.linspace(0, len(files) - 1, min(len(files), perceiver.most_images)).round().astype(int).tolist()
         rest = sorted(set(range(len(files))) - set(chosen))
@@ -214,25 +227,28 @@ class Pipeline:
         labels = [task.labels[at] for at in chosen]
         training = Training(len(self.model.tasks), settings.effort, settings.buffer_size, scenes, choice, labels)
         try:
-            steps, seen, cutouts = perceiver.partial_fit(LazyImages([files[at] for at in chosen]), training)
+            trained = perceiver.partial_fit(LazyImages([files[at] for at in chosen]), training)
         except ConconError as error:
             raise ConconError(f"{task.examples.folder}: {error}") from error
-        self.learner.buffer_size = settings.buffer_size - cutouts
+        if trained.steps or self._custom or perceiver.world != self.model.world:
+            self._held_out_percepts.clear()
+        self.learner.buffer_size = settings.buffer_size - trained.exemplars
         if perceiver.world:
             widen_vocabulary(self.learner, perceiver.vocabulary, perceiver.world.first_words)
-        by_position = dict(zip(chosen + rest, seen + self._perceived([files[at] for at in rest]), strict=True))
+        seen = trained.percepts + self._perceived([files[at] for at in rest])
+        by_position = dict(zip(chosen + rest, seen, strict=True))
         percepts = [by_position[at] for at in range(len(files))]
         self._trained_on.append(Quality.of(percepts))
-        self._warn_of_doubt(task.examples, self._trained_on[-1])
-        return steps, percepts
+        return trained._replace(percepts=self._judged(task.examples, percepts))
 
-    def _measure(self, task: Checked, percepts: list[Percept], held_out: Mapping[str, Checked]) -> dict[str, Any]:
+    def _measure(
+        self, task: Checked, percepts: list[Percept], held_out: Mapping[str, Checked], is_last_task: bool
+    ) -> dict[str, Any]:
         """The measured fields of a task's record. Keeps the pictures for people on the way."""
         classifier, symbolic, vocabulary = self.classifier, task.examples.symbolic, self.learner.vocabulary_
         trained = cases_of(classifier, task.examples, percepts)
-        # Test images are decoded anew after each task: keeping the real data's would take 680 MB.
         tested = {
-            name: cases_of(classifier, group.examples, self.percepts(group.examples))
+            name: cases_of(classifier, group.examples, self._held_out(group, is_last_task))
             for name, group in held_out.items()
         }
         cases = [case for group in tested.values() for case in group]

@@ -18,7 +18,6 @@ from concon_rules.logic.stating import rules_by_class
 from concon_rules.runs.records import Score
 from concon_rules.scenes.labels import Label, class_name
 from concon_rules.scenes.percepts import Percept
-from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import some_of
 from concon_rules.support.files import read_bytes, write_csv
@@ -34,6 +33,7 @@ class Prediction:
     reason: str
     witnesses: tuple[int, ...]  # positions of the objects that decide the rule
     verdict: str  # the class, and how sure, in words
+    warning: str | None = None  # how the image is unlike the run's world, such as "grayscale"
 
 
 def with_user_rules(classifier: Classifier, given: Any, vocabulary: Vocabulary) -> Classifier:
@@ -52,23 +52,26 @@ def judge(classifier: Classifier, ids: Sequence[str], percepts: Sequence[Percept
         require_places(rule, scenes)
     holding = np.array([list(map(RuleProbability(rule), percepts)) for rule in rules]).T
     chances = classifier.probabilities(holding, scenes)
-    return [_prediction(classifier, *parts) for parts in zip(ids, scenes, holding, chances, strict=True)]
+    return [_prediction(classifier, *parts) for parts in zip(ids, percepts, holding, chances, strict=True)]
 
 
 def _prediction(
-    classifier: Classifier, name: str, scene: Scene, holding: np.ndarray, chances: np.ndarray
+    classifier: Classifier, name: str, percept: Percept, holding: np.ndarray, chances: np.ndarray
 ) -> Prediction:
     label, several = classifier.classes[int(chances.argmax())], len(classifier.rules) > 1
     own = chances.argmax() if several else 0
-    why, holds = explain(list(classifier.rules.values())[own], scene), holding > 0.5
+    why, holds = explain(list(classifier.rules.values())[own], percept.scene), holding > 0.5
     reason = why.reason if holds[own] == why.holds else f"other readings together outweigh the best one ({why})"
     if several and not holds.any():
         reason = f"no class's rule holds, and this one comes nearest: {reason}"
     elif holds.sum() > 1:
         holders = [other for other, true in zip(classifier.classes, holds, strict=True) if true]
         reason = f"the rules of {some_of(holders, separator=' and ')} hold, and this one is the likeliest: {reason}"
-    verdict = f"{class_name(label, classifier.classes)} ({chances.max():.0%} sure)"
-    return Prediction(name, label, float(chances.max() if several else holding[0]), reason, why.witnesses, verdict)
+    warning = percept.mismatch and str(percept.mismatch)
+    sureness = f"unreliable: {warning}" if warning else f"{chances.max():.0%} sure"
+    verdict = f"{class_name(label, classifier.classes)} ({sureness})"
+    probability = float(chances.max() if several else holding[0])
+    return Prediction(name, label, probability, reason, why.witnesses, verdict, warning)
 
 
 def write_details(path: Path, predictions: Sequence[Prediction], used: Classifier, learned: Classifier) -> None:
@@ -76,8 +79,11 @@ def write_details(path: Path, predictions: Sequence[Prediction], used: Classifie
         whose = label if label in used.rules else next(iter(used.rules))
         return str(used.rules[whose]), "learned" if used.rules[whose] is learned.rules[whose] else "user"
 
+    def marked_reason(prediction: Prediction) -> str:
+        return f"WARNING ({prediction.warning}): {prediction.reason}" if prediction.warning else prediction.reason
+
     rules = {label: rule_and_source(label) for label in used.classes}
-    rows = [(p.id, p.label, round(p.probability, 4), p.reason, *rules[p.label]) for p in predictions]
+    rows = [(p.id, p.label, round(p.probability, 4), marked_reason(p), *rules[p.label]) for p in predictions]
     write_csv(path, [_DETAILS_HEADER, *rows])
 
 

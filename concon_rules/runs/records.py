@@ -14,7 +14,7 @@ from concon_rules.induction.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.induction.language import Language
 from concon_rules.perception.world import CHOICES
 from concon_rules.scenes.labels import BINARY, Label
-from concon_rules.scenes.percepts import Quality
+from concon_rules.scenes.percepts import Agreement, Quality
 from concon_rules.support.errors import ConconError, choices, kind_of
 from concon_rules.support.records import Amount, Share, Tally
 from concon_rules.version import __version__
@@ -126,6 +126,7 @@ class TaskRecord:
     scored_rule: str | None = None  # what the scores are of, once a correction has followed
     overlap: Overlap | None = None  # None if there was nothing held out, or before format 4
     unconfounded_doubt: str | None = None  # where `fit` ended here and did not read those images well
+    agreement: Agreement | None = None  # None without the built-in perceiver or held-out objects, or before format 6
 
 
 def environment(device: str) -> dict[str, str]:

@@ -7,11 +7,12 @@ from functools import cached_property
 from math import prod
 from typing import Any
 
+from concon_rules.scenes.mismatches import Inspection, Mismatch, mismatches_of
 from concon_rules.scenes.reading import as_dict
 from concon_rules.scenes.scene import Bounds, Scene, Thing
 from concon_rules.support.records import Share, Tally
 
-_CONFIDENT = 0.9
+CONFIDENT = 0.9
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Detection:
 class Percept:
     detections: tuple[Detection, ...]
     bounds: Bounds
+    inspection: Inspection = field(default_factory=Inspection)
+    mismatch: Mismatch | None = None  # set once its whole folder has been judged
 
     @classmethod
     def certain(cls, scene: Scene) -> "Percept":
@@ -76,6 +79,7 @@ class Quality:
     images: Tally
     confident_share: Share  # of the objects seen
     object_counts: dict[str, Tally]  # images by their number of objects
+    mismatches: dict[str, Tally] = field(default_factory=dict)  # images by how they are unlike the world
 
     def __post_init__(self) -> None:
         if not 0 < self.images == sum(self.object_counts.values()):
@@ -84,9 +88,10 @@ class Quality:
     @classmethod
     def of(cls, percepts: Sequence[Percept]) -> "Quality":
         counts = Counter(len(percept.seen) for percept in percepts)
-        confident = [detection.confidence >= _CONFIDENT for percept in percepts for detection in percept.seen]
+        confident = [detection.confidence >= CONFIDENT for percept in percepts for detection in percept.seen]
         share = sum(confident) / max(1, len(confident))
-        return cls(len(percepts), share, {str(objects): counts[objects] for objects in sorted(counts)})
+        unlike = Counter(str(cause) for cause in mismatches_of([percept.inspection for percept in percepts]) if cause)
+        return cls(len(percepts), share, {str(objects): counts[objects] for objects in sorted(counts)}, dict(unlike))
 
     @property
     def is_mostly_empty(self) -> bool:
@@ -100,3 +105,18 @@ class Quality:
         if self.confident_share < 0.5:
             return f"only {self.confident_share:.0%} of the objects were recognised with confidence"
         return None
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """The networks against geometry's labels, on objects that they were not trained on."""
+
+    objects: Tally
+    agreed: Tally  # found, with every attribute that geometry gave
+
+    def __post_init__(self) -> None:
+        if not self.agreed <= self.objects > 0:
+            raise ValueError("its counts do not add up")
+
+    def __str__(self) -> str:
+        return f"{self.agreed:,} of {self.objects:,} held-out objects ({self.agreed / self.objects:.1%})"

@@ -105,6 +105,8 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 
 
 def _cpu_has_bfloat16() -> bool:
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":  # also where ATEN_CPU_CAPABILITY asks for less
+        return False
     if hasattr(torch.cpu, "get_capabilities"):
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     # Older releases have only a private check, or none.
@@ -113,7 +115,7 @@ def _cpu_has_bfloat16() -> bool:
 
 @contextmanager
 def two_lanes(device: torch.device) -> Iterator[ThreadPoolExecutor]:
-    """Two workers with half of torch's threads each: small networks train faster side by side than in turn."""
+    """Two workers with half of torch's threads each: small networks run faster side by side than in turn."""
     threads = torch.get_num_threads()
     lanes = min(2, threads) if device.type == "cpu" else 1
 

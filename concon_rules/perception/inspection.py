@@ -1,0 +1,130 @@
+"""Measure images against a world. The networks are confident of almost anything, so this goes by the pixels."""
+
+import numpy as np
+import torch
+
+from concon_rules.perception.colours import LINEAR, hue_angle, hue_gap, lab
+from concon_rules.perception.estimation import SAME_BACKGROUND, looks_flat
+from concon_rules.perception.inference import Detections
+from concon_rules.perception.networks import CROP_SIDE
+from concon_rules.perception.pictures import Pictures
+from concon_rules.perception.shapes import poses
+from concon_rules.perception.sprites import PIXELS_A_RADIUS, crop, pixel_grid
+from concon_rules.perception.world import World
+from concon_rules.scenes.mismatches import Inspection, Mismatch
+
+_STEP = 4  # every so many rows and columns are looked at
+_BLANK_WITHIN, _GRAY_WITHIN = 12, 1  # levels
+_BAR_WITHIN, _BAR_STEP = 6, 12  # levels: along a bar, and from it to the picture
+_PLAIN_WITHIN, _PLAIN_SHARE = 3, 0.45  # so many pixels are so near the median colour where shapes are flat
+
+_SURE = 0.8
+_CLEARANCE = 1.45  # in sums of radii, from any other object
+_EDGE_CLEARANCE = 1.6  # radii
+_CORE, _EXTENT = 0.6, 1.95  # radii from the centre: surely the object, and surely not
+_LEAST_SATURATION, _BLACK = 0.25, 40
+_HUE_UNIT, _LAB_UNIT = 10, 12  # the least that tells two colours of solids apart, and of flat shapes
+_POSES_COMPARED = 6
+
+
+def inspect(pictures: Pictures, seen: Detections, world: World) -> list[Inspection]:
+    sure = seen[seen.presence > _SURE]
+    circles = sure.circle.numpy()
+    radii = world.camera.apparent_radius(circles[:, None, :2], world.half_extents)
+    scale = np.log(circles[:, 2] / radii[np.arange(len(sure)), sure.size.argmax(1).numpy()])
+
+    clear = seen[(seen.presence > _SURE) & _stand_clear(seen, pictures)]
+    crops = crop(torch.from_numpy(pictures.pixels), clear.image, clear.circle, CROP_SIDE).numpy()
+    coverage, colours, is_measured = _silhouettes(crops, world)
+    clear, coverage, colours = clear[torch.from_numpy(is_measured)], coverage[is_measured], colours[is_measured]
+    stretch = np.log(coverage.max(1).sum(1) / coverage.max(2).sum(1)) - _expected_stretch(clear, world)
+    residuals = stretch, _colour_errors(colours, world), _colour_errors(colours[:, ::-1], world)
+
+    occupied, of_sure, of_clear = set(seen.image[seen.is_there].tolist()), sure.image.numpy(), clear.image.numpy()
+    return [
+        Inspection(
+            _flaw(pictures.unpadded(at), world) or (None if at in occupied else Mismatch.EMPTY),
+            tuple(scale[of_sure == at].tolist()),
+            *(tuple(residual[of_clear == at].tolist()) for residual in residuals),
+        )
+        for at in range(len(pictures))
+    ]
+
+
+def _flaw(image: np.ndarray, world: World) -> Mismatch | None:
+    channels = image[::_STEP, ::_STEP].transpose(2, 0, 1).astype(np.int16, order="C")
+    if np.ptp(channels, axis=(1, 2)).max() <= _BLANK_WITHIN:
+        return Mismatch.BLANK
+    across = channels.swapaxes(1, 2)
+    if any(map(_has_bar_on_top, (channels, channels[:, ::-1], across, across[:, ::-1]))):
+        return Mismatch.PADDED
+    background = np.median(channels[:, ::2, ::2].reshape(3, -1), axis=1)
+    is_plain = (np.abs(channels - background[:, None, None]).max(0) <= _PLAIN_WITHIN).mean() > _PLAIN_SHARE
+    if not world.is_flat and is_plain and looks_flat([image]):
+        return Mismatch.FLAT
+    # Where some flat shapes are gray, an image may hold no others. The lamps tint a rendered floor.
+    may_be_gray = world.is_flat and any(colour.is_gray for colour in world.colours)
+    if np.ptp(channels, axis=0).max() <= _GRAY_WITHIN and not may_be_gray:
+        return Mismatch.GRAYSCALE
+    if np.linalg.norm(lab(background) - lab(world.background)) > SAME_BACKGROUND:
+        return Mismatch.BACKGROUND
+    return None
+
+
+def _has_bar_on_top(channels: np.ndarray) -> bool:
+    """Rows of one colour, and then a step along most of their length."""
+    if np.ptp(channels[:, 0], axis=1).max() > _BAR_WITHIN:
+        return False
+    differences = np.abs(channels - channels[:, :1, :1]).max(0)
+    end = int((differences.max(1) > _BAR_WITHIN).argmax())
+    before = end + 1  # the row at the end may be a blend
+    return 0 < end < len(differences) - 1 and bool((differences[before] > _BAR_STEP).mean() > 0.5)
+
+
+def _stand_clear(seen: Detections, pictures: Pictures) -> torch.Tensor:
+    """Of every other object, and of the image's border."""
+    clear, circles, images = np.zeros(len(seen), bool), seen.circle.numpy(), seen.image.numpy()
+    for at, frame in enumerate(pictures.frames):
+        centres, radii = circles[images == at, :2], circles[images == at, 2]
+        is_near = np.linalg.norm(centres[:, None] - centres, axis=-1) < _CLEARANCE * (radii[:, None] + radii)
+        clear[images == at] = (is_near.sum(1) == 1) & (frame.overhang(centres) < -_EDGE_CLEARANCE * radii)
+    return torch.from_numpy(clear)
+
+
+def _silhouettes(crops: np.ndarray, world: World) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each crop: how far the object covers each pixel, its colour, and whether it stands out enough to tell."""
+    distance = pixel_grid(CROP_SIDE, torch.device("cpu")).norm(dim=-1).numpy() / PIXELS_A_RADIUS
+    core, background = distance < _CORE, np.array(world.background, np.float32)[:, None, None]
+    colours = np.median(crops[:, :, core], axis=2).astype(np.uint8)
+    if world.is_flat:
+        contrast = np.abs(crops - background).max(1) / 255
+    else:
+        balanced = crops * (background.mean() / background.clip(min=1))
+        contrast = np.ptp(balanced, axis=1) / (balanced.max(1) + 1)
+    typical = np.median(contrast[:, core], axis=1)
+    coverage = (3 * contrast / typical[:, None, None].clip(min=1e-3) - 1).clip(0, 1)
+    if not world.is_flat and background.mean() > 2 * _BLACK:
+        coverage[crops.max(1) < _BLACK] = 1  # metal mirrors the sky
+    least = _BLANK_WITHIN / 255 if world.is_flat else _LEAST_SATURATION
+    return coverage * (distance < _EXTENT), colours, typical > least
+
+
+def _expected_stretch(objects: Detections, world: World) -> np.ndarray:
+    """Of each object's shape at its place, averaged over its poses."""
+    camera, stretches = world.camera, np.zeros(len(objects))
+    half_extents = world.half_extents[objects.size.argmax(1).numpy()]
+    centres = camera.locate(objects.circle[:, :2].numpy(), half_extents)
+    for number, shape in enumerate(world.possible_shapes):
+        own, posed = objects.shape.argmax(1).numpy() == number, list(poses(shape))
+        points = np.stack(posed[:: max(1, len(posed) // _POSES_COMPARED)])
+        outlines = camera.project(centres[own, None, None] + points * half_extents[own, None, None, None])
+        extents = np.ptp(outlines[..., :2], axis=2)
+        stretches[own] = np.log(extents[..., 0] / extents[..., 1]).mean(1)
+    return stretches
+
+
+def _colour_errors(colours: np.ndarray, world: World) -> np.ndarray:
+    if world.is_flat:
+        return np.linalg.norm(lab(colours)[:, None] - lab(255 * world.albedos), axis=-1).min(1) / _LAB_UNIT
+    hues = hue_angle(world.albedos[[not colour.is_gray for colour in world.colours]])
+    return hue_gap(hue_angle(LINEAR[colours])[:, None], hues).min(1, initial=180) / _HUE_UNIT

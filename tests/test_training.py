@@ -1,0 +1,157 @@
+"""Training by need, and what it is made of."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from commands import succeeds
+from hypothesis import given
+from hypothesis import strategies as st
+from scenery import paint
+
+from concon_rules import ConconWarning, Run
+from concon_rules.generation.placement import arrange
+from concon_rules.perception import training
+from concon_rules.perception.clevr import CLEVR_WORLD
+from concon_rules.perception.cnn import CnnPerceiver
+from concon_rules.perception.detector_targets import mirrored, targets_for
+from concon_rules.perception.examination import Reading
+from concon_rules.perception.inference import Detections
+from concon_rules.perception.labels import UNKNOWN, Labels
+from concon_rules.perception.networks import CELL, Classifier, cell_centres
+from concon_rules.perception.optimisation import orthogonalised, whitened
+from concon_rules.perception.protocol import Training
+from concon_rules.perception.rehearsal import Scope
+from concon_rules.perception.sprites import Sprites
+from concon_rules.runs.pipeline import Pipeline
+from concon_rules.scenes.clevr import KINDS
+from concon_rules.scenes.percepts import Agreement
+
+CPU = torch.device("cpu")
+
+
+def painted(count, seed=0, **fixed):
+    rng = np.random.default_rng(seed)
+    scenes = [arrange(rng.integers(len(KINDS), size=3).tolist(), rng) for _ in range(count)]
+    return [paint(scene | {"objects": [thing | fixed for thing in scene["objects"]]}) for scene in scenes]
+
+
+def labels_at(*places):
+    circles = torch.tensor([(x, y, 10.0) for _, x, y in places])
+    images = torch.tensor([image for image, _, _ in places])
+    return Labels(images, circles, torch.zeros(len(places), 4, dtype=torch.long), torch.ones(len(places), 32))
+
+
+def detections_of(labels, presence=1.0):
+    beliefs = [torch.nn.functional.one_hot(column.clamp(min=0), 3).float() for column in labels.attributes.T]
+    return Detections(labels.image, labels.circle.clone(), torch.full((len(labels),), presence), *beliefs)
+
+
+@pytest.mark.parametrize("fixed", [{}, {"material": "rubber"}, {"shape": "cube"}])
+def test_a_task_that_the_networks_already_read_is_not_trained_on(trained, fixed):
+    perceiver = Pipeline(trained, "cpu")._perceiver
+    before = perceiver.dump()["weights"]
+    result = perceiver.partial_fit(painted(30, **fixed), Training(task=2, effort=1, exemplars=10))
+    assert (result.steps, perceiver.dump()["weights"]) == (0, before)
+    assert result.agreement.agreed >= result.agreement.objects - 1 > 40
+
+
+def test_the_agreement_is_printed_saved_and_reported(trained, few_images, tmp_path):
+    output = succeeds("update", trained, few_images / "strict/train/images/t2")
+    agreement = Agreement(**Run.open(trained).metrics()["tasks"][-1]["agreement"])
+    assert f"agreement with geometry: {agreement}, without training" in output
+    succeeds("report", trained, "--out", tmp_path)
+    assert f"on {agreement.agreed} of {agreement.objects} of its objects" in (tmp_path / "report.html").read_text()
+
+
+def test_a_misread_task_that_lacks_a_material_is_trained_on_with_cutouts():
+    perceiver = CnnPerceiver(0, CPU)
+    assert perceiver.partial_fit(painted(30), Training(task=0, effort=0.005, exemplars=10)).exemplars == 6
+    assert perceiver.partial_fit(painted(30, material="rubber"), Training(task=1, effort=0.005, exemplars=10)).steps
+    assert perceiver.cutouts.attributes[:, 2].tolist().count(1) == 3
+
+
+def test_without_cutouts_such_a_task_gets_a_warning_and_erases_nothing():
+    perceiver = CnnPerceiver(0, CPU)
+    perceiver.partial_fit(painted(30), Training(task=0, effort=0.005, exemplars=0))
+    before = perceiver.dump()["weights"]
+    with pytest.warns(ConconWarning, match="would lose an earlier shape or material"):
+        perceiver.partial_fit(painted(30, material="rubber"), Training(task=1, effort=0.005, exemplars=0))
+    assert perceiver.dump()["weights"] == before
+
+
+@pytest.mark.parametrize(
+    ("scope", "readings", "rounds"),
+    [
+        (Scope.NEW, [(100, 0.01), (100, 0.01)], 2),
+        (Scope.BOTH, [(100, 0.01)], 1),
+        (Scope.NEW, [(100, 0.3), (100, 0.2), (100, 0.05)], 3),
+        (Scope.NEW, [(100, 0.3), (100, 0.3)], 2),
+        (Scope.NEW, [(90, 0.01), (90, 0.01), (99, 0.01)], 3),
+        (Scope.NEW, [(90, 0.01)] * 9, 4),
+    ],
+)
+def test_rounds_go_on_until_agreement_and_little_doubt_and_never_see_the_held_out(scope, readings, rounds, monkeypatch):
+    labels, lessons = labels_at(*((image, 100, 100) for image in range(20))), []
+    images = torch.arange(20, dtype=torch.uint8)[:, None, None, None].expand(-1, 224, 224, 3)
+    seen = detections_of(labels_at(*((image, 30, 30) for image in range(20))))
+    results = iter(Reading(seen, Agreement(100, agreed), doubt) for agreed, doubt in readings)
+    monkeypatch.setattr(training, "read", lambda *_: next(results))
+    monkeypatch.setattr(training, "_run_round", lambda _, *lesson: lessons.append(lesson))
+    data = training.TrainingSet(CLEVR_WORLD, images, labels, 0, False)
+    training.train(SimpleNamespace(parameters=lambda: iter([torch.zeros(1)])), data, Sprites.none(), scope, 1)
+    assert len(lessons) == rounds
+    for backgrounds, samplers, *_ in lessons:
+        for pixels in (backgrounds.layers, samplers[0].sprites.pixels):
+            assert set(pixels[:, 0, 0, 0].tolist()) == set(range(20)) - {9, 19}
+
+
+@given(st.integers(1, 5000), st.floats(0.001, 50))
+def test_effort_scales_the_most_steps(objects, effort):
+    rounds, usual = list(training.round_lengths(objects, effort)), sum(training.round_lengths(objects, 1))
+    assert len(rounds) >= 2
+    assert min(rounds) > 0
+    assert sum(rounds) == pytest.approx(max(2, effort * usual), abs=effort + 1)
+
+
+def test_agreement_needs_the_place_and_every_attribute_that_geometry_gave():
+    labels = labels_at(*((image, 50, 50) for image in range(6)))
+    seen = detections_of(labels)
+    seen.circle[0, 0] += 12
+    seen.presence[1] = 0.4
+    labels.attributes[2, 3] = 1
+    labels.attributes[3, 2] = UNKNOWN
+    reading = Reading.of(seen, labels)
+    assert (reading.agreement, reading.agrees, reading.doubt) == (Agreement(6, 3), False, 1 / 5)
+
+
+def test_a_half_hidden_object_is_marked_where_it_shows_and_points_to_its_centre():
+    cells = cell_centres(24, CPU)
+    circles = torch.tensor([[[30.0, 24, 10], [20.5, 24, 4], [33, 22, 3]]])  # the last is wholly hidden
+    silhouettes = ((cells - circles[..., :2, None, None]).norm(dim=2) < circles[..., 2, None, None]).float()
+    targets = targets_for(circles, silhouettes, torch.zeros(1, 24, 24, dtype=torch.bool))
+    is_anchor = targets[0, 0] > 0
+    votes = (cells + CELL * targets[0, 1:3])[:, is_anchor].T
+    assert votes.unique(dim=0).tolist() == [[20.5, 24], [30, 24]]
+    assert cells[0, is_anchor][votes[:, 0] == 20.5].mean() < 19.5
+    flipped = mirrored(targets)[0]
+    assert (cells[0] + CELL * flipped[1])[flipped[0] > 0].unique().tolist() == [48 - 30, 48 - 20.5]
+
+
+@given(st.integers(0, 100), st.sampled_from([(16, 64), (48, 432)]))
+def test_an_orthogonalised_step_keeps_its_direction_and_evens_its_singular_values(seed, shape):
+    gradient = torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+    step = orthogonalised(gradient * 1e-3)
+    left, _, right = torch.linalg.svd(gradient, full_matrices=False)
+    assert torch.allclose(left.T @ step @ right.T, torch.eye(shape[0]), atol=0.35)
+
+
+def test_whitening_leaves_a_trained_network_and_its_saved_layers_as_they_were():
+    network = Classifier().eval()
+    pixels = 255 * torch.rand(20, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+    names, before = set(network.state_dict()), network(pixels)[0]
+    with whitened(network, pixels, is_new=False):
+        assert torch.allclose(network(pixels)[0], before, atol=1e-4)
+    assert torch.allclose(network(pixels)[0], before, atol=1e-4)
+    assert set(network.state_dict()) == names

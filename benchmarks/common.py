@@ -48,12 +48,13 @@ def concon_rules(*arguments: object) -> dict[str, float]:
     return {"seconds": time.perf_counter() - started, "peak GB": peak / 1e9}
 
 
-def fitted(run: Path, scenario: str, data: Path | None, *flags: object) -> dict[str, float]:
+def fitted(run: Path, scenario: str | None, data: Path | None, *flags: object) -> dict[str, float]:
     """Fit, unless an earlier call did. Returns what the fit cost."""
     cost = run / "cost.json"
     if not cost.exists():
-        source = ["--data", data / "concon"] if data else []
-        cost.write_text(json.dumps(concon_rules("fit", "--scenario", scenario, "--out", run, *source, *flags)))
+        source = ["--data", data / "concon" if scenario else data] if data else []
+        source += ["--scenario", scenario] if scenario else []
+        cost.write_text(json.dumps(concon_rules("fit", "--out", run, *source, *flags)))
     return json.loads(cost.read_text())
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from common import concon_rules, header, outside, parser, row
+from common import fitted, header, outside, parser, row
 from sklearn.model_selection import StratifiedKFold
 
 from concon_rules import RuleLearner, Run
@@ -21,9 +21,9 @@ arguments.add_argument("--seeds", type=int, default=3)
 options = arguments.parse_intermixed_args()
 
 
-def fitted(name: str, seed: int) -> Path:
+def run_of(name: str, seed: int) -> Path:
     path = options.work / f"{name}-seed{seed}"
-    concon_rules("fit", "--data", outside(options) / name, "--out", path, "--seed", seed, "--resume")
+    fitted(path, None, outside(options) / name, "--seed", seed)
     return path
 
 
@@ -51,12 +51,12 @@ def rules_of(run: Run) -> list[str]:
 if "hans3" in options.parts:
     header("seed", "test accuracy", *(f"class {label}" for label in range(3)))
     for seed in range(options.seeds):
-        run = Run.open(fitted("hans3", seed))
+        run = Run.open(run_of("hans3", seed))
         row([seed, f"{100 * run.metrics()['accuracy'][0][0]:.1f}", *rules_of(run)])
 if "hans7" in options.parts:
     header(
         "seed", "cross-validated", "own rule holds of Hans3's test images", *(f"class {label}" for label in range(7))
     )
     for seed in range(options.seeds):
-        run = Run.open(fitted("hans7", seed))
+        run = Run.open(run_of("hans7", seed))
         row([seed, f"{100 * cross_validated(run.path):.1f}", f"{100 * on_hans3_test(run):.1f}", *rules_of(run)])

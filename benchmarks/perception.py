@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from common import fitted, header, parser, row, score, standin
+from common import fitted, header, outside, parser, row, score, standin
 from PIL import Image
 
 from concon_rules import Run
@@ -13,7 +13,7 @@ from concon_rules.datasets.layout import SAMPLE, SCENARIOS
 from concon_rules.support.files import write_submission
 
 FIGURES = ("accuracy", "by best guesses", "exact_scenes", "recall", "precision", "shape", "color", "size", "material")
-PARTS = ("seeds", "buffer", "order", "transfer", "grain", "sample")
+PARTS = ("seeds", "real", "buffer", "order", "transfer", "grain", "sample")
 arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
 arguments.add_argument("--seeds", type=int, default=3)
@@ -46,7 +46,12 @@ def report_fit(name: str, scenario: str, data: Path, *flags: object, bundled: bo
     metrics = Run.open(path).metrics()
     stages = [" ".join(f"{100 * a:.1f}" for a in line[: at + 1]) for at, line in enumerate(metrics["accuracy"])]
     facts = f"{metrics['memory']['bytes'] / 1e3:.0f}", "; ".join(stages), metrics["rule"], metrics["outcome"]
-    row([f"{scenario}, {name}", *on_own_images(path, data), *facts])
+    row([f"{scenario}, {name}", *on_own_images(path, data), training_of(path), *facts])
+
+
+def training_of(path: Path) -> str:
+    tasks = Run.open(path).metrics()["tasks"]
+    return "; ".join("{training_steps}: {agreement[agreed]}/{agreement[objects]}".format(**task) for task in tasks)
 
 
 def altered(data: Path, name: str, change: Callable[[Image.Image], Image.Image], suffix: str, top: int) -> Path:
@@ -100,7 +105,7 @@ def transfer(data: Path) -> None:
         ),
     }
     others |= {name: altered(data, name, *form) for name, form in forms.items()}
-    clevr, sample = options.shared / "data/clevr", unpacked_sample()
+    sample = unpacked_sample()
     header("run, images", *FIGURES)
     for scenario in SCENARIOS:
         path = options.work / f"{scenario}-seed0"
@@ -113,14 +118,23 @@ def transfer(data: Path) -> None:
                 *measure(path, sample / "concon/unconf", sample / "truth/scenes.json", None),
             ]
         )
-    for seed in range(options.seeds):
-        path = options.work / f"strict-seed{seed}"
-        fitted(path, "strict", data, "--seed", seed)
-        row([f"strict seed {seed}, original CLEVR", *measure(path, clevr / "images", clevr / "scenes.json", None)])
+
+
+def on_real_renders(data: Path) -> None:
+    """Original CLEVR, read by runs that were taught on CLEVR-Hans7 alone or on the stand-in."""
+    scored = {"3 to 6 objects": options.shared / "data/clevr", "7 to 10 objects": outside(options) / "crowded"}
+    header("taught on, scored on", *FIGURES, "steps: agreement")
+    for name, scenario, source in (("hans7", None, outside(options) / "hans7"), ("strict", "strict", data)):
+        for seed in range(options.seeds):
+            path = options.work / f"{name}-seed{seed}"
+            fitted(path, scenario, source, "--seed", seed)
+            for crowding, folder in scored.items():
+                figures = measure(path, folder / "images", folder / "scenes.json", None)
+                row([f"{name} seed {seed}, {crowding}", *figures, training_of(path)])
 
 
 data = standin(options)
-header("run", *FIGURES, "memory kB", "tasks so far, after each task", "rule", "outcome")
+header("run", *FIGURES, "steps: agreement", "memory kB", "tasks so far, after each task", "rule", "outcome")
 for scenario in options.scenarios:
     for seed in range(options.seeds if "seeds" in options.parts else 0):
         report_fit(f"seed {seed}", scenario, data, "--seed", seed)
@@ -135,5 +149,7 @@ for scenario in options.scenarios:
         report_fit("grain 2 with 200", scenario, noisy)
     if "sample" in options.parts:
         report_fit("bundled sample", scenario, unpacked_sample(), bundled=True)
+if "real" in options.parts:
+    on_real_renders(data)
 if "transfer" in options.parts:
     transfer(data)

@@ -1,7 +1,12 @@
-"""The cost of fit at 1 and 10 times the stand-in, beside the starter recipe; and the rate of prediction."""
+"""The cost of fit at 1 and 10 times the stand-in, beside the starter recipe; and the rate of prediction.
+
+To measure float32 on a CPU with bfloat16 instructions, set ATEN_CPU_CAPABILITY=avx2 and ONEDNN_MAX_CPU_ISA=AVX2.
+"""
 
 import math
 import time
+import timeit
+from statistics import median
 
 import torch
 from common import fitted, header, parser, row, score, standin
@@ -11,6 +16,7 @@ from concon_rules import Run
 from concon_rules.datasets.examples import open_images
 from concon_rules.datasets.images import in_batches, load_pictures
 from concon_rules.datasets.layout import SCENARIOS, find_dataset
+from concon_rules.support.devices import choose_device, mixed_precision
 
 BATCH, EPOCHS = 64, 50
 options = parser(__doc__).parse_args()
@@ -33,6 +39,9 @@ def starter_step_seconds() -> float:
 # Fits come first: a child process inherits its parent's peak memory.
 runs = {(repeat, s): options.work / f"{s}-{name}" for repeat, name in ((1, "seed0"), (10, "x10")) for s in SCENARIOS}
 costs = {key: fitted(path, key[1], standin(options, key[0])) for key, path in runs.items()}
+with mixed_precision(device := choose_device("auto")):
+    precision = (torch.ones(1, 1, device=device) @ torch.ones(1, 1, device=device)).dtype
+print(f"On {device}, in {precision}; {torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}")
 for scenario in SCENARIOS:
     seconds = fitted(options.work / f"{scenario}-bundledsample", scenario, None)["seconds"]
     print(f"The bundled sample, {scenario}: {seconds:.0f} s")
@@ -60,6 +69,4 @@ for name, work in (
     ("decoding alone", lambda: sum(1 for _ in map(load_pictures, in_batches(files, "")))),
     ("predict", lambda: run.predict(images)),
 ):
-    started = time.perf_counter()
-    work()
-    row([name, f"{len(files) / (time.perf_counter() - started):.0f}"])
+    row([name, f"{len(files) / median(timeit.repeat(work, 'import gc; gc.enable()', number=1, repeat=3)):.0f}"])

@@ -160,5 +160,7 @@ def test_what_was_common_in_the_first_task_is_part_of_the_world(cause, in_traini
 @given(st.floats(-5, 5), st.floats(-5, 5), st.floats(0, 18), st.integers(0, 4))
 def test_no_single_object_condemns_its_image(scale, stretch, colour, others):
     fitting = (0.0,) * others
-    image = Inspection(None, (scale, *fitting), (stretch, *fitting), (colour, *fitting), (colour, *fitting))
+    image = Inspection(
+        None, (scale, *fitting), (stretch, *fitting), (colour, *fitting), (colour, *fitting), (scale, *fitting)
+    )
     assert mismatches_of([image]) == [None]

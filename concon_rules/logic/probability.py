@@ -11,6 +11,7 @@ from functools import lru_cache
 from heapq import nlargest
 from itertools import product
 from math import prod
+from operator import itemgetter
 
 from concon_rules.logic.conditions import (
     Condition,
@@ -71,7 +72,7 @@ class RuleProbability:
                 counted = _counted(tallies, added[earlier], self._needed)
                 following[counted, earlier + (len(readings) - 1,) * may_pair] += chance * detection.presence * belief
         most = _MOST_STATES_WITH_PAIRS if self._pairs else _MOST_STATES
-        return dict(nlargest(most, following.items(), key=lambda item: item[1]))
+        return following if len(following) <= most else dict(nlargest(most, following.items(), key=itemgetter(1)))
 
     def _readings(self, detection: Detection) -> Iterator[tuple[Thing, float]]:
         """The ways to describe an object that the rule can tell apart, each with its probability."""

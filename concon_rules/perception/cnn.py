@@ -13,7 +13,7 @@ from concon_rules.perception.concepts import with_gray, with_materials
 from concon_rules.perception.describing import percepts_of, shows_gray
 from concon_rules.perception.estimation import FEWEST_OBJECTS_AN_IMAGE, OBJECT_TABLE, sight
 from concon_rules.perception.examination import Reading
-from concon_rules.perception.inference import detect
+from concon_rules.perception.inference import detect, detect_in_batches
 from concon_rules.perception.labels import Labels
 from concon_rules.perception.networks import Networks
 from concon_rules.perception.pictures import Pictures
@@ -121,12 +121,17 @@ class CnnPerceiver:
         return bool(self.world and len(self.cutouts) and core_concepts(self.world) <= self.taught)
 
     def perceive(self, images: Images) -> list[Percept]:
-        assert self.world, "it has learned no task"
-        pictures = Pictures.of(images, self.world.framing)
+        world = self.world
+        assert world, "it has learned no task"
+        pictures = Pictures.of(images, world.framing)
         with computing_on(self._device):
-            return percepts_of(
-                detect(self.networks, torch.from_numpy(pictures.pixels), self.world), pictures, self.world
+            parts = detect_in_batches(
+                self.networks,
+                torch.from_numpy(pictures.pixels),
+                world,
+                lambda rows, seen: percepts_of(seen, pictures[rows], world),
             )
+        return [percept for part in parts for percept in part]
 
     def dump(self) -> dict[str, bytes]:
         weights = {name: tensor.cpu().contiguous() for name, tensor in self.networks.state_dict().items()}

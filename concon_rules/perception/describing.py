@@ -1,5 +1,7 @@
 """Put what the networks detected into a world's words."""
 
+import numpy as np
+
 from concon_rules.perception.clustering import enough
 from concon_rules.perception.inference import Detections
 from concon_rules.perception.inspection import inspect
@@ -20,17 +22,21 @@ def percepts_of(seen: Detections, pictures: Pictures, world: World) -> list[Perc
         name: getattr(seen, name)[:, [outputs[name].index(value) for value in values]].tolist()
         for name, values in world.vocabulary.items()
     }
-    detections: list[list[Detection]] = [[] for _ in pictures.frames]
-    rows = zip(seen.image.tolist(), seen.circle.numpy(), seen.presence.tolist(), strict=True)
-    for at, (image, circle, presence) in enumerate(rows):
-        frame = pictures.frames[image]
-        if frame.overhang(circle[:2]) < _MOST_OVERHANG * circle[2]:
-            x, y, radius = frame.to_image(circle).tolist()
-            beliefs = {name: dict(zip(world.vocabulary[name], own[at], strict=True)) for name, own in columns.items()}
-            words = {name: max(belief, key=belief.__getitem__) for name, belief in beliefs.items()}
-            detections[image].append(Detection(Thing(words, (round(x, 1), round(y, 1))), radius, presence, beliefs))
-    bounds = [Bounds.of_size(frame.width, frame.height) for frame in pictures.frames]
-    return list(map(Percept, map(tuple, detections), bounds, inspect(pictures, seen, world)))
+    beliefs = [
+        {name: dict(zip(world.vocabulary[name], own[at], strict=True)) for name, own in columns.items()}
+        for at in range(len(seen))
+    ]
+    images, circles, presences = seen.image.numpy(), seen.circle.numpy(), seen.presence.tolist()
+    percepts = []
+    for image, (frame, inspection) in enumerate(zip(pictures.frames, inspect(pictures, seen, world), strict=True)):
+        rows = np.flatnonzero(images == image)
+        rows = rows[frame.overhang(circles[rows, :2]) < _MOST_OVERHANG * circles[rows, 2]]
+        detections = []
+        for at, (x, y, radius) in zip(rows.tolist(), frame.to_image(circles[rows]).tolist(), strict=True):
+            words = {name: max(belief, key=belief.__getitem__) for name, belief in beliefs[at].items()}
+            detections.append(Detection(Thing(words, (round(x, 1), round(y, 1))), radius, presences[at], beliefs[at]))
+        percepts.append(Percept(tuple(detections), Bounds.of_size(frame.width, frame.height), inspection))
+    return percepts
 
 
 def shows_gray(seen: Detections) -> bool:

@@ -1,8 +1,8 @@
 """Run the networks: images in, objects with probabilities out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -19,6 +19,8 @@ from concon_rules.scenes.clevr import MATERIALS
 from concon_rules.support.columns import Columns
 from concon_rules.support.devices import mixed_precision, two_lanes
 
+T = TypeVar("T")
+
 _FAINTEST, _BEYOND_DOUBT = 0.1, 0.97
 _MOST_PEAKS = 32
 _BATCH = 16
@@ -34,7 +36,8 @@ _REACH = {
 _PART_SIZE, _SAME_COLOUR = 0.72, 0.3  # a part's radius over the whole's, and the probability that their colours agree
 _SAME_PLACE = 0.6  # in sums of half-extents
 _MOST_LOG_RADIUS = 1.2  # either way from the typical one
-_CERTAIN = 0.9
+_CERTAIN = 0.85
+_WINDOW, _REVISED = 24, 5  # cells: across a window that is read again, and from its circle to those that it revises
 
 
 class View(NamedTuple):
@@ -81,17 +84,24 @@ class Detections(Circles):
 
 def detect(networks: Networks, images: Tensor, world: World) -> Detections:
     """One quick look. What is left in doubt is then looked at again, from several views."""
+    parts = detect_in_batches(networks, images, world, lambda rows, seen: replace(seen, image=seen.image + rows.start))
+    return sum(parts[1:], parts[0])
+
+
+def detect_in_batches(
+    networks: Networks, images: Tensor, world: World, finish: Callable[[slice, Detections], T]
+) -> list[T]:
+    """`finish` gets each batch's rows and detections, and works while the next batch is in the networks."""
     networks, device = networks.for_inference(), next(networks.parameters()).device
 
     @torch.no_grad()
-    def read(start: int) -> Detections:
-        batch = images[start : start + _BATCH].to(device).float()
-        seen = _classified(networks, batch, _located(networks, batch, world), world)
-        return replace(seen, image=seen.image + start)
+    def read(start: int) -> T:
+        rows = slice(start, start + _BATCH)
+        batch = images[rows].to(device).float()
+        return finish(rows, _classified(networks, batch, _located(networks, batch, world), world))
 
     with two_lanes(device) as lanes:
-        parts = list(lanes.map(read, range(0, len(images), _BATCH)))
-    return sum(parts[1:], parts[0])
+        return list(lanes.map(read, range(0, len(images), _BATCH)))
 
 
 def _located(networks: Networks, images: Tensor, world: World) -> Circles:
@@ -99,12 +109,28 @@ def _located(networks: Networks, images: Tensor, world: World) -> Circles:
     output = _detector_output(networks, pixels, _PLAIN)
     found = _peaks(output, world.camera)
     certainty = found.presence * size_beliefs(found.circle.cpu(), world).amax(1).to(images.device)
-    if len(doubtful := found.image[certainty < _CERTAIN].unique()):
-        for view in _SCRUTINY:
-            output[doubtful] += _detector_output(networks, pixels[doubtful], view)
-        again = _peaks(output[doubtful] / (1 + len(_SCRUTINY)), world.camera)
-        found = found[~torch.isin(found.image, doubtful)] + replace(again, image=doubtful[again.image])
-    return found[found.image.argsort(stable=True)]
+    if not len(doubtful := found[certainty < _CERTAIN]):
+        return found
+    return _peaks(_scrutinised(networks, pixels, output, doubtful), world.camera)
+
+
+def _scrutinised(networks: Networks, pixels: Tensor, output: Tensor, doubtful: Circles) -> Tensor:
+    """The detector's output, averaged with other views around these circles. Only windows are read again."""
+    side = output.shape[-1]
+    middles = (doubtful.circle[:, :2] / (2 * CELL)).long().clamp(0, side - 1)  # in cells
+    corners = (middles - _WINDOW // 2).clamp(0, side - _WINDOW)
+    places = list(zip(doubtful.image.tolist(), corners.tolist(), strict=True))
+    length = CELL * _WINDOW
+    windows = torch.stack([pixels[at].narrow(1, CELL * y, length).narrow(2, CELL * x, length) for at, (x, y) in places])
+    votes = torch.stack([_detector_output(networks, windows, view) for view in _SCRUTINY]).sum(0)
+
+    offsets = (torch.arange(_WINDOW, device=output.device) - (middles - corners)[..., None]).abs()
+    is_near = (offsets[:, 0, None, :] <= _REVISED) & (offsets[:, 1, :, None] <= _REVISED)
+    revised = output.clone()
+    for (at, (x, y)), own, near in zip(places, votes, is_near, strict=True):
+        window = at, slice(None), slice(y, y + _WINDOW), slice(x, x + _WINDOW)
+        revised[window] = torch.where(near, (output[window] + own) / (1 + len(_SCRUTINY)), revised[window])
+    return revised
 
 
 def _classified(networks: Networks, images: Tensor, found: Circles, world: World) -> Detections:

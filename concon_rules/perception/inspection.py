@@ -1,5 +1,7 @@
 """Measure images against a world. The networks are confident of almost anything, so this goes by the pixels."""
 
+from functools import cache
+
 import numpy as np
 import torch
 
@@ -15,7 +17,8 @@ from concon_rules.scenes.mismatches import Inspection, Mismatch
 
 _STEP = 4  # every so many rows and columns are looked at
 _BLANK_WITHIN, _GRAY_WITHIN = 12, 1  # levels
-_BAR_WITHIN, _BAR_STEP = 6, 12  # levels: along a bar, and from it to the picture
+_BAR_WITHIN, _BAR_STEP = 6, 14  # levels: along a bar, and from it to the picture
+_BLENDED_ROWS = 3  # where resizing or JPEG has blurred a bar's edge
 _PLAIN_WITHIN, _PLAIN_SHARE = 3, 0.45  # so many pixels are so near the median colour where shapes are flat
 
 _SURE = 0.8
@@ -28,24 +31,28 @@ _POSES_COMPARED = 6
 
 
 def inspect(pictures: Pictures, seen: Detections, world: World) -> list[Inspection]:
-    sure = seen[seen.presence > _SURE]
-    circles = sure.circle.numpy()
-    radii = world.camera.apparent_radius(circles[:, None, :2], world.half_extents)
-    scale = np.log(circles[:, 2] / radii[np.arange(len(sure)), sure.size.argmax(1).numpy()])
-
     clear = seen[(seen.presence > _SURE) & _stand_clear(seen, pictures)]
     crops = crop(torch.from_numpy(pictures.pixels), clear.image, clear.circle, CROP_SIDE).numpy()
     coverage, colours, is_measured = _silhouettes(crops, world)
     clear, coverage, colours = clear[torch.from_numpy(is_measured)], coverage[is_measured], colours[is_measured]
-    stretch = np.log(coverage.max(1).sum(1) / coverage.max(2).sum(1)) - _expected_stretch(clear, world)
-    residuals = stretch, _colour_errors(colours, world), _colour_errors(colours[:, ::-1], world)
+    extents = np.stack([coverage.max(1).sum(1), coverage.max(2).sum(1)], axis=1) * clear.circle[:, 2:].numpy()
+    wider, taller = np.log(extents / PIXELS_A_RADIUS).T - _expected_log_extents(clear, world).T
+    # The size that the detector's radius gave is only a first guess.
+    sizes, guessed = np.log(world.half_extents), clear.size.argmax(1).numpy()
+    scales = ((wider + taller) / 2 + sizes[guessed])[:, None] - sizes
+    scale = scales[np.arange(len(clear)), np.abs(scales).argmin(1)]
+    residuals = scale, wider - taller, _colour_errors(colours, world), _colour_errors(colours[:, ::-1], world)
 
-    occupied, of_sure, of_clear = set(seen.image[seen.is_there].tolist()), sure.image.numpy(), clear.image.numpy()
+    sure = seen[seen.presence > _SURE]
+    circles, half_extents = sure.circle.numpy(), world.half_extents[sure.size.argmax(1).numpy()]
+    rough_scale = np.log(circles[:, 2] / world.camera.apparent_radius(circles[:, :2], half_extents))
+
+    occupied, images = set(seen.image[seen.is_there].tolist()), clear.image.numpy()
     return [
         Inspection(
             _flaw(pictures.unpadded(at), world) or (None if at in occupied else Mismatch.EMPTY),
-            tuple(scale[of_sure == at].tolist()),
-            *(tuple(residual[of_clear == at].tolist()) for residual in residuals),
+            *(tuple(residual[images == at].tolist()) for residual in residuals),
+            tuple(rough_scale[sure.image.numpy() == at].tolist()),
         )
         for at in range(len(pictures))
     ]
@@ -55,8 +62,8 @@ def _flaw(image: np.ndarray, world: World) -> Mismatch | None:
     channels = image[::_STEP, ::_STEP].transpose(2, 0, 1).astype(np.int16, order="C")
     if np.ptp(channels, axis=(1, 2)).max() <= _BLANK_WITHIN:
         return Mismatch.BLANK
-    across = channels.swapaxes(1, 2)
-    if any(map(_has_bar_on_top, (channels, channels[:, ::-1], across, across[:, ::-1]))):
+    across = image.swapaxes(0, 1)
+    if any(map(_has_bar_on_top, (image, image[::-1], across, across[::-1]))):
         return Mismatch.PADDED
     background = np.median(channels[:, ::2, ::2].reshape(3, -1), axis=1)
     is_plain = (np.abs(channels - background[:, None, None]).max(0) <= _PLAIN_WITHIN).mean() > _PLAIN_SHARE
@@ -71,14 +78,14 @@ def _flaw(image: np.ndarray, world: World) -> Mismatch | None:
     return None
 
 
-def _has_bar_on_top(channels: np.ndarray) -> bool:
-    """Rows of one colour, and then a step along most of their length."""
-    if np.ptp(channels[:, 0], axis=1).max() > _BAR_WITHIN:
+def _has_bar_on_top(image: np.ndarray) -> bool:
+    """Rows of one colour, and then a sudden step along most of their length."""
+    if np.ptp(image[0, ::_STEP], axis=0).max() > _BAR_WITHIN:
         return False
-    differences = np.abs(channels - channels[:, :1, :1]).max(0)
-    end = int((differences.max(1) > _BAR_WITHIN).argmax())
-    before = end + 1  # the row at the end may be a blend
-    return 0 < end < len(differences) - 1 and bool((differences[before] > _BAR_STEP).mean() > 0.5)
+    differences = np.abs(image[:, ::_STEP].transpose(2, 0, 1) - image[0, 0, :, None, None].astype(np.int16)).max(0)
+    beyond = int((differences.max(1) > _BAR_WITHIN).argmax()) + _BLENDED_ROWS
+    steps = differences[beyond : beyond + 1] > _BAR_STEP
+    return beyond > _BLENDED_ROWS + 1 and 2 * int(steps.sum()) > differences.shape[1]
 
 
 def _stand_clear(seen: Detections, pictures: Pictures) -> torch.Tensor:
@@ -109,18 +116,22 @@ def _silhouettes(crops: np.ndarray, world: World) -> tuple[np.ndarray, np.ndarra
     return coverage * (distance < _EXTENT), colours, typical > least
 
 
-def _expected_stretch(objects: Detections, world: World) -> np.ndarray:
-    """Of each object's shape at its place, averaged over its poses."""
-    camera, stretches = world.camera, np.zeros(len(objects))
+def _expected_log_extents(objects: Detections, world: World) -> np.ndarray:
+    """The width and height of each object's shape and size at its place, averaged over the shape's poses."""
+    camera, extents = world.camera, np.zeros((len(objects), 2))
     half_extents = world.half_extents[objects.size.argmax(1).numpy()]
     centres = camera.locate(objects.circle[:, :2].numpy(), half_extents)
-    for number, shape in enumerate(world.possible_shapes):
-        own, posed = objects.shape.argmax(1).numpy() == number, list(poses(shape))
-        points = np.stack(posed[:: max(1, len(posed) // _POSES_COMPARED)])
-        outlines = camera.project(centres[own, None, None] + points * half_extents[own, None, None, None])
-        extents = np.ptp(outlines[..., :2], axis=2)
-        stretches[own] = np.log(extents[..., 0] / extents[..., 1]).mean(1)
-    return stretches
+    for shape in world.shapes:
+        own = objects.shape.argmax(1).numpy() == world.possible_shapes.index(shape.name)
+        points = _some_poses(shape.name) * shape.scale * half_extents[own, None, None, None]
+        extents[own] = np.log(np.ptp(camera.project(centres[own, None, None] + points)[..., :2], axis=2)).mean(1)
+    return extents
+
+
+@cache
+def _some_poses(shape: str) -> np.ndarray:
+    posed = list(poses(shape))
+    return np.stack(posed[:: max(1, len(posed) // _POSES_COMPARED)])
 
 
 def _colour_errors(colours: np.ndarray, world: World) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -30,18 +31,18 @@ class Frame:
     height: int
     framing: Framing = field(default_factory=Framing)
 
-    @property
+    @cached_property
     def scale(self) -> np.ndarray:
         """Canvas pixels to one of the image's, across and down."""
         aspect = self.framing.aspect
         return SIDE * self.framing.zoom / max(self.width / aspect, self.height) / np.array([aspect, 1])
 
-    @property
+    @cached_property
     def size(self) -> tuple[int, int]:
         across, down = self.scale.tolist()
         return max(1, round(self.width * across)), max(1, round(self.height * down))
 
-    @property
+    @cached_property
     def corner(self) -> np.ndarray:
         return (SIDE - np.array(self.size)) // 2
 
@@ -92,6 +93,9 @@ class Pictures:
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    def __getitem__(self, rows: slice) -> "Pictures":
+        return Pictures(self.pixels[rows], self.frames[rows])
 
     def unpadded(self, at: int) -> np.ndarray:
         (left, top), (width, height) = self.frames[at].corner, self.frames[at].size

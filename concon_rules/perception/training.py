@@ -36,10 +36,11 @@ _DETECTOR_STEPS = 1.25  # for each of the classifier's, so that both take about 
 _LATER_PEAK = 0.7  # of the learning rate, once the networks have learned something
 _STEPS_A_STRETCH = 24  # the two networks wait for one another, and for Ctrl-C, only between stretches
 
+_MOST_SPRITES = 1500  # of those with outlines, and of those without. This bounds the memory
 _HELD_OUT_EVERY = 10  # images
 _TOLERATED_DOUBT = 0.15  # up to which no training begins
 # Training ends at so many uncertain detections, within these shares: a small task has few hard objects to learn from.
-_FEW_UNCERTAIN, _LITTLE_DOUBT = 55, (0.02, 0.08)
+_FEW_UNCERTAIN, _LITTLE_DOUBT = 55, (0.025, 0.08)
 _PROGRESS = 0.95  # a round that leaves more of the doubt than this is the last
 
 _SURE_OF_OBJECT, _SURE_OF_ATTRIBUTE = 0.8, 0.9
@@ -73,10 +74,7 @@ def train(
     device = next(networks.parameters()).device
     rngs = Rng(data.seed, device), Rng(data.seed + 1, device)  # one each, so that timing cannot change the result
     for number, steps in enumerate(round_lengths(len(labels), effort), start=1):
-        lesson = data._replace(labels=labels[~held_out[labels.image]])
-        backgrounds = Backgrounds(data.images, lesson.labels, ~held_out, device)
-        sampler = SpriteSampler(Sprites.cut_from(data.images, lesson.labels) + rehearsed, data.world, rngs[0])
-        _run_round(networks, backgrounds, (sampler, sampler.with_rng(rngs[1])), scope, steps, number)
+        _run_round(networks, *_sources(data._replace(labels=labels), held_out, rehearsed, rngs), scope, steps, number)
         reading, done = read(networks, data, held_out), done + steps
         # New networks go on to their pseudo-labels in any case: geometry labels no gray and no hidden object.
         if scope is not Scope.NEW and _is_finished(reading, doubt):
@@ -108,6 +106,22 @@ def _held_out_images(data: TrainingSet) -> Tensor:
     held_out = torch.arange(1, len(data.images) + 1) % _HELD_OUT_EVERY == 0
     leaves_objects = (data.labels.outlined & ~held_out[data.labels.image]).any()
     return held_out & leaves_objects
+
+
+def _sources(
+    data: TrainingSet, held_out: Tensor, rehearsed: Sprites, rngs: tuple[Rng, Rng]
+) -> tuple[Backgrounds, tuple[SpriteSampler, SpriteSampler]]:
+    """What a round's batches are made from, with a sampler for each network."""
+    labels = data.labels[~held_out[data.labels.image]]
+    outlined, others = labels[labels.outlined], labels[~labels.outlined]
+    labels_cut = outlined[_at_most(_MOST_SPRITES, len(outlined))] + others[_at_most(_MOST_SPRITES, len(others))]
+    sampler = SpriteSampler(Sprites.cut_from(data.images, labels_cut) + rehearsed, data.world, rngs[0])
+    return Backgrounds(data.images, labels, ~held_out, rngs[0].device), (sampler, sampler.with_rng(rngs[1]))
+
+
+def _at_most(most: int, count: int) -> Tensor:
+    """Evenly spread rows."""
+    return torch.linspace(0, count - 1, min(most, count)).round().long()
 
 
 def _run_round(

@@ -52,6 +52,7 @@ def warn_of_mismatches(examples: Examples, percepts: Sequence[Percept]) -> None:
     for cause, (symptom, remedy) in _SYMPTOMS_AND_REMEDIES.items():
         if files := [file for file, percept in zip(examples.files, percepts, strict=True) if percept.mismatch is cause]:
             share = f"{len(files):,} of {counted(len(percepts), 'image')} {'is' if len(files) == 1 else 'are'}"
+            share = "it is" if len(percepts) == 1 else share
             warn(f"Distrust the result for {some_of(files, _FILES_NAMED)}: {share} {symptom}. {remedy}")
 
 

@@ -1,9 +1,16 @@
 """Ways in which an image can be unlike a run's world, and the test of each image and of a whole folder."""
 
+import math
 from collections.abc import Sequence
 from enum import StrEnum
 from statistics import fmean
 from typing import NamedTuple
+
+# What a residual may be among many objects, and for one: the errors of measuring average out.
+_SCALE, _STRETCH, _COLOUR, _SWAPPING_GAIN = (0.12, 0.55), (0.07, 0.62), (0.9, 4.0), (0.25, 1.2)
+_CAMERA_JITTER = 0.22  # in log scale. All objects of an image share it
+_OUTSIZED, _OUTSIZED_SHARE, _FEWEST_OUTSIZED = 0.5, 0.15, 2  # a rough scale, and how many beyond it show a zoom
+_MOST_COLOUR_ERROR = 1.5  # no single object, which may mirror a neighbour, counts for more in the test for a swap
 
 
 class Mismatch(StrEnum):
@@ -25,29 +32,16 @@ class Inspection(NamedTuple):
     """An image against a world. The residuals are one for each object that could be measured, and 0 fits."""
 
     flaw: Mismatch | None = None  # what its pixels show by themselves
-    scale: tuple[float, ...] = ()  # the log of the radius, over that of the nearest size
+    scale: tuple[float, ...] = ()  # the log of the silhouette's extent, over that of the nearest size
     stretch: tuple[float, ...] = ()  # the log of width over height, less that of the shape
     colour: tuple[float, ...] = ()  # from the nearest colour, in the least distance that tells two colours apart
     swapped: tuple[float, ...] = ()  # the same, with red and blue exchanged
+    rough_scale: tuple[float, ...] = ()  # by the detector's radius, which crowded objects have too
 
 
-class _Limit(NamedTuple):
-    """What the mean residual may be. The errors of measuring average out over many objects."""
-
-    of_many: float
-    of_one: float
-    cap: float  # no single object counts for more: it may mirror or touch a neighbour
-
-    def mean(self, residuals: Sequence[float]) -> float:
-        return fmean([max(-self.cap, min(residual, self.cap)) for residual in residuals] or [0])
-
-    def is_passed(self, mean: float, objects: int) -> bool:
-        return objects > 0 and mean > max(self.of_many, self.of_one / objects**0.5)
-
-
-_SCALE, _STRETCH = _Limit(0.15, 0.5, cap=0.48), _Limit(0.09, 0.38, cap=0.35)
-_SWAPPING_GAIN, _COLOUR = _Limit(0.25, 1.2, cap=1.5), _Limit(0.9, 3.0, cap=2.5)
-_MOST_OBJECTS_OF_AN_IMAGE = 5  # more say no more of the scale, since they share the camera's jitter
+def _limit(limits: tuple[float, float], count: float) -> float:
+    of_many, of_one = limits
+    return max(of_many, of_one / max(1, count))
 
 
 def mismatches_of(images: Sequence[Inspection]) -> list[Mismatch | None]:
@@ -57,18 +51,31 @@ def mismatches_of(images: Sequence[Inspection]) -> list[Mismatch | None]:
 
 
 def _misfit(images: Sequence[Inspection]) -> Mismatch | None:
-    scale = [
-        abs(value) for image in images for value in image.scale
-    ]  # too large for one size is too small for the next
-    stretch = [value for image in images for value in image.stretch]
-    colour = [value for image in images for value in image.colour]
-    swapped = [value for image in images for value in image.swapped]
-
-    as_given, as_swapped = _SWAPPING_GAIN.mean(colour), _SWAPPING_GAIN.mean(swapped)
-    if as_swapped < as_given / 2 and _SWAPPING_GAIN.is_passed(as_given - as_swapped, len(colour)):
+    colour = [error for image in images for error in image.colour]
+    if _is_swapped(colour, [error for image in images for error in image.swapped]):
         return Mismatch.SWAPPED
-    if _STRETCH.is_passed(abs(_STRETCH.mean(stretch)), len(stretch)):
+    stretch = [value for image in images for value in image.stretch]
+    if max(_least_median(stretch), _least_median([-value for value in stretch])) > _limit(_STRETCH, len(stretch)):
         return Mismatch.SQUASHED
-    if _SCALE.is_passed(_SCALE.mean(scale), min(len(scale), _MOST_OBJECTS_OF_AN_IMAGE * len(images))):
+    if _is_zoomed(images):
         return Mismatch.ZOOMED
-    return Mismatch.COLOURS if _COLOUR.is_passed(_COLOUR.mean(colour), len(colour)) else None
+    return Mismatch.COLOURS if _least_median(colour) > _limit(_COLOUR, len(colour)) else None
+
+
+def _is_swapped(colour: Sequence[float], swapped: Sequence[float]) -> bool:
+    given, exchanged = (fmean([min(e, _MOST_COLOUR_ERROR) for e in errors] or [0]) for errors in (colour, swapped))
+    return exchanged < given / 2 and given - exchanged > _limit(_SWAPPING_GAIN, math.sqrt(len(colour)))
+
+
+def _is_zoomed(images: Sequence[Inspection]) -> bool:
+    """Signs say nothing: an object that is too large for one size is too small for the next."""
+    scale = [abs(value) for image in images for value in image.scale]
+    limit = max(_limit(_SCALE, len(scale)), _CAMERA_JITTER / math.sqrt(max(1, len(images))))
+    # A zoom may turn small objects into exactly large ones, and then only the large ones show it.
+    is_outsized = [abs(value) > _OUTSIZED for image in images for value in image.rough_scale]
+    return _least_median(scale) > limit or sum(is_outsized) >= max(_FEWEST_OUTSIZED, _OUTSIZED_SHARE * len(is_outsized))
+
+
+def _least_median(values: Sequence[float]) -> float:
+    """The sign test's lower bound on the median. Of a few values it is the least, and one alone shows nothing."""
+    return sorted(values)[max(0, int(len(values) / 2 - math.sqrt(len(values))))] if len(values) > 1 else 0

@@ -126,6 +126,8 @@ def test_a_flat_world_knows_its_own_images_from_others(good):
         "another background": good,
         "other colours": flat_scenes(12, [GREEN], shapes=shapes)[0],
         "squashed": [image.resize((300, 224)) for image in own],
+        "no object": [Image.new("RGB", (224, 224), own[0].getpixel((0, 0)))],
+        "blank": [Image.new("RGB", (224, 224))],
         "grayscale": [image.convert("L") for image in own],
     }
     for cause, images in others.items():
@@ -152,15 +154,26 @@ def test_unconfounded_images_of_another_kind_get_no_submit_command(trained, few_
     ],
 )
 def test_what_was_common_in_the_first_task_is_part_of_the_world(cause, in_training, here, is_marked):
-    percepts = [Percept((), CONCON_BOUNDS, Inspection(cause if at < here else None)) for at in range(100)]
+    percepts = [Percept((), CONCON_BOUNDS, Inspection((cause,) * (at < here))) for at in range(100)]
     marked = with_mismatches(percepts, [Quality(100, 0.95, {"4": 100}, {cause: in_training})])
     assert sum(percept.mismatch is cause for percept in marked) == here * is_marked
+
+
+def test_an_excused_flaw_hides_no_other_cause():
+    letterboxed = Inspection((Mismatch.PADDED,), colour=(1.2,) * 4, swapped=(0.1,) * 4)
+    gray = Inspection((Mismatch.PADDED, Mismatch.GRAYSCALE))
+    assert mismatches_of([letterboxed, gray], {Mismatch.PADDED}) == [Mismatch.SWAPPED, Mismatch.GRAYSCALE]
+
+
+def test_noise_is_marked_and_condemns_no_good_image(trained, good):
+    noise = Image.fromarray(np.random.default_rng(0).integers(256, size=(224, 224, 3), dtype=np.uint8))
+    assert [bool(mark) for mark in warnings_of(trained, [*good[:3], noise])[0]] == [False, False, False, True]
 
 
 @given(st.floats(-5, 5), st.floats(-5, 5), st.floats(0, 18), st.integers(0, 4))
 def test_no_single_object_condemns_its_image(scale, stretch, colour, others):
     fitting = (0.0,) * others
     image = Inspection(
-        None, (scale, *fitting), (stretch, *fitting), (colour, *fitting), (colour, *fitting), (scale, *fitting)
+        (), (scale, *fitting), (stretch, *fitting), (colour, *fitting), (colour, *fitting), (scale, *fitting)
     )
     assert mismatches_of([image]) == [None]

@@ -67,7 +67,8 @@ def test_the_agreement_is_printed_saved_and_reported(trained, few_images, tmp_pa
 
 def test_a_misread_task_that_lacks_a_material_is_trained_on_with_cutouts():
     perceiver = CnnPerceiver(0, CPU)
-    assert perceiver.partial_fit(painted(30), Training(task=0, effort=0.005, exemplars=10)).exemplars == 6
+    with pytest.warns(ConconWarning, match="Training took all its 4 steps, and the networks agree .* on only 0 of"):
+        assert perceiver.partial_fit(painted(30), Training(task=0, effort=0.005, exemplars=10)).exemplars == 6
     assert perceiver.partial_fit(painted(30, material="rubber"), Training(task=1, effort=0.005, exemplars=10)).steps
     assert perceiver.cutouts.attributes[:, 2].tolist().count(1) == 3
 

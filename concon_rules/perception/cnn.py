@@ -62,6 +62,10 @@ class CnnPerceiver:
             seed = int(np.random.SeedSequence([self.seed, training.task]).generate_state(1)[0])
             data = TrainingSet(assumed, pixels, labels, seed, is_complete=training.scenes is not None)
             steps, reading = self._train(data, shown, training.effort)
+            if steps and not reading.agrees:
+                warn(
+                    f"Training took all its {steps:,} steps, and {reading.shortfall}. Fit again with a higher --effort."
+                )
             seen = reading.seen
             if assumed != world and not shows_gray(seen):
                 assumed, seen = world, detect(self.networks, pixels, world)
@@ -83,9 +87,8 @@ class CnnPerceiver:
                 return 0, reading
             if scope is Scope.NOTHING:
                 warn(
-                    f"This task is not read well: the networks agree with geometry on {reading.agreement}. Training on "
-                    "it would lose an earlier shape or material that it lacks. Fit again with a higher --effort, or "
-                    "with images of those in this task."
+                    f"This task is not read well: {reading.shortfall}. Training on it would lose an earlier shape or "
+                    "material that it lacks. Fit again with a higher --effort, or with images of those in this task."
                 )
                 return 0, reading
         if scope is Scope.BOTH and not self.taught <= shown | kept:

@@ -33,6 +33,12 @@ class Reading(NamedTuple):
         objects, agreed = self.agreement.objects, self.agreement.agreed
         return bool(binom.sf(objects - agreed - 1, objects, _TEACHER_ERRORS) > _SIGNIFICANCE)
 
+    @property
+    def shortfall(self) -> str:
+        if self.agrees:
+            return f"{min(1, self.doubt):.0%} of the objects are in doubt"
+        return f"the networks agree with geometry on only {self.agreement}"
+
 
 def _agrees(seen: Detections, labels: Labels) -> Tensor:
     """For each label, whether a detection at its place has all its attributes."""

@@ -12,6 +12,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from concon_rules.perception.colours import LINEAR, LUMA
 from concon_rules.perception.labels import COLOR, METAL, RUBBER, SHAPE, UNKNOWN
+from concon_rules.perception.shapes import SOLIDS
 from concon_rules.perception.sprites import PIXELS_A_RADIUS, SPRITE_SIDE, Sprites, outline_depth
 from concon_rules.perception.world import World
 
@@ -21,7 +22,8 @@ _LEAST_SHARE, _FEWEST = 0.05, 5  # below this, clear cases are outliers and the 
 _CONFIDENCE = 0.999  # a linear discriminant is overconfident
 _ROUNDS = 4
 _LEAST_GAP = 0.1  # between the materials' typical cues
-_ENOUGH_ALIKE, _OUTLYING = 15, 3  # objects, and standard deviations
+_ENOUGH_ALIKE, _LEAST_SPREADS = 15, (0.02, 0.1, 0.02)  # objects, and of their darkness, texture and glint
+_HARDLY_RUBBER, _NOT_RUBBER = 2.0, 2.5  # standard deviations
 _RIM, _INNER_RIM, _BODY, _CORE = 0.14, 0.2, 0.3, 0.42  # how far inside the outline each begins, in radii
 _ABOVE_CENTRE = 0.3  # radii, where the top begins
 _DARK_OFFSET, _TEXTURE_SCALE = 5, 0.8  # levels, and sprite pixels
@@ -51,18 +53,22 @@ def judge_materials(sprites: Sprites, world: World) -> torch.Tensor:
         beliefs = LinearDiscriminantAnalysis(priors=[0.5, 0.5]).fit(adjusted, judged).predict_proba(adjusted)
         judged = beliefs.argmax(axis=1)
     doubtful = (beliefs.max(axis=1) < _CONFIDENCE) | (clear == RUBBER + METAL - judged)
-    doubtful |= _is_busy_for_rubber(cues[:, 1], judged, sprites.kinds().numpy())
-    return torch.from_numpy(np.where(doubtful, UNKNOWN, judged))
+    # Metal that mirrors the backdrop has a bright top, and so is nearer to rubber than to other metal. But rubber
+    # hardly varies, except on a cube, whose faces catch the light by turns.
+    unlike_rubber = _deviation_from_rubber(cues[:, [0, 1, 3]], sprites.kinds().numpy(), (judged == RUBBER) & ~doubtful)
+    doubtful |= (judged == RUBBER) & (unlike_rubber > _HARDLY_RUBBER)
+    is_bright_metal = doubtful & (unlike_rubber > _NOT_RUBBER) & (shape != SOLIDS.index("cube"))
+    return torch.from_numpy(np.select([is_bright_metal, doubtful], [METAL, UNKNOWN], judged))
 
 
-def _is_busy_for_rubber(texture: np.ndarray, judged: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """Metal that mirrors the backdrop has a bright top, and only its rim tells it from rubber of its size and shape."""
-    is_busy = np.zeros(len(texture), bool)
+def _deviation_from_rubber(cues: np.ndarray, kinds: np.ndarray, is_rubber: np.ndarray) -> np.ndarray:
+    """The mean of each object's cues, in robust standard deviations of the rubber of its size and shape."""
+    deviations = np.zeros(len(cues))
     for kind in np.unique(kinds):
-        if (alike := (kinds == kind) & (judged == RUBBER)).sum() >= _ENOUGH_ALIKE:
-            spread = max(_LEAST_GAP, median_abs_deviation(texture[alike], scale="normal"))
-            is_busy |= alike & (texture > np.median(texture[alike]) + _OUTLYING * spread)
-    return is_busy
+        if len(rubber := cues[(kinds == kind) & is_rubber]) >= _ENOUGH_ALIKE:
+            spreads = np.maximum(median_abs_deviation(rubber, scale="normal"), _LEAST_SPREADS)
+            deviations[kinds == kind] = ((cues[kinds == kind] - np.median(rubber, axis=0)) / spreads).mean(axis=1)
+    return deviations
 
 
 def _cues(sprites: Sprites, world: World) -> np.ndarray:

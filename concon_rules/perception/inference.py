@@ -36,7 +36,7 @@ _REACH = {
 _PART_SIZE, _SAME_COLOUR = 0.72, 0.3  # a part's radius over the whole's, and the probability that their colours agree
 _SAME_PLACE = 0.6  # in sums of half-extents
 _MOST_LOG_RADIUS = 1.2  # either way from the typical one
-_CERTAIN = 0.85
+_SECOND_LOOK_BELOW = 0.85
 _WINDOW, _REVISED = 24, 5  # cells: across a window that is read again, and from its circle to those that it revises
 
 
@@ -109,7 +109,7 @@ def _located(networks: Networks, images: Tensor, world: World) -> Circles:
     output = _detector_output(networks, pixels, _PLAIN)
     found = _peaks(output, world.camera)
     certainty = found.presence * size_beliefs(found.circle.cpu(), world).amax(1).to(images.device)
-    if not len(doubtful := found[certainty < _CERTAIN]):
+    if not len(doubtful := found[certainty < _SECOND_LOOK_BELOW]):
         return found
     return _peaks(_scrutinised(networks, pixels, output, doubtful), world.camera)
 
@@ -135,7 +135,7 @@ def _scrutinised(networks: Networks, pixels: Tensor, output: Tensor, doubtful: C
 
 def _classified(networks: Networks, images: Tensor, found: Circles, world: World) -> Detections:
     outputs = _classifier_output(networks, images, found, _PLAIN)
-    is_doubtful = _described(found, outputs, world).attributes()[1].prod(1) < _CERTAIN
+    is_doubtful = _described(found, outputs, world).attributes()[1].prod(1) < _SECOND_LOOK_BELOW
     if is_doubtful.any():
         views = [_classifier_output(networks, images, found[is_doubtful], view) for view in _SCRUTINY]
         for output, *others in zip(outputs, *views, strict=True):

@@ -1,5 +1,6 @@
 """Measure images against a world. The networks are confident of almost anything, so this goes by the pixels."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -20,6 +21,8 @@ _BLANK_WITHIN, _GRAY_WITHIN = 12, 1  # levels
 _BAR_WITHIN, _BAR_STEP = 6, 14  # levels: along a bar, and from it to the picture
 _BLENDED_ROWS = 3  # where resizing or JPEG has blurred a bar's edge
 _PLAIN_WITHIN, _PLAIN_SHARE = 3, 0.45  # so many pixels are so near the median colour where shapes are flat
+
+_UNSURE, _UNSURE_SHARE, _FEWEST_UNSURE = 0.5, 0.7, 5  # a confidence, and how many objects below it are noise
 
 _SURE = 0.8
 _CLEARANCE = 1.45  # in sums of radii, from any other object
@@ -47,10 +50,11 @@ def inspect(pictures: Pictures, seen: Detections, world: World) -> list[Inspecti
     circles, half_extents = sure.circle.numpy(), world.half_extents[sure.size.argmax(1).numpy()]
     rough_scale = np.log(circles[:, 2] / world.camera.apparent_radius(circles[:, :2], half_extents))
 
-    occupied, images = set(seen.image[seen.is_there].tolist()), clear.image.numpy()
+    there, images = seen[seen.is_there], clear.image.numpy()
+    confidences, owners = there.confidence().numpy(), there.image.numpy()
     return [
         Inspection(
-            _flaw(pictures.unpadded(at), world) or (None if at in occupied else Mismatch.EMPTY),
+            (*_pixel_flaws(pictures.unpadded(at), world), *_reading_flaws(confidences[owners == at])),
             *(tuple(residual[images == at].tolist()) for residual in residuals),
             tuple(rough_scale[sure.image.numpy() == at].tolist()),
         )
@@ -58,24 +62,34 @@ def inspect(pictures: Pictures, seen: Detections, world: World) -> list[Inspecti
     ]
 
 
-def _flaw(image: np.ndarray, world: World) -> Mismatch | None:
+def _pixel_flaws(image: np.ndarray, world: World) -> Iterator[Mismatch]:
     channels = image[::_STEP, ::_STEP].transpose(2, 0, 1).astype(np.int16, order="C")
+    background = np.median(channels[:, ::2, ::2].reshape(3, -1), axis=1)
+    is_on_another = np.linalg.norm(lab(background) - lab(world.background)) > SAME_BACKGROUND
     if np.ptp(channels, axis=(1, 2)).max() <= _BLANK_WITHIN:
-        return Mismatch.BLANK
+        if is_on_another or not world.is_flat:  # otherwise it is an empty scene
+            yield Mismatch.BLANK
+        return
     across = image.swapaxes(0, 1)
     if any(map(_has_bar_on_top, (image, image[::-1], across, across[::-1]))):
-        return Mismatch.PADDED
-    background = np.median(channels[:, ::2, ::2].reshape(3, -1), axis=1)
+        yield Mismatch.PADDED
     is_plain = (np.abs(channels - background[:, None, None]).max(0) <= _PLAIN_WITHIN).mean() > _PLAIN_SHARE
     if not world.is_flat and is_plain and looks_flat([image]):
-        return Mismatch.FLAT
+        yield Mismatch.FLAT
     # Where some flat shapes are gray, an image may hold no others. The lamps tint a rendered floor.
     may_be_gray = world.is_flat and any(colour.is_gray for colour in world.colours)
     if np.ptp(channels, axis=0).max() <= _GRAY_WITHIN and not may_be_gray:
-        return Mismatch.GRAYSCALE
-    if np.linalg.norm(lab(background) - lab(world.background)) > SAME_BACKGROUND:
-        return Mismatch.BACKGROUND
-    return None
+        yield Mismatch.GRAYSCALE
+    if is_on_another:
+        yield Mismatch.BACKGROUND
+
+
+def _reading_flaws(confidences: np.ndarray) -> Iterator[Mismatch]:
+    """From those of an image's objects."""
+    if not len(confidences):
+        yield Mismatch.EMPTY
+    elif (confidences < _UNSURE).sum() >= max(_FEWEST_UNSURE, _UNSURE_SHARE * len(confidences)):
+        yield Mismatch.UNREADABLE
 
 
 def _has_bar_on_top(image: np.ndarray) -> bool:

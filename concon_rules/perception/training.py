@@ -40,7 +40,7 @@ _MOST_SPRITES = 1500  # of those with outlines, and of those without. This bound
 _HELD_OUT_EVERY = 10  # images
 _TOLERATED_DOUBT = 0.15  # up to which no training begins
 # Training ends at so many uncertain detections, within these shares: a small task has few hard objects to learn from.
-_FEW_UNCERTAIN, _LITTLE_DOUBT = 55, (0.025, 0.08)
+_FEW_UNCERTAIN, _LITTLE_DOUBT = 55, (0.03, 0.08)
 _PROGRESS = 0.95  # a round that leaves more of the doubt than this is the last
 
 _SURE_OF_OBJECT, _SURE_OF_ATTRIBUTE = 0.8, 0.9
@@ -86,7 +86,8 @@ def train(
 
 def _is_finished(reading: Reading, earlier_doubt: float) -> bool:
     wanted = np.clip(_FEW_UNCERTAIN / max(1, int(reading.seen.is_there.sum())), *_LITTLE_DOUBT)
-    return reading.agrees and not wanted < reading.doubt < _PROGRESS * earlier_doubt
+    has_stalled = reading.doubt >= _PROGRESS * earlier_doubt
+    return reading.agrees and (reading.doubt <= wanted or has_stalled)
 
 
 def round_lengths(objects: int, effort: float) -> Iterator[int]:

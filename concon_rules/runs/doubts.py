@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from concon_rules.datasets.examples import Examples
-from concon_rules.scenes.mismatches import Mismatch, mismatches_of
+from concon_rules.scenes.mismatches import Mismatch, mismatch_counts, mismatches_of
 from concon_rules.scenes.percepts import Percept, Quality
 from concon_rules.support.errors import some_of, warn
 from concon_rules.support.formatting import counted
@@ -23,12 +23,13 @@ _SYMPTOMS_AND_REMEDIES = {
     Mismatch.FLAT: ("drawn in flat shapes, where the run learned solids", "Fit a new run on such images."),
     Mismatch.BACKGROUND: ("on another background, or in another light", _AS_IN_TRAINING),
     Mismatch.EMPTY: ("without any object that the run knows", _AS_IN_TRAINING),
+    Mismatch.UNREADABLE: ("unreadable: most of what the networks find is a guess", _AS_IN_TRAINING),
     Mismatch.SWAPPED: ("coloured as if red and blue were swapped", "Convert from BGR, which OpenCV uses, to RGB."),
     Mismatch.SQUASHED: ("probably squashed or stretched", "Keep the proportions that the training images had."),
     Mismatch.ZOOMED: ("probably zoomed, cropped or padded: the objects have other sizes", _AS_IN_TRAINING),
     Mismatch.COLOURS: ("in colours that the run has not learned", "Teach it them with `concon-rules update`."),
 }
-_FOUND_BY_NETWORKS = {Mismatch.EMPTY, Mismatch.SWAPPED, Mismatch.SQUASHED, Mismatch.ZOOMED, Mismatch.COLOURS}
+_FOUND_IN_PIXELS = {Mismatch.BLANK, Mismatch.PADDED, Mismatch.GRAYSCALE, Mismatch.FLAT, Mismatch.BACKGROUND}
 
 
 def with_mismatches(percepts: Sequence[Percept], trained_on: Sequence[Quality]) -> list[Percept]:
@@ -36,16 +37,14 @@ def with_mismatches(percepts: Sequence[Percept], trained_on: Sequence[Quality]) 
 
     The first task defines the world. What was common there, such as empty scenes, is part of it.
     """
-    found = mismatches_of([percept.inspection for percept in percepts])
-    excused = set() if _has_learned(trained_on) else set(_FOUND_BY_NETWORKS)
-    for cause, count in Counter(filter(None, found)).items():
+    inspections = [percept.inspection for percept in percepts]
+    excused = set() if _has_learned(trained_on) else set(Mismatch) - _FOUND_IN_PIXELS
+    for cause, count in mismatch_counts(inspections).items():
         usual = trained_on[0].mismatches.get(cause, 0) / trained_on[0].images if trained_on else 0
-        if cause is not Mismatch.BLANK and usual >= max(_USUAL_SHARE, count / len(found) / _USUAL_TIMES):
+        if cause is not Mismatch.BLANK and usual >= max(_USUAL_SHARE, count / len(percepts) / _USUAL_TIMES):
             excused.add(cause)
-    return [
-        percept if cause is None or cause in excused else replace(percept, mismatch=cause)
-        for percept, cause in zip(percepts, found, strict=True)
-    ]
+    found = zip(percepts, mismatches_of(inspections, excused), strict=True)
+    return [replace(percept, mismatch=cause) if cause else percept for percept, cause in found]
 
 
 def warn_of_mismatches(examples: Examples, percepts: Sequence[Percept]) -> None:

@@ -1,7 +1,8 @@
 """Ways in which an image can be unlike a run's world, and the test of each image and of a whole folder."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from enum import StrEnum
 from statistics import fmean
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 # What a residual may be among many objects, and for one: the errors of measuring average out.
 _SCALE, _STRETCH, _COLOUR, _SWAPPING_GAIN = (0.12, 0.55), (0.07, 0.62), (0.9, 4.0), (0.25, 1.2)
 _CAMERA_JITTER = 0.22  # in log scale. All objects of an image share it
-_OUTSIZED, _OUTSIZED_SHARE, _FEWEST_OUTSIZED = 0.5, 0.15, 2  # a rough scale, and how many beyond it show a zoom
+_OUTSIZED, _OUTSIZED_SHARE, _FEWEST_OUTSIZED = 0.45, 0.15, 2  # a rough scale, and how many beyond it show a zoom
 _MOST_COLOUR_ERROR = 1.5  # no single object, which may mirror a neighbour, counts for more in the test for a swap
 
 
@@ -26,12 +27,13 @@ class Mismatch(StrEnum):
     SQUASHED = "squashed"
     ZOOMED = "zoomed"
     COLOURS = "other colours"
+    UNREADABLE = "unreadable"
 
 
 class Inspection(NamedTuple):
     """An image against a world. The residuals are one for each object that could be measured, and 0 fits."""
 
-    flaw: Mismatch | None = None  # what its pixels show by themselves
+    flaws: tuple[Mismatch, ...] = ()  # what shows without measuring any object, the likeliest cause first
     scale: tuple[float, ...] = ()  # the log of the silhouette's extent, over that of the nearest size
     stretch: tuple[float, ...] = ()  # the log of width over height, less that of the shape
     colour: tuple[float, ...] = ()  # from the nearest colour, in the least distance that tells two colours apart
@@ -44,10 +46,21 @@ def _limit(limits: tuple[float, float], count: float) -> float:
     return max(of_many, of_one / max(1, count))
 
 
-def mismatches_of(images: Sequence[Inspection]) -> list[Mismatch | None]:
+def mismatches_of(images: Sequence[Inspection], excused: Collection[Mismatch] = ()) -> list[Mismatch | None]:
     """For each image of a folder. What shows only in all of them together is laid to each."""
-    shared = _misfit([image for image in images if not image.flaw])
-    return [image.flaw or shared or _misfit([image]) for image in images]
+    flaws = [next((flaw for flaw in image.flaws if flaw not in excused), None) for image in images]
+    own = [flaw or _misfit([image]) for flaw, image in zip(flaws, images, strict=True)]
+    sound = [image for image, flaw in zip(images, flaws, strict=True) if not flaw]
+    fitting = [image for image, mismatch in zip(images, own, strict=True) if not mismatch]
+    shared = _misfit(fitting if len(fitting) > len(sound) / 2 else sound)  # a few bad images do not condemn the rest
+    found = [flaw or shared or mismatch for flaw, mismatch in zip(flaws, own, strict=True)]
+    return [None if mismatch in excused else mismatch for mismatch in found]
+
+
+def mismatch_counts(images: Sequence[Inspection]) -> Counter[Mismatch]:
+    """The images that have each. One image may have several flaws."""
+    found = zip(images, mismatches_of(images), strict=True)
+    return Counter(cause for image, first in found for cause in image.flaws or [first] if cause)
 
 
 def _misfit(images: Sequence[Inspection]) -> Mismatch | None:

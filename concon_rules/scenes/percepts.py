@@ -7,7 +7,7 @@ from functools import cached_property
 from math import prod
 from typing import Any
 
-from concon_rules.scenes.mismatches import Inspection, Mismatch, mismatches_of
+from concon_rules.scenes.mismatches import Inspection, Mismatch, mismatch_counts
 from concon_rules.scenes.reading import as_dict
 from concon_rules.scenes.scene import Bounds, Scene, Thing
 from concon_rules.support.records import Share, Tally
@@ -90,8 +90,8 @@ class Quality:
         counts = Counter(len(percept.seen) for percept in percepts)
         confident = [detection.confidence >= CONFIDENT for percept in percepts for detection in percept.seen]
         share = sum(confident) / max(1, len(confident))
-        unlike = Counter(str(cause) for cause in mismatches_of([percept.inspection for percept in percepts]) if cause)
-        return cls(len(percepts), share, {str(objects): counts[objects] for objects in sorted(counts)}, dict(unlike))
+        unlike = {str(cause): count for cause, count in mismatch_counts([p.inspection for p in percepts]).items()}
+        return cls(len(percepts), share, {str(objects): counts[objects] for objects in sorted(counts)}, unlike)
 
     @property
     def is_mostly_empty(self) -> bool:

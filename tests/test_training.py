@@ -124,7 +124,7 @@ def test_agreement_needs_the_place_and_every_attribute_that_geometry_gave():
     labels.attributes[2, 3] = 1
     labels.attributes[3, 2] = UNKNOWN
     reading = Reading.of(seen, labels)
-    assert (reading.agreement, reading.agrees, reading.doubt) == (Agreement(6, 3), False, 1 / 5)
+    assert (reading.agreement, reading.agrees, reading.doubt_share) == (Agreement(6, 3), False, 1 / 5)
 
 
 def test_a_half_hidden_object_is_marked_where_it_shows_and_points_to_its_centre():

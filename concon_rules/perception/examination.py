@@ -17,13 +17,13 @@ _TEACHER_ERRORS, _SIGNIFICANCE = 0.01, 0.05  # the share of its labels that may 
 class Reading(NamedTuple):
     seen: Detections
     agreement: Agreement | None  # None without any held-out object
-    doubt: float  # uncertain detections for each object seen. Geometry labels only easy objects; this counts all
+    doubt_share: float  # uncertain detections for each object seen. Geometry labels only easy objects; this counts all
 
     @classmethod
     def of(cls, seen: Detections, held_out: Labels) -> "Reading":
-        doubt = int((seen.confidence() < CONFIDENT).sum()) / max(1, int(seen.is_there.sum()))
+        share = int((seen.confidence() < CONFIDENT).sum()) / max(1, int(seen.is_there.sum()))
         agreement = Agreement(len(held_out), int(_agrees(seen[seen.is_there], held_out).sum())) if held_out else None
-        return cls(seen, agreement, doubt if seen.is_there.any() else 1.0)
+        return cls(seen, agreement, share if seen.is_there.any() else 1.0)
 
     @property
     def agrees(self) -> bool:
@@ -36,7 +36,7 @@ class Reading(NamedTuple):
     @property
     def shortfall(self) -> str:
         if self.agrees:
-            return f"{min(1, self.doubt):.0%} of the objects are in doubt"
+            return f"{min(1, self.doubt_share):.0%} of the objects are in doubt"
         return f"the networks agree with geometry on only {self.agreement}"
 
 

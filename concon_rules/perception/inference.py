@@ -21,7 +21,7 @@ from concon_rules.support.devices import mixed_precision, two_lanes
 
 T = TypeVar("T")
 
-_FAINTEST, _BEYOND_DOUBT = 0.1, 0.97
+_FAINTEST, _FULL_PRESENCE = 0.1, 0.97  # probabilities: below the first is no peak, and above the second all are equal
 _MOST_PEAKS = 32
 _BATCH = 16
 _REACH = {
@@ -175,7 +175,7 @@ def _without_parts(seen: Detections, world: World) -> Detections:
     part, whole = seen.circle[:, None], seen.circle[None]
     reach = seen.shape @ torch.tensor([_REACH[shape] for shape in world.possible_shapes]) * whole[..., 2]
     within = (part[..., :2] - whole[..., :2]).norm(dim=-1) < reach
-    weaker = seen.presence[:, None] < seen.presence.clamp(max=_BEYOND_DOUBT)
+    weaker = seen.presence[:, None] < seen.presence.clamp(max=_FULL_PRESENCE)
     alike = (seen.image[:, None] == seen.image) & (seen.color @ seen.color.T > _SAME_COLOUR)
     hidden = (foot(part, world.camera) < foot(whole, world.camera)) | world.is_flat
     return seen[~(within & weaker & (part[..., 2] < _PART_SIZE * whole[..., 2]) & alike & hidden).any(1)]
@@ -196,7 +196,7 @@ def _peaks(output: Tensor, camera: Camera) -> Circles:
     rows = logits[:, :-2].maximum(logits[:, 1:-1]).maximum(logits[:, 2:])
     is_peak = output[:, 0] >= rows[..., :-2].maximum(rows[..., 1:-1]).maximum(rows[..., 2:])  # faster than pooling
     scores = (output[:, 0].sigmoid() * is_peak).flatten(1)
-    scores, cells = scores.topk(min(_MOST_PEAKS, int((scores > _FAINTEST).sum(1).max())))
+    scores, cells = scores.topk(int((scores > _FAINTEST).sum(1).max().clamp(1, _MOST_PEAKS)))
     votes = output.flatten(2).gather(2, cells[:, None].expand(-1, output.shape[1], -1)).transpose(1, 2)
     centres = cell_centres(output.shape[-1], output.device).flatten(1).T[cells] + CELL * votes[..., 1:3]
     radii = TYPICAL_RADIUS * votes[..., 3:].clamp(-_MOST_LOG_RADIUS, _MOST_LOG_RADIUS).exp()

@@ -24,7 +24,7 @@ _PLAIN_WITHIN, _PLAIN_SHARE = 3, 0.45  # so many pixels are so near the median c
 
 _UNSURE, _UNSURE_SHARE, _FEWEST_UNSURE = 0.5, 0.7, 5  # a confidence, and how many objects below it are noise
 
-_SURE = 0.8
+_MEASURED_FROM = 0.8  # an object's presence
 _CLEARANCE = 1.45  # in sums of radii, from any other object
 _EDGE_CLEARANCE = 1.6  # radii
 _CORE, _EXTENT = 0.6, 1.95  # radii from the centre: surely the object, and surely not
@@ -34,7 +34,7 @@ _POSES_COMPARED = 6
 
 
 def inspect(pictures: Pictures, seen: Detections, world: World) -> list[Inspection]:
-    clear = seen[(seen.presence > _SURE) & _stand_clear(seen, pictures)]
+    clear = seen[(seen.presence > _MEASURED_FROM) & _stand_clear(seen, pictures)]
     crops = crop(torch.from_numpy(pictures.pixels), clear.image, clear.circle, CROP_SIDE).numpy()
     coverage, colours, is_measured = _silhouettes(crops, world)
     clear, coverage, colours = clear[torch.from_numpy(is_measured)], coverage[is_measured], colours[is_measured]
@@ -46,7 +46,7 @@ def inspect(pictures: Pictures, seen: Detections, world: World) -> list[Inspecti
     scale = scales[np.arange(len(clear)), np.abs(scales).argmin(1)]
     residuals = scale, wider - taller, _colour_errors(colours, world), _colour_errors(colours[:, ::-1], world)
 
-    sure = seen[seen.presence > _SURE]
+    sure = seen[seen.presence > _MEASURED_FROM]
     circles, half_extents = sure.circle.numpy(), world.half_extents[sure.size.argmax(1).numpy()]
     rough_scale = np.log(circles[:, 2] / world.camera.apparent_radius(circles[:, :2], half_extents))
 

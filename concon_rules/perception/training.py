@@ -63,7 +63,7 @@ def read(networks: Networks, data: TrainingSet, held_out: Tensor | None = None) 
 
 
 def needs_training(reading: Reading) -> bool:
-    return not reading.agrees or reading.doubt > _TOLERATED_DOUBT
+    return not reading.agrees or reading.doubt_share > _TOLERATED_DOUBT
 
 
 def train(
@@ -79,15 +79,15 @@ def train(
         # New networks go on to their pseudo-labels in any case: geometry labels no gray and no hidden object.
         if scope is not Scope.NEW and _is_finished(reading, doubt):
             break
-        scope, doubt = Scope.BOTH if scope is Scope.NEW else scope, reading.doubt
+        scope, doubt = Scope.BOTH if scope is Scope.NEW else scope, reading.doubt_share
         labels = data.labels if data.is_complete else data.labels + _pseudo_labels(reading.seen, data)
     return done, reading
 
 
 def _is_finished(reading: Reading, earlier_doubt: float) -> bool:
     wanted = np.clip(_FEW_UNCERTAIN / max(1, int(reading.seen.is_there.sum())), *_LITTLE_DOUBT)
-    has_stalled = reading.doubt >= _PROGRESS * earlier_doubt
-    return reading.agrees and (reading.doubt <= wanted or has_stalled)
+    has_stalled = reading.doubt_share >= _PROGRESS * earlier_doubt
+    return reading.agrees and (reading.doubt_share <= wanted or has_stalled)
 
 
 def round_lengths(objects: int, effort: float) -> Iterator[int]:

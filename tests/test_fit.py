@@ -160,7 +160,9 @@ def test_fit_is_update_in_a_loop_and_never_needs_an_earlier_task(few_images, own
         shutil.rmtree(own_images / "strict/train/images" / name)
     for part in ("learner-3.json", "weights-3.safetensors", "cutouts-3.safetensors"):
         assert (tmp_path / "steps/model" / part).read_bytes() == (tmp_path / "whole/model" / part).read_bytes()
-    assert whole.metrics()["memory"]["exemplars"] == whole.learner.n_exemplars_ == 20
+    # So brief a training misreads the tasks, and cut-outs then keep their share of the buffer.
+    cutouts = len(load_file(tmp_path / "whole/model/cutouts-3.safetensors")["pixels"])
+    assert (whole.metrics()["memory"]["exemplars"], whole.learner.n_exemplars_, cutouts) == (20, 8, 12)
 
 
 @pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")

@@ -64,6 +64,7 @@ def test_a_task_without_metal_is_not_split_in_two(disjoint, grain):
     assert 0.15 < metal[1] < 0.4
 
 
+@pytest.mark.filterwarnings("ignore:Training took all")
 @pytest.mark.usefixtures("two_threads")
 def test_training_gives_back_the_callers_threads(disjoint):
     CnnPerceiver(0, CPU).partial_fit(disjoint[0], Training(task=0, effort=0.01, exemplars=0))

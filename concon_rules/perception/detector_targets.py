@@ -60,7 +60,7 @@ def mirrored(targets: Tensor) -> Tensor:
 def detector_loss(output: Tensor, targets: Tensor) -> Tensor:
     wanted, weights = targets.split(_OUTPUTS, dim=1)
     presence = F.binary_cross_entropy_with_logits(
-        *(t[:, _PRESENCE] for t in (output, wanted, weights)), reduction="sum"
+        output[:, _PRESENCE], wanted[:, _PRESENCE], weights[:, _PRESENCE], reduction="sum"
     )
     circle = ((output - wanted).abs() * weights)[:, _ACROSS:].sum()
     return (presence + circle) / (_CELLS_A_WINDOW * len(output))

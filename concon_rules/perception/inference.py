@@ -153,11 +153,11 @@ def _classifier_output(networks: Networks, images: Tensor, found: Circles, view:
 def _described(found: Circles, outputs: Sequence[Tensor], world: World) -> Detections:
     (colour, material, shape), found = outputs, found.to("cpu")
     return Detections(
-        *found.columns().values(),
-        size_beliefs(found.circle, world),
-        colour_logits(colour, world).softmax(1),
-        _among(material, MATERIALS, world.materials),
-        _among(shape, world.possible_shapes, world.words["shape"]),
+        **found.columns(),
+        size=size_beliefs(found.circle, world),
+        color=colour_logits(colour, world).softmax(1),
+        material=_among(material, MATERIALS, world.materials),
+        shape=_among(shape, world.possible_shapes, world.words["shape"]),
     )
 
 

@@ -44,7 +44,7 @@ def inspect(pictures: Pictures, seen: Detections, world: World) -> list[Inspecti
     sizes, guessed = np.log(world.half_extents), clear.size.argmax(1).numpy()
     scales = ((wider + taller) / 2 + sizes[guessed])[:, None] - sizes
     scale = scales[np.arange(len(clear)), np.abs(scales).argmin(1)]
-    residuals = scale, wider - taller, _colour_errors(colours, world), _colour_errors(colours[:, ::-1], world)
+    stretch, colour, swapped = wider - taller, _colour_errors(colours, world), _colour_errors(colours[:, ::-1], world)
 
     sure = seen[seen.presence > _MEASURED_FROM]
     circles, half_extents = sure.circle.numpy(), world.half_extents[sure.size.argmax(1).numpy()]
@@ -54,9 +54,12 @@ def inspect(pictures: Pictures, seen: Detections, world: World) -> list[Inspecti
     confidences, owners = there.confidence().numpy(), there.image.numpy()
     return [
         Inspection(
-            (*_pixel_flaws(pictures.unpadded(at), world), *_reading_flaws(confidences[owners == at])),
-            *(tuple(residual[images == at].tolist()) for residual in residuals),
-            tuple(rough_scale[sure.image.numpy() == at].tolist()),
+            flaws=(*_pixel_flaws(pictures.unpadded(at), world), *_reading_flaws(confidences[owners == at])),
+            scale=tuple(scale[images == at].tolist()),
+            stretch=tuple(stretch[images == at].tolist()),
+            colour=tuple(colour[images == at].tolist()),
+            swapped=tuple(swapped[images == at].tolist()),
+            rough_scale=tuple(rough_scale[sure.image.numpy() == at].tolist()),
         )
         for at in range(len(pictures))
     ]

@@ -32,6 +32,8 @@ class Augmentation:
     lamp_height: Range = (0.2, 0.6)
     backdrop_share: float = 0.3  # in place of the black sky, which leaves the top as bright as the side
     backdrop_lightening: Range = (0.7, 1.2)  # 1 makes them equal
+    imitated_metal_share: float = 0.5
+    imitated_top_darkening: Range = (0.3, 0.95)  # the share of the light that is lost
     reflection_share: float = 0.15  # of a neighbour
     reflection_x: Range = (-1, 1)
     reflection_y: Range = (0.2, 0.9)

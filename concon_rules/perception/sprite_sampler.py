@@ -33,7 +33,7 @@ class SpriteSampler:
 
     def __init__(self, sprites: Sprites, world: World, rng: Rng) -> None:
         self.rng, self.world, self.ranges = rng, world, Augmentation.of(world)
-        self.sprites = sprites.to(rng.device)
+        self.sprites, self._imitated_share = sprites.to(rng.device), 0.0
         self._albedos = torch.from_numpy(training_albedos(world)).to(rng.device)
         self._gamma = 1 if world.is_flat else GAMMA  # drawing programs blend edges without it
         self._linear = (self.sprites.pixels / 255) ** self._gamma
@@ -80,6 +80,12 @@ class SpriteSampler:
         twin.rng = rng
         return twin
 
+    def imitating_metal(self) -> "SpriteSampler":
+        """The same sprites, some with metal's dark top and reflections. Their attributes stay as they are."""
+        twin = copy.copy(self)
+        twin._imitated_share = self.ranges.imitated_metal_share
+        return twin
+
     def draw(self, count: int, outlined_only: bool = True) -> tuple[Tensor, Tensor]:
         """Layers, and their attributes. The colour is now a row of `training_albedos`."""
         rng, ranges, outlined = self.rng, self.ranges, self.sprites.outlined
@@ -94,6 +100,11 @@ class SpriteSampler:
         attributes[:, COLOR] = colour
         linear *= (self._detail[rows] * rng.uniform(ranges.sharpening, count, 1, 1, 1).clamp(min=0)).exp()
         has_mirrors = outlined[rows] & (attributes[:, MATERIAL] == METAL) & (attributes[:, SHAPE] != _SPHERE)
+        if self._imitated_share:
+            is_imitated = outlined[rows] & rng.bernoulli(self._imitated_share, count)
+            darkening = rng.uniform(ranges.imitated_top_darkening, count, 1, 1, 1) * is_imitated[:, None, None, None]
+            linear *= 1 - darkening * self._tops(count) * self._alpha[rows]
+            has_mirrors |= is_imitated
         linear[has_mirrors] *= self._reflections(rows[has_mirrors])
         pixels = linear.clamp_(1e-5, 1).log_().mul_(1 / self._gamma).exp_().mul_(255)
         return torch.cat([pixels, self._alpha[rows]], dim=1), attributes
@@ -107,6 +118,12 @@ class SpriteSampler:
         random = len(own) + rng.integers(len(self._albedos) - len(own), count)
         return torch.where(rng.bernoulli(self.ranges.random_colour_share, count), random, colours)
 
+    def _tops(self, count: int) -> Tensor:
+        """Masks of where a solid's upper face may be."""
+        x, y = (pixel_grid(SPRITE_SIDE, self.rng.device) / PIXELS_A_RADIUS).unbind(-1)
+        curve = _TOP_CURVE * self.rng.uniform((0, 1), count, 1, 1, 1)
+        return ((_TOP_FACE - y - curve * x**2) * _TOP_SHARPNESS).clamp(0, 1)
+
     def _reflections(self, rows: Tensor) -> Tensor:
         """Gains for a lamp or the backdrop that is mirrored in the top, and a neighbour in the side."""
         rng, ranges, count = self.rng, self.ranges, len(rows)
@@ -115,7 +132,7 @@ class SpriteSampler:
         def each(limits: Range = (0, 1)) -> Tensor:
             return rng.uniform(limits, count, 1, 1, 1)
 
-        top = ((_TOP_FACE - y - _TOP_CURVE * x**2 * each()) * _TOP_SHARPNESS).clamp(0, 1)
+        top = self._tops(count)
         across = (x - each(ranges.lamp_x)) / each(ranges.lamp_width)
         down = (y - each(ranges.lamp_y)) / each(ranges.lamp_height)
         lamp = top * (-(across**2) - down**2).exp() * each(ranges.lamp_log_gain).exp() * (each() < ranges.lamp_share)

@@ -74,7 +74,8 @@ def train(
     device = next(networks.parameters()).device
     rngs = Rng(data.seed, device), Rng(data.seed + 1, device)  # one each, so that timing cannot change the result
     for number, steps in enumerate(round_lengths(len(labels), effort), start=1):
-        _run_round(networks, *_sources(data._replace(labels=labels), held_out, rehearsed, rngs), scope, steps, number)
+        taught = data._replace(labels=labels)
+        _run_round(networks, *_sources(taught, held_out, rehearsed, scope, rngs), scope, steps, number)
         reading, done = read(networks, data, held_out), done + steps
         # New networks go on to their pseudo-labels in any case: geometry labels no gray and no hidden object.
         if scope is not Scope.NEW and _is_finished(reading, doubt):
@@ -110,13 +111,16 @@ def _held_out_images(data: TrainingSet) -> Tensor:
 
 
 def _sources(
-    data: TrainingSet, held_out: Tensor, rehearsed: Sprites, rngs: tuple[Rng, Rng]
+    data: TrainingSet, held_out: Tensor, rehearsed: Sprites, scope: Scope, rngs: tuple[Rng, Rng]
 ) -> tuple[Backgrounds, tuple[SpriteSampler, SpriteSampler]]:
     """What a round's batches are made from, with a sampler for each network."""
     labels = data.labels[~held_out[data.labels.image]]
     outlined, others = labels[labels.outlined], labels[~labels.outlined]
     labels_cut = outlined[_at_most(_MOST_SPRITES, len(outlined))] + others[_at_most(_MOST_SPRITES, len(others))]
     sampler = SpriteSampler(Sprites.cut_from(data.images, labels_cut) + rehearsed, data.world, rngs[0])
+    # Without metal the networks forget how to find it and read its colour. These scopes learn no material from it.
+    if scope in (Scope.EXTENSION, Scope.EXTENSION_AND_DETECTOR) and "metal" in data.world.materials:
+        sampler = sampler.imitating_metal()
     return Backgrounds(data.images, labels, ~held_out, rngs[0].device), (sampler, sampler.with_rng(rngs[1]))
 
 

@@ -19,7 +19,9 @@ from concon_rules.datasets.layout import SCENARIOS, find_dataset
 from concon_rules.support.devices import choose_device, mixed_precision
 
 BATCH, EPOCHS = 64, 50
-options = parser(__doc__).parse_args()
+arguments = parser(__doc__)
+arguments.add_argument("--scenarios", nargs="+", default=SCENARIOS)
+options = arguments.parse_args()
 
 
 def starter_step_seconds() -> float:
@@ -37,12 +39,13 @@ def starter_step_seconds() -> float:
 
 
 # Fits come first: a child process inherits its parent's peak memory.
-runs = {(repeat, s): options.work / f"{s}-{name}" for repeat, name in ((1, "seed0"), (10, "x10")) for s in SCENARIOS}
+names = {1: "seed0", 10: "x10"}
+runs = {(repeat, s): options.work / f"{s}-{name}" for repeat, name in names.items() for s in options.scenarios}
 costs = {key: fitted(path, key[1], standin(options, key[0])) for key, path in runs.items()}
 with mixed_precision(device := choose_device("auto")):
     precision = (torch.ones(1, 1, device=device) @ torch.ones(1, 1, device=device)).dtype
 print(f"On {device}, in {precision}; {torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}")
-for scenario in SCENARIOS:
+for scenario in options.scenarios:
     seconds = fitted(options.work / f"{scenario}-bundledsample", scenario, None)["seconds"]
     print(f"The bundled sample, {scenario}: {seconds:.0f} s")
 step = starter_step_seconds()
@@ -62,7 +65,7 @@ for (repeat, scenario), cost in costs.items():
     row([scenario, sum(sizes), f"{100 * accuracy:.1f}", *figures])
 
 images = standin(options, 10) / "concon/strict/train/images/t0/1"
-files, run = open_images(images).files, Run.open(runs[1, "strict"])
+files, run = open_images(images).files, Run.open(runs[1, options.scenarios[0]])
 run.predict(files[0].path)
 header("step", "images a second")
 for name, work in (

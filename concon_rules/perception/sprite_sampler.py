@@ -31,9 +31,10 @@ _REFLECTION_HEIGHT, _REFLECTION_SHARPNESS = 0.7, 3
 class SpriteSampler:
     """A pixel is `tint * albedo` and a rest that does not depend on the albedo, so the albedo can be exchanged."""
 
-    def __init__(self, sprites: Sprites, world: World, rng: Rng) -> None:
+    def __init__(self, sprites: Sprites, world: World, rng: Rng, imitates_metal: bool = False) -> None:
+        """With `imitates_metal`, some sprites get metal's dark top and reflections, but keep their attributes."""
         self.rng, self.world, self.ranges = rng, world, Augmentation.of(world)
-        self.sprites, self._imitated_share = sprites.to(rng.device), 0.0
+        self.sprites, self._imitates_metal = sprites.to(rng.device), imitates_metal
         self._albedos = torch.from_numpy(training_albedos(world)).to(rng.device)
         self._gamma = 1 if world.is_flat else GAMMA  # drawing programs blend edges without it
         self._linear = (self.sprites.pixels / 255) ** self._gamma
@@ -80,12 +81,6 @@ class SpriteSampler:
         twin.rng = rng
         return twin
 
-    def imitating_metal(self) -> "SpriteSampler":
-        """The same sprites, some with metal's dark top and reflections. Their attributes stay as they are."""
-        twin = copy.copy(self)
-        twin._imitated_share = self.ranges.imitated_metal_share
-        return twin
-
     def draw(self, count: int, outlined_only: bool = True) -> tuple[Tensor, Tensor]:
         """Layers, and their attributes. The colour is now a row of `training_albedos`."""
         rng, ranges, outlined = self.rng, self.ranges, self.sprites.outlined
@@ -100,8 +95,8 @@ class SpriteSampler:
         attributes[:, COLOR] = colour
         linear *= (self._detail[rows] * rng.uniform(ranges.sharpening, count, 1, 1, 1).clamp(min=0)).exp()
         has_mirrors = outlined[rows] & (attributes[:, MATERIAL] == METAL) & (attributes[:, SHAPE] != _SPHERE)
-        if self._imitated_share:
-            is_imitated = outlined[rows] & rng.bernoulli(self._imitated_share, count)
+        if self._imitates_metal:
+            is_imitated = outlined[rows] & rng.bernoulli(ranges.imitated_metal_share, count)
             darkening = rng.uniform(ranges.imitated_top_darkening, count, 1, 1, 1) * is_imitated[:, None, None, None]
             linear *= 1 - darkening * self._tops(count) * self._alpha[rows]
             has_mirrors |= is_imitated

@@ -117,10 +117,9 @@ def _sources(
     labels = data.labels[~held_out[data.labels.image]]
     outlined, others = labels[labels.outlined], labels[~labels.outlined]
     labels_cut = outlined[_at_most(_MOST_SPRITES, len(outlined))] + others[_at_most(_MOST_SPRITES, len(others))]
-    sampler = SpriteSampler(Sprites.cut_from(data.images, labels_cut) + rehearsed, data.world, rngs[0])
     # Without metal the networks forget how to find it and read its colour. These scopes learn no material from it.
-    if scope in (Scope.EXTENSION, Scope.EXTENSION_AND_DETECTOR) and "metal" in data.world.materials:
-        sampler = sampler.imitating_metal()
+    imitates_metal = scope in (Scope.EXTENSION, Scope.EXTENSION_AND_DETECTOR) and "metal" in data.world.materials
+    sampler = SpriteSampler(Sprites.cut_from(data.images, labels_cut) + rehearsed, data.world, rngs[0], imitates_metal)
     return Backgrounds(data.images, labels, ~held_out, rngs[0].device), (sampler, sampler.with_rng(rngs[1]))
 
 

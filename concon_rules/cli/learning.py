@@ -76,6 +76,9 @@ def fit(
             "Default: auto, which takes CLEVR's where the images fit it.",
         ),
     ] = None,
+    continual: Annotated[
+        bool, typer.Option("--continual", help="Learn a file's tasks one at a time, as images always are.")
+    ] = False,
     use_scenes: Annotated[
         bool, typer.Option("--use-scenes", help="Train on scene JSON. Outside the challenge's rules.")
     ] = False,
@@ -111,6 +114,7 @@ def fit(
             buffer_size=buffer_size,
             effort=effort,
             world=world,
+            continual=continual,
             use_scenes=use_scenes,
             score_scenes=score_scenes,
             device=device,

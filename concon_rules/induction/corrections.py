@@ -1,5 +1,6 @@
 """What the user has told the learner beyond its tasks, and which rules that leaves."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,23 +9,25 @@ from typing import Literal
 
 import numpy as np
 
-from concon_rules.induction.exemplars import Exemplar
-from concon_rules.induction.records import SavedRule
-from concon_rules.logic.bitsets import SceneBits
+from concon_rules.induction.memory.exemplars import Exemplar, failures
+from concon_rules.induction.memory.table import Hypothesis
+from concon_rules.induction.verdict.records import SavedRule
 from concon_rules.logic.conditions import (
     Clause,
     Condition,
     Count,
     Formula,
+    complement,
     formula_of,
     is_existence,
-    is_spatial,
     pattern_of,
     patterns_of,
+    word_by_word,
     words_in,
 )
 from concon_rules.logic.implication import entails, forbidden_patterns, implies
-from concon_rules.logic.rules import Rule
+from concon_rules.logic.parsing import MAX_CLAUSES
+from concon_rules.logic.rules import Negation, Rule
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.vocabulary import Word
 from concon_rules.support.formatting import counted
@@ -47,18 +50,19 @@ class Correction:
 
 @dataclass(frozen=True)
 class Constraints:
-    """The corrections as they bear on one class's rule."""
+    """The corrections as they bear on one class's rule, or on that of two classes."""
 
     corrections: Sequence[Correction]
-    label: str
+    labels: Sequence[str]
 
     @cached_property
     def shortcuts(self) -> list[Rule]:
-        return self._rules("shortcut")
+        return [rule.short_form for rule in self._rules("shortcut")]
 
     @cached_property
-    def chosen(self) -> Formula | None:
-        return next((formula_of(rule.clauses) for rule in reversed(self._rules("rule"))), None)
+    def chosen(self) -> list[Hypothesis]:
+        """The rule that the user chose last. Of two classes, it may be held as either's."""
+        return [each for rule in self._rules("rule")[-1:] for each in hypotheses_of(rule, self.labels)]
 
     @cached_property
     def scenes(self) -> list[Exemplar]:
@@ -69,20 +73,39 @@ class Constraints:
         """Those of the shortcuts."""
         return {word for shortcut in self.shortcuts for word in words_in(shortcut.clauses)}
 
-    def allow(self, formula: Formula) -> bool:
-        return not any(uses(formula, shortcut) for shortcut in self.shortcuts)
+    def allowed(self, hypotheses: Sequence[Hypothesis]) -> np.ndarray:
+        """Those that use no shortcut, and among them those that get the fewest labelled scenes wrong."""
+        allowed = np.array([not any(self._uses(each, rule) for rule in self.shortcuts) for each in hypotheses], bool)
+        wrong = self.failures(hypotheses)
+        return allowed & (wrong <= wrong[allowed].min(initial=len(self.scenes)))
 
-    def failures(self, formulas: Sequence[Formula]) -> np.ndarray:
-        """How many labelled scenes each rule gets wrong. A scene without places cannot judge a rule about them."""
-        labels = [scene.label == self.label for scene in self.scenes]
-        wrong = SceneBits([scene.scene for scene in self.scenes]).truth(formulas) != labels
-        placeless = [not scene.scene.placed for scene in self.scenes]
-        spatial = list(map(is_spatial, formulas))
-        return (wrong & ~np.outer(spatial, placeless)).sum(axis=1)
+    def failures(self, hypotheses: Sequence[Hypothesis]) -> np.ndarray:
+        return failures(hypotheses, self.scenes).sum(axis=1) if self.scenes else np.zeros(len(hypotheses), int)
+
+    def _uses(self, hypothesis: Hypothesis, shortcut: Rule) -> bool:
+        """Of two classes, a rule for the one is a rule for the other too: "no rubber object" fails for want of metal."""
+        formula = hypothesis.formula
+        return uses(formula, shortcut) or (len(self.labels) == 2 and any(uses(f, shortcut) for f in opposite(formula)))
 
     def _rules(self, kind: str) -> list[Rule]:
-        own = (c for c in self.corrections if c.kind == kind and (c.label is None or str(c.label) == self.label))
+        own = (c for c in self.corrections if c.kind == kind and (c.label is None or str(c.label) in self.labels))
         return [correction.rule for correction in own if correction.rule]
+
+
+def hypotheses_of(rule: Rule, labels: Sequence[str]) -> list[Hypothesis]:
+    """A rule for the last of the classes, in the forms that a table could hold it in."""
+    if len(labels) == 1:
+        forms = [(labels[0], rule.clauses)]
+    else:
+        own, other = labels if isinstance(rule, Negation) else labels[::-1]
+        short = rule.short_form.clauses
+        forms = [(own, short), *((other, Rule(formula, rule.vocabulary).clauses) for formula in opposite(short))]
+    return [Hypothesis(label, word_by_word(f) if rule.vocabulary.flat else formula_of(f)) for label, f in forms]
+
+
+def opposite(formula: Formula) -> list[Formula]:
+    """Its negation, unless that is longer than a rule may be."""
+    return [complement(formula)] if math.prod(map(len, formula)) <= MAX_CLAUSES else []
 
 
 def uses(formula: Formula, shortcut: Rule) -> bool:

@@ -26,7 +26,7 @@ def warn_of_likely_mistakes(
     if language.halves or language.positions:
         _warn_of_lacking_places(scenes)
     mixes_text_and_numbers = len({isinstance(label, str) for label in now}) > 1
-    if mixes_text_and_numbers and known and len(now) == len(known) + len(task.totals):
+    if mixes_text_and_numbers and known and len(now) == len(known) + len(set(task.labels)):
         warn(f"The classes are now {some_of(now, most=10)}. If this task's are the earlier ones, name them alike.")
     _warn_of_look_alikes("classes", [*map(str, known)], [*map(str, now)])
     for attribute, values in words.items() if words.inferred else ():

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from concon_rules.induction.exemplars import Exemplar
-from concon_rules.induction.state import State
-from concon_rules.induction.totals import Totals
-from concon_rules.logic.conditions import pattern_of
+from concon_rules.induction.memory.exemplars import Exemplar
+from concon_rules.induction.memory.totals import Totals
+from concon_rules.induction.stream import State
+from concon_rules.logic.conditions import Condition, Count, pattern_of
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 
 
 def grown(state: State, vocabulary: Vocabulary, first_words: Mapping[str, str], longest: int) -> State:
     """An attribute that was left out while it did not vary is filled in: every earlier object had its first word."""
     filled_in = [Word(name, first_words[name]) for name in vocabulary if name not in state.vocabulary]
-    state = state.with_vocabulary(replace(vocabulary, bounds=state.vocabulary.bounds))
+    state = state.with_vocabulary(replace(vocabulary, bounds=state.vocabulary.bounds, flat=state.vocabulary.flat))
     tasks, buffer, corrections = state.tasks, state.buffer, state.corrections
     for word in filled_in:
         tasks = tuple({name: _totals_with(own, word, longest) for name, own in task.items()} for task in tasks)
@@ -23,9 +23,11 @@ def grown(state: State, vocabulary: Vocabulary, first_words: Mapping[str, str], 
 
 
 def _totals_with(totals: Totals, word: Word, longest: int) -> Totals:
-    longer = {pattern_of((*pattern, word)): n for pattern, n in totals.patterns.items() if len(pattern) < longest}
-    patterns = {**totals.patterns, (word,): totals.scenes - totals.sizes.get(0, 0), **longer}
-    return replace(totals, words={**totals.words, word: totals.objects}, patterns=patterns)
+    counts: dict[Condition, int] = {Count((word,)): totals.scenes - totals.sizes.get(0, 0)}
+    for condition, scenes in totals.conditions.items():
+        if isinstance(condition, Count) and len(condition.pattern) < longest:
+            counts[condition._replace(pattern=pattern_of((*condition.pattern, word)))] = scenes
+    return replace(totals, words={**totals.words, word: totals.objects}, conditions={**totals.conditions, **counts})
 
 
 def _exemplars_with(exemplars: tuple[Exemplar, ...], word: Word) -> tuple[Exemplar, ...]:

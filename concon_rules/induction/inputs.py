@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from concon_rules.scenes.containers import is_frame, is_series
+from concon_rules.scenes.containers import is_frame, is_listing, is_series
 from concon_rules.scenes.labels import Label, read_labels
 from concon_rules.scenes.reading import listed_scenes
 from concon_rules.scenes.tables import TableScene, frame_scenes, split_of, task_order
 from concon_rules.scenes.vocabulary import as_text
-from concon_rules.support.errors import ConconError, warn
+from concon_rules.support.errors import ConconError, kind_of, warn
 
 Labelled = tuple[list[Any], list[Label]]
 
@@ -28,18 +28,27 @@ def labelled_scenes(scenes: Any, labels: Any) -> Labelled:
     return given, _one_each(read_labels(labels), len(given))
 
 
-def training_tasks(scenes: Any, labels: Any) -> list[Labelled]:
-    """One task, or a frame's training rows by their `task` column."""
+def training_tasks(scenes: Any, labels: Any, tasks: Any = None) -> list[Labelled]:
+    """The scenes by their task, which `tasks` gives, or else a frame's column. Of a frame, only the training rows."""
     if not is_frame(scenes):
-        return [labelled_scenes(scenes, labels)]
+        given, read = labelled_scenes(scenes, labels)
+        names = [""] * len(given) if tasks is None else _task_names(tasks, len(given))
+        members = [[at for at, own in enumerate(names) if own == name] for name in task_order(names) or [""]]
+        return [([given[at] for at in own], [read[at] for at in own]) for own in members]
+    if is_per_row := tasks is not None and is_listing(tasks) and len(tasks := list(tasks)) == len(scenes):
+        scenes = _with_column(scenes, "task", _task_names(tasks, len(scenes)))
     rows = _with_labels(scenes, labels)
+    for scene, name in (
+        zip(rows, _task_names(tasks, len(rows)), strict=True) if not (tasks is None or is_per_row) else ()
+    ):
+        scene.task = name
     training = [scene for scene in rows if split_of(scene, "The frame") == "train"]
     if len(training) < len(rows):
         warn(f"Left out {len(rows) - len(training):,} scenes of the frame whose split is not train.")
-    tasks = task_order([scene.task or "" for scene in training]) or [""]
-    if "" in tasks and len(tasks) > 1:
+    order = task_order([scene.task or "" for scene in training]) or [""]
+    if "" in order and len(order) > 1:
         raise ConconError("Some rows of the frame have a task and others have none. Fill in the column.")
-    return [_labelled([scene for scene in training if (scene.task or "") == task]) for task in tasks]
+    return [_labelled([scene for scene in training if (scene.task or "") == task]) for task in order]
 
 
 def read_weights(given: Any, scenes: int) -> np.ndarray | None:
@@ -72,12 +81,28 @@ def _with_labels(frame: Any, labels: Any) -> list[TableScene]:
         by_name = {as_text(name): label for name, label in labels.items()}
         given = [by_name.get(as_text(scene.name)) for scene in scenes]
     elif len(given := list(read_labels(labels))) == len(frame) != len(scenes):
-        return frame_scenes(
-            frame.drop(columns=[c for c in frame.columns if str(c).strip().lower() == "label"]).assign(label=given)
-        )
+        return frame_scenes(_with_column(frame, "label", given))
     for scene, label in zip(scenes, _one_each(given, len(scenes)), strict=True):
         scene.label = label
     return scenes
+
+
+def _with_column(frame: Any, name: str, values: list[Any]) -> Any:
+    return frame.drop(columns=[c for c in frame.columns if str(c).strip().lower() == name]).assign(**{name: values})
+
+
+def _task_names(tasks: Any, scenes: int) -> list[str]:
+    if not is_listing(tasks):
+        raise ConconError(f"The tasks are {kind_of(tasks)}. Give a list with the task of each scene, as [0, 0, 1].")
+    given = list(tasks)
+    if len(given) != scenes:
+        raise ConconError(f"There are {scenes} scenes and {len(given)} entries in tasks. Give the task of each scene.")
+    names = [None if is_listing(task) else as_text(task) for task in given]
+    if None in names:
+        raise ConconError(
+            f"The task of scene {names.index(None)} is {given[names.index(None)]!r}. Give a number or a name."
+        )
+    return list(map(str, names))
 
 
 def _names_scenes(index: Any, frame: Any, scenes: list[TableScene]) -> bool:

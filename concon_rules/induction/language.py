@@ -7,17 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from concon_rules.logic.conditions import NEAR_PERCENT, Condition, Count, Formula, needs_places, patterns_of, words_of
-from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.induction.model import constants
+from concon_rules.logic.conditions import (
+    NEAR_PERCENT,
+    Condition,
+    Count,
+    Formula,
+    conditions_of,
+    needs_places,
+    patterns_of,
+    words_in,
+    words_of,
+)
+from concon_rules.scenes.vocabulary import Vocabulary, Word
 from concon_rules.support.errors import ConconError, choices, kind_of
 from concon_rules.support.formatting import counted
 
 _WIDEST = {"clauses": 6, "conditions": 6, "words": 6, "count": 20}
 _SWITCHES = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
-
-# The prior, in nats. A word costs the choice of one among its attribute's values, and of using the attribute at all.
-_CLAUSE_COST, _CONDITION_COST = 3.0, 2.0
-_NEGATION_COST, _COUNT_COST, _HALF_COST, _PAIR_COST, _DISTANCE_COST = 2.0, 1.5, 4.0, 4.0, 2.0
+_FEW_VALUES = 3  # of an attribute: a short clause can deny all but one
 
 
 @dataclass(frozen=True)
@@ -79,19 +87,29 @@ def _allows_condition(language: Language, condition: Condition) -> bool:
 
 def description_length(formula: Formula, vocabulary: Vocabulary) -> float:
     """In nats, so minus the logarithm of the rule's prior weight: a cost for each clause, condition and word."""
-    return sum(clause_cost([condition_cost(condition, vocabulary) for condition in clause]) for clause in formula)
-
-
-def clause_cost(condition_costs: list[float]) -> float:
-    return _CLAUSE_COST + sum(condition_costs)
+    return sum(constants.CLAUSE_COST + sum(condition_cost(c, vocabulary) for c in clause) for clause in formula)
 
 
 def condition_cost(condition: Condition, vocabulary: Vocabulary) -> float:
-    """A word whose attribute has v values costs log(2 v), and a count of k objects log k beyond its fixed cost."""
-    cost = _CONDITION_COST + _NEGATION_COST * condition.negated
-    cost += sum(math.log(2 * len(vocabulary[word.attribute])) for word in words_of(condition))
+    """A word is one of a attributes and one of its v values, so it costs log(a v + 1)."""
+    cost = constants.CONDITION_COST + constants.NEGATION_COST * condition.negated
+    cost += sum(math.log(len(vocabulary) * len(vocabulary[word.attribute]) + 1) for word in words_of(condition))
     if isinstance(condition, Count):
-        of_count = _COUNT_COST + math.log(condition.least) if condition.least > 1 else 0
-        return cost + _HALF_COST * bool(condition.half) + of_count
+        of_count = constants.NUMBER_COST + math.log(condition.least) if condition.least > 1 else 0
+        return cost + constants.RELATION_COST * bool(condition.half) + of_count
     has_own_distance = condition.relation.percent not in (0, NEAR_PERCENT)
-    return cost + _PAIR_COST + _DISTANCE_COST * has_own_distance
+    return cost + constants.RELATION_COST + constants.NUMBER_COST * has_own_distance
+
+
+def words_behind(formula: Formula, vocabulary: Vocabulary, negated: bool = False) -> frozenset[Word]:
+    """The words that a rule, or with `negated` its negation, can speak of in other terms.
+
+    Of an attribute with few values, to deny one is to assert another: "a cube AND no rubber cube" speaks of metal.
+    """
+    words = words_in(formula)
+    for condition in conditions_of(formula):
+        denied = [word.attribute for word in words_of(condition) if condition.negated != negated]
+        shared = [] if isinstance(condition, Count) else [condition.relation.attribute]
+        for attribute in (name for name in denied + shared if len(vocabulary.get(name, ())) <= _FEW_VALUES):
+            words.update(Word(attribute, value) for value in vocabulary.get(attribute, ()))
+    return frozenset(words)

@@ -8,21 +8,21 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from concon_rules.induction.classifier import Classifier, positive_probabilities, truth_of
 from concon_rules.induction.corrections import Correction
-from concon_rules.induction.deciding import Classifier, positive_probabilities
-from concon_rules.induction.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.induction.growth import grown
-from concon_rules.induction.inputs import labelled_scenes, read_weights, training_tasks, unlabelled_scenes
+from concon_rules.induction.inputs import Labelled, labelled_scenes, read_weights, training_tasks, unlabelled_scenes
 from concon_rules.induction.language import Language, as_language
-from concon_rules.induction.records import Outcome, Rival, TaskReport
+from concon_rules.induction.memory.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.induction.revising import revised, undone
 from concon_rules.induction.saving import Saved, dump_learner, load_learner
-from concon_rules.induction.state import State, advance
+from concon_rules.induction.stream import Lesson, State, advance
+from concon_rules.induction.verdict.records import Outcome, Rival, TaskReport
 from concon_rules.logic.applicability import check_scenes
-from concon_rules.logic.bitsets import SceneBits
 from concon_rules.logic.explaining import Explanation, explain
 from concon_rules.logic.rules import Rule, require_places
-from concon_rules.scenes.labels import Label, as_array
+from concon_rules.scenes.labels import Label, as_array, read_labels
+from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.reading import as_vocabulary, read_for_learning, read_scene, read_scenes
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
@@ -46,25 +46,25 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         self.vocabulary = vocabulary
         self.language = language
 
-    def fit(self, scenes: Any, labels: Any = None) -> Self:
-        """Forget everything and learn one task, or each task of a frame."""
-        return self._learn(None, scenes, labels)
+    def fit(self, scenes: Any, labels: Any = None, tasks: Any = None) -> Self:
+        """Forget everything and learn. `tasks` has each scene's task; every rule is then counted on all of them."""
+        return self._learn(None, [training_tasks(scenes, labels, tasks)])
 
     def partial_fit(self, scenes: Any, labels: Any = None, classes: Any = None) -> Self:
-        """Learn one more task, or each task of a frame. `classes` is accepted for scikit-learn's sake."""
-        return self._learn(getattr(self, "_state", None), scenes, labels)
+        """Learn one more task, or each of a frame in turn. `classes` is accepted for scikit-learn's sake."""
+        return self._learn(getattr(self, "_state", None), [[task] for task in training_tasks(scenes, labels)])
 
     def revise(self, *, shortcut: Any = None, rule: Any = None, scenes: Any = None, labels: Any = None) -> Self:
         """Choose again without a task: rule out a word or pattern, settle on a rule, or label a few scenes.
 
         Each correction also holds for later tasks, until it is undone.
         """
-        self._state = revised(self._fitted, as_language(self.language), shortcut, rule, scenes, labels)
+        self._state = revised(self._fitted, shortcut, rule, scenes, labels)
         return self
 
     def undo(self) -> Self:
         """Take back the last correction."""
-        self._state = undone(self._fitted, as_language(self.language))
+        self._state = undone(self._fitted)
         return self
 
     def predict(self, scenes: Any) -> np.ndarray:
@@ -97,6 +97,8 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         rules, read = {str(name): rule for name, rule in self.rules_.items()}, read_scene(scene, self.vocabulary_)
         if label is None:
             label = self._predicted([read])[0] if len(rules) > 1 else next(iter(rules))
+        elif len(rules) == 1:
+            rules[str(self._fitted.classes[0])] = self.rule_.negation()
         if str(label) not in rules:
             raise ConconError(f"There is no rule for the class {label!r}. {choices(str(label), rules)}")
         require_places(rules[str(label)], [read])
@@ -114,7 +116,7 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
 
     @property
     def rule_(self) -> Rule:
-        """The chosen rule, of two classes. `outcome_` says how far to trust it."""
+        """Of two classes, the later's rule: a negation, if the earlier has the short one. `outcome_` says how far to trust it."""
         if len(self.rules_) > 1:
             raise _SeveralRules(f"There are {len(self.rules_)} classes, each with its own rule. Read rules_.")
         return self.history_[-1].rule
@@ -173,16 +175,27 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
             raise ConconError(f"buffer_size is {self.buffer_size!r}. Give a whole number, 0 or more.")
         return int(self.buffer_size)
 
-    def _learn(self, state: State | None, scenes: Any, labels: Any) -> Self:
+    def _learn(
+        self,
+        state: State | None,
+        batches: Sequence[Sequence[Labelled]],
+        earlier: Sequence[Labelled] = (),
+        percepts: Sequence[Percept] = (),
+    ) -> Self:
+        """The tasks of a batch are learned together."""
         buffer_size, language = self._buffer_size(), as_language(self.language)
         outcome = "Nothing changed" if state else "Nothing was learned from it"
         state = state or State(as_vocabulary(self.vocabulary))
-        for given, targets in training_tasks(scenes, labels):
-            read, vocabulary = read_for_learning(given, state.vocabulary)
-            if lack := _lack(targets):
-                warn(f"The task has {lack}, so it cannot tell rules apart. {outcome}; give it two classes or more.")
-            else:
-                state = advance(state, read, targets, vocabulary, language, buffer_size)
+        at_hand = [Lesson(read_scenes(given, state.vocabulary), labels, state.vocabulary) for given, labels in earlier]
+        for batch in batches:
+            lessons: list[Lesson] = []
+            for given, labels in batch:
+                read, vocabulary = read_for_learning(given, lessons[-1].vocabulary if lessons else state.vocabulary)
+                if lack := _lack(labels):
+                    warn(f"The task has {lack}, so it cannot tell rules apart. {outcome}; give it two classes or more.")
+                else:
+                    lessons.append(Lesson(read, labels, vocabulary, percepts))
+            state = advance(state, lessons, at_hand, language, buffer_size) if lessons else state
         if state.history:
             self._state = state
         elif self.__sklearn_is_fitted__():
@@ -195,7 +208,7 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         return read
 
     def _by_rules(self, scenes: Sequence[Scene]) -> np.ndarray:
-        holding = SceneBits(scenes).truth([rule.clauses for rule in self.rules_.values()]).T.astype(float)
+        holding = truth_of(list(self.rules_.values()), scenes).T.astype(float)
         return classifier_of(self).probabilities(holding, scenes)
 
     def _predicted(self, scenes: Any) -> list[Label]:
@@ -205,6 +218,17 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
 
 def classifier_of(learner: RuleLearner) -> Classifier:
     return Classifier.after(learner.history_, learner._fitted.classes, learner._fitted.tasks)
+
+
+def learn_perceived(learner: RuleLearner, percepts: Sequence[Percept], labels: Sequence[Label]) -> None:
+    """`partial_fit`, where the perceiver's probabilities count too."""
+    task = [percept.scene for percept in percepts], read_labels(labels)
+    learner._learn(getattr(learner, "_state", None), [[task]], percepts=percepts)
+
+
+def learn_beside(learner: RuleLearner, earlier: Sequence[Labelled], task: Labelled) -> None:
+    """`partial_fit`, where the scenes of the latest tasks that it has learned are still at hand."""
+    learner._learn(getattr(learner, "_state", None), [[task]], earlier)
 
 
 def widen_vocabulary(learner: RuleLearner, vocabulary: Vocabulary, first_words: Mapping[str, str]) -> None:

@@ -1,19 +1,19 @@
 """Read the user's corrections, and apply them or refuse them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from concon_rules.induction.corrections import Constraints, Correction, uses
-from concon_rules.induction.exemplars import Exemplar
+from concon_rules.induction.corrections import Correction, uses
 from concon_rules.induction.inputs import labelled_scenes
-from concon_rules.induction.language import Language
-from concon_rules.induction.records import TaskReport
-from concon_rules.induction.state import State, with_corrections
-from concon_rules.induction.verdict import account_of
+from concon_rules.induction.memory.exemplars import Exemplar
+from concon_rules.induction.stream import State, reranked, with_corrections
+from concon_rules.induction.verdict.records import TaskReport
+from concon_rules.induction.verdict.report import objection
 from concon_rules.logic.conditions import Count, only
 from concon_rules.logic.rules import Rule
 from concon_rules.logic.stating import names_a_class, rule_of, rules_by_class
-from concon_rules.scenes.containers import is_listing, is_series
+from concon_rules.scenes.containers import as_mapping, is_listing, is_series
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.reading import read_for_learning, read_scenes
 from concon_rules.scenes.vocabulary import Vocabulary
@@ -22,7 +22,7 @@ from concon_rules.support.errors import ConconError, choices, some_of, warn
 _MOST_SCENES = 100
 
 
-def revised(state: State, language: Language, shortcut: Any, rule: Any, scenes: Any, labels: Any) -> State:
+def revised(state: State, shortcut: Any, rule: Any, scenes: Any, labels: Any) -> State:
     if scenes is None and labels is not None:
         raise ConconError("There are labels without scenes. Give the scenes too.")
     if shortcut is None and rule is None and scenes is None:
@@ -32,16 +32,16 @@ def revised(state: State, language: Language, shortcut: Any, rule: Any, scenes: 
         if _is_in_force(correction, state):
             warn(f"You already {correction}, so that changes nothing.")
             continue
-        after = with_corrections(state, (*state.corrections, correction), language)
-        _check(correction, state, after, language)
+        after = with_corrections(state, (*state.corrections, correction))
+        _check(correction, state, after)
         state = after
     return state
 
 
-def undone(state: State, language: Language) -> State:
+def undone(state: State) -> State:
     if not state.corrections:
         raise ConconError("There is no correction to undo.")
-    return with_corrections(state, state.corrections[:-1], language)
+    return with_corrections(state, state.corrections[:-1])
 
 
 def _labels_with_rules(state: State) -> list[Label]:
@@ -64,18 +64,31 @@ def _singly(given: Any) -> list[Any]:
 def _shortcuts(state: State, given: Any) -> Iterator[Correction]:
     labels, last = _labels_with_rules(state), len(state.tasks) - 1
     for one in _singly(given):
-        is_for_some = isinstance(one, Mapping) or names_a_class(one, labels)
-        rules = rules_by_class(one, labels, state.vocabulary) if is_for_some else {None: rule_of(one, state.vocabulary)}
+        is_for_some = isinstance(one, Mapping) or names_a_class(one, state.classes)
+        rules = (
+            rules_by_class(one, state.classes, state.vocabulary)
+            if is_for_some
+            else {None: rule_of(one, state.vocabulary)}
+        )
         for label, rule in rules.items():
             if rule.clauses == only(Count(())):
                 raise ConconError(f"'{rule}' would rule out every rule. Name a word or a pattern, such as 'gray'.")
-            yield Correction("shortcut", last, rule, label if len(labels) > 1 else None)
+            yield Correction("shortcut", last, rule.short_form, label if len(labels) > 1 else None)
 
 
 def _chosen_rules(state: State, given: Any) -> Iterator[Correction]:
     labels = _labels_with_rules(state)
-    for label, rule in rules_by_class(given, labels, state.vocabulary).items() if given is not None else ():
-        yield Correction("rule", len(state.tasks) - 1, rule, label if len(labels) > 1 else None)
+    is_unnamed = not (isinstance(as_mapping(given), Mapping) or names_a_class(given, state.classes))
+    for label, rule in rules_by_class(given, state.classes, state.vocabulary).items() if given is not None else ():
+        correction = Correction("rule", len(state.tasks) - 1, rule, label if len(labels) > 1 else None)
+        # Of two classes, a rule without its class's name is that of whichever it fits.
+        opposite = replace(correction, rule=rule.negation())
+        is_opposite = is_unnamed and not _would_stand(correction, state) and _would_stand(opposite, state)
+        yield opposite if is_opposite else correction
+
+
+def _would_stand(correction: Correction, state: State) -> bool:
+    return with_corrections(state, (*state.corrections, correction)).history[-1].settled_by_user
 
 
 def _labelled(state: State, scenes: Any, labels: Any) -> Iterator[Correction]:
@@ -123,11 +136,11 @@ def _parts(correction: Correction, state: State) -> list[TaskReport]:
     return [part for part in state.history[-1].parts if correction.label in (None, part.label)]
 
 
-def _check(correction: Correction, before: State, after: State, language: Language) -> None:
+def _check(correction: Correction, before: State, after: State) -> None:
     """Refuse a correction that conflicts with the tasks or with a rule that the user chose."""
     for old, new in zip(_parts(correction, before), _parts(correction, after), strict=True):
         if correction.kind == "rule" and correction.rule and not new.settled_by_user:
-            raise ConconError(_why_refused(correction.rule, after, str(new.label), language))
+            raise ConconError(_why_refused(correction.rule, after, str(new.label)))
         if old.settled_by_user and not new.settled_by_user:
             raise ConconError(f"That conflicts with the rule that you chose, '{old.rule}'. Undo that choice first.")
         if new.outcome == "nothing fits" and old.outcome != "nothing fits":
@@ -137,9 +150,9 @@ def _check(correction: Correction, before: State, after: State, language: Langua
             )
 
 
-def _why_refused(rule: Rule, state: State, label: str, language: Language) -> str:
-    shortcuts: Sequence[Rule] = Constraints(state.corrections, label).shortcuts
-    if used := [shortcut for shortcut in shortcuts if uses(rule.clauses, shortcut)]:
+def _why_refused(rule: Rule, state: State, label: str) -> str:
+    ranking = reranked(state, next(labels for labels in state.contests if label in labels))
+    if used := [shortcut for shortcut in ranking.constraints.shortcuts if uses(rule.short_form.clauses, shortcut)]:
         return f"'{rule}' uses '{used[0]}', which you ruled out. Undo that correction first."
-    why = account_of(rule, state.hypotheses[label].table, state.context(label, language))
+    why = objection(ranking, ranking.table.row_of[ranking.constraints.chosen[0]])
     return f"The examples contradict '{rule}': {why}. To apply it all the same, use `predict --rule` or `Rule.holds`."

@@ -3,29 +3,27 @@
 import base64
 import json
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import NonNegativeInt, TypeAdapter
+from pydantic import FiniteFloat, NonNegativeInt, TypeAdapter
 
-from concon_rules.induction import format1
-from concon_rules.induction.coincidences import Coincidence
+from concon_rules.induction import migration
 from concon_rules.induction.corrections import Correction
-from concon_rules.induction.exemplars import Exemplar
 from concon_rules.induction.language import Language, description_length
-from concon_rules.induction.records import TaskReport
-from concon_rules.induction.selection import Hypotheses
-from concon_rules.induction.state import State
-from concon_rules.induction.table import Table
-from concon_rules.induction.totals import Totals
-from concon_rules.logic.conditions import Formula, Pattern
+from concon_rules.induction.memory.exemplars import Exemplar
+from concon_rules.induction.memory.table import Hypothesis, Table
+from concon_rules.induction.memory.totals import TaskTotals, Totals
+from concon_rules.induction.stream import State
+from concon_rules.induction.verdict.records import TaskReport
+from concon_rules.logic.conditions import Condition, conditions_of, formula_of
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 from concon_rules.support.errors import ConconError
+from concon_rules.support.records import Amount, Tally
 
-FORMAT_VERSION = 3  # format 2 lacks some fields, which have defaults
+FORMAT_VERSION = 4
 _MOST_UNPACKED_BYTES = 200_000_000
 
 HISTORY, CORRECTIONS = TypeAdapter(tuple[TaskReport, ...]), TypeAdapter(tuple[Correction, ...])
@@ -41,37 +39,27 @@ class Saved(NamedTuple):
 
 @dataclass(frozen=True)
 class _ClassTotals:
-    sizes: dict[int, NonNegativeInt]
-    words: list[tuple[Word, NonNegativeInt]]
-    patterns: list[NonNegativeInt]  # a count for each of the task's
-    ceiling: NonNegativeInt
+    sizes: dict[NonNegativeInt, Tally]
+    words: list[tuple[Word, Tally]]
+    counts: list[Tally]  # one for each of the task's conditions
+    ceiling: Tally
+    doubt: Amount
 
 
 @dataclass(frozen=True)
 class _TaskTotals:
-    patterns: list[Pattern]
+    conditions: list[NonNegativeInt]
     classes: dict[str, _ClassTotals]
 
 
 @dataclass(frozen=True)
-class _Hypotheses:
-    formulas: tuple[Formula, ...]
-    low: list[int]  # the table's arrays, flattened
-    high: list[int]
-    given_cue: list[float | None]
-    first_measured: list[NonNegativeInt]
-    invariant: list[bool]
-    least_share: list[float]
-    coincidences: tuple[Coincidence, ...]
-    cues: tuple[Formula, ...] = ()
-
-
-@dataclass(frozen=True)
 class _Counts:
-    """The bulk of a learner, which is compressed."""
+    """The bulk of a learner, which is compressed. A condition is written once, and elsewhere by its number."""
 
+    conditions: list[Condition]
     tasks: list[_TaskTotals]
-    hypotheses: dict[str, _Hypotheses]
+    hypotheses: list[tuple[str, list[list[NonNegativeInt]]]]
+    arrays: dict[str, list[int | FiniteFloat]]  # the table's, flattened task by task
 
 
 @dataclass(frozen=True)
@@ -108,15 +96,14 @@ def load_learner(text: str | bytes) -> Saved:
         content = json.loads(text.lstrip("\ufeff") if isinstance(text, str) else text)
         version = content["format_version"]
         if version == 1:
-            state = content["state"] and format1.migrate(
-                content["state"], HISTORY.validate_python(content["state"]["history"])
-            )
+            saved = content["state"]
+            state = saved and migration.from_format_1(saved, HISTORY.validate_python(saved["history"]))
             return Saved(content["buffer_size"], None, None, state and _checked(state))
-        if version in (2, FORMAT_VERSION):
+        if version in range(2, FORMAT_VERSION + 1):
             record = _LEARNER.validate_python(content)
-            state = _checked(_load_state(record.state)) if record.state else None
+            state = _checked(_load_state(record.state, version)) if record.state else None
             return Saved(record.buffer_size, record.vocabulary, record.language, state)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError, zlib.error) as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
         raise ConconError(f"This is not a saved RuleLearner ({cause}). Give what to_json returned.") from error
     raise ConconError(f"This RuleLearner was saved in format {version}. Upgrade concon-rules to open it.")
@@ -124,10 +111,17 @@ def load_learner(text: str | bytes) -> Saved:
 
 def _checked(state: State) -> State:
     """What types cannot say: that every report has a rule, and speaks of the tasks that there were by then."""
+    if not state.history or len(state.history) != len(state.tasks) or len(state.classes) < 2:
+        raise ValueError("its parts do not agree")
+    for hypothesis in state.table.hypotheses:
+        description_length(hypothesis.formula, state.vocabulary)  # fails on an attribute that the vocabulary lacks
+        if not (hypothesis.formula and all(hypothesis.formula)):
+            raise ValueError("a hypothesis is empty")
     last = len(state.history) - 1
     for task, summary in [*enumerate(state.history), (last, state.unrevised or state.history[last])]:
         for report in (summary, *summary.by_class):
-            by_task = [c.errors for c in report.leaders] + [s.strengths for s in report.shortcut_strengths]
+            by_task = [c.errors for c in report.leaders]
+            by_task += [s.strengths for s in report.shortcut_strengths + report.correlates]
             has_its_tasks = all(len(figures) == task + 1 for figures in by_task) and all(
                 0 <= dropped.contradicted_by <= task for dropped in report.dropped
             )
@@ -141,64 +135,61 @@ def _compact(value: Any) -> str:
 
 
 def _dump_state(state: State) -> _State:
-    hypotheses = {name: _dump_hypotheses(known) for name, known in state.hypotheses.items()}
-    counts = _compact(_COUNTS.dump_python(_Counts(list(map(_dump_totals, state.tasks)), hypotheses)))
+    counts = _compact(_COUNTS.dump_python(_dump_counts(state)))
     packed = base64.b64encode(zlib.compress(counts.encode(), 9)).decode()
     history = list(HISTORY.dump_python(state.history, exclude_defaults=True))
     revisions = CORRECTIONS.dump_python(state.corrections), _REPORT.dump_python(state.unrevised, exclude_defaults=True)
     return _State(state.vocabulary, state.classes, history, state.buffer, packed, *revisions)
 
 
-def _dump_totals(task: Mapping[str, Totals]) -> _TaskTotals:
-    patterns = list(next(iter(task.values())).patterns)
-    classes = {
-        name: _ClassTotals(dict(own.sizes), list(own.words.items()), [own.patterns[p] for p in patterns], own.ceiling)
-        for name, own in task.items()
-    }
-    return _TaskTotals(patterns, classes)
+def _dump_counts(state: State) -> _Counts:
+    counted = [list(next(iter(task.values())).conditions) for task in state.tasks]
+    asked = conditions_of(tuple(clause for each in state.table.hypotheses for clause in each.formula))
+    conditions = list(dict.fromkeys(condition for some in (*counted, asked) for condition in some))
+    number = {condition: at for at, condition in enumerate(conditions)}.__getitem__
+
+    def of_class(own: Totals, listed: list[Condition]) -> _ClassTotals:
+        counts = [own.conditions[condition] for condition in listed]
+        return _ClassTotals(dict(own.sizes), list(own.words.items()), counts, own.ceiling, own.doubt)
+
+    tasks = [
+        _TaskTotals(list(map(number, listed)), {name: of_class(own, listed) for name, own in task.items()})
+        for task, listed in zip(state.tasks, counted, strict=True)
+    ]
+    hypotheses = [(label, [[*map(number, clause)] for clause in formula]) for label, formula in state.table.hypotheses]
+    arrays = state.table.arrays() | {"high": state.table.high - state.table.low}  # mostly zeros, which pack well
+    return _Counts(conditions, tasks, hypotheses, {name: array.T.ravel().tolist() for name, array in arrays.items()})
 
 
-def _dump_hypotheses(known: Hypotheses) -> _Hypotheses:
-    arrays = {name: array.ravel().tolist() for name, array in known.table.arrays().items()}
-    arrays["given_cue"] = [None if np.isnan(figure) else figure for figure in arrays["given_cue"]]
-    return _Hypotheses(known.table.formulas, coincidences=known.coincidences, cues=known.cues, **arrays)
-
-
-def _load_state(saved: _State) -> State:
-    unpacked = zlib.decompressobj().decompress(base64.b64decode(saved.counts), _MOST_UNPACKED_BYTES)
-    counts = _COUNTS.validate_python(json.loads(unpacked))
-    history = HISTORY.validate_python(saved.history, context=saved.vocabulary)
-    if not history or len(history) != len(counts.tasks) or len(saved.classes) < 2:
-        raise ValueError("its parts do not agree")
-    hypotheses = {
-        name: _load_hypotheses(known, len(history), saved.vocabulary) for name, known in counts.hypotheses.items()
-    }
+def _load_state(saved: _State, version: int) -> State:
+    counts = json.loads(zlib.decompressobj().decompress(base64.b64decode(saved.counts), _MOST_UNPACKED_BYTES))
+    if version == FORMAT_VERSION:
+        tasks, table = _load_counts(_COUNTS.validate_python(counts))
+    else:
+        tasks, table = migration.counts_of_format_3(counts, saved.classes, saved.vocabulary)
     return State(
         saved.vocabulary,
         saved.classes,
-        tuple(map(_load_totals, counts.tasks)),
-        hypotheses,
+        tasks,
+        table,
         saved.buffer,
-        history,
+        HISTORY.validate_python(saved.history, context=saved.vocabulary),
         CORRECTIONS.validate_python(saved.corrections, context=saved.vocabulary),
         _REPORT.validate_python(saved.unrevised, context=saved.vocabulary),
     )
 
 
-def _load_totals(task: _TaskTotals) -> dict[str, Totals]:
-    return {
-        name: Totals(own.sizes, dict(own.words), dict(zip(task.patterns, own.patterns, strict=True)), own.ceiling)
-        for name, own in task.classes.items()
-    }
+def _load_counts(saved: _Counts) -> tuple[tuple[TaskTotals, ...], Table]:
+    condition = saved.conditions.__getitem__
 
+    def of_class(own: _ClassTotals, listed: list[int]) -> Totals:
+        counts = dict(zip(map(condition, listed), own.counts, strict=True))
+        return Totals(own.sizes, dict(own.words), counts, own.ceiling, own.doubt)
 
-def _load_hypotheses(saved: _Hypotheses, tasks: int, vocabulary: Vocabulary) -> Hypotheses:
-    for formula in saved.formulas:
-        description_length(formula, vocabulary)  # fails on an attribute that the vocabulary lacks
-    if not set(saved.cues) <= set(saved.formulas):
-        raise ValueError("its parts do not agree")
-    empty, rows = Table.empty(tasks).arrays(), len(saved.formulas)
+    tasks = tuple({name: of_class(own, task.conditions) for name, own in task.classes.items()} for task in saved.tasks)
+    hypotheses = [Hypothesis(label, formula_of(map(condition, c) for c in rule)) for label, rule in saved.hypotheses]
     arrays = {
-        name: np.array(getattr(saved, name), like.dtype).reshape(rows, *like.shape[1:]) for name, like in empty.items()
+        name: np.array(saved.arrays[name], like.dtype).reshape(*like.shape[:0:-1], len(hypotheses)).T
+        for name, like in Table.empty(len(tasks)).arrays().items()
     }
-    return Hypotheses(Table(saved.formulas, **arrays), saved.coincidences, saved.cues)
+    return tasks, Table(tuple(hypotheses), **arrays | {"high": arrays["low"] + arrays["high"]})

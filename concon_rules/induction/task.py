@@ -1,71 +1,175 @@
-"""The scenes of the task in hand, ready for counting."""
+"""The tasks whose scenes are at hand, ready for counting."""
 
 import zlib
-from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
 
 from concon_rules.induction.copies import Content, has_distinctive_places, repeat_beyond_chance
-from concon_rules.induction.scoring import balanced_accuracy
-from concon_rules.induction.totals import Sides, count_totals, sides_of
-from concon_rules.logic.bitsets import SceneBits, count_in, pack
-from concon_rules.logic.conditions import Formula
+from concon_rules.induction.language import Language
+from concon_rules.induction.memory.table import Hypothesis, Table
+from concon_rules.induction.memory.totals import TaskTotals, Totals
+from concon_rules.induction.model.constants import FAINT
+from concon_rules.induction.model.evidence import label_evidence
+from concon_rules.induction.patterns import grow_patterns
+from concon_rules.logic.bitsets import SceneBits, count_in, pack, unpack
+from concon_rules.logic.conditions import Condition, Count, Formula, needs_places, only
+from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.scene import Scene
-from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.scenes.vocabulary import Word
 
-_SEARCH_SAMPLE = 1500  # scenes a class that propose hypotheses; every scene scores them
+_COMMONEST_KEPT = 24  # patterns of each length, for each class
+_MOST_READINGS = 4  # of a scene, beside its best
+_SEARCH_SAMPLE = 2500  # scenes of a class that propose hypotheses; every scene scores them
 
 
 class Task:
     """Its scenes stand in an order set by their content, so that the order they came in cannot matter."""
 
-    def __init__(self, scenes: Sequence[Scene], labels: Sequence[str], vocabulary: Vocabulary, longest: int) -> None:
+    def __init__(self, scenes: Sequence[Scene], labels: Sequence[str], percepts: Sequence[Percept] = ()) -> None:
+        """`percepts` are what the scenes are the best readings of, if a perceiver saw them."""
         contents = _contents(scenes)
         keys = list(zip(map(hash, contents), labels, strict=True))
         in_order = sorted(range(len(scenes)), key=keys.__getitem__)
-        self.placed = all(scene.placed for scene in scenes)
         # A copy is no further evidence. Copies share a key, under which the first is kept; other scenes have their own.
         copied = set(labels) if has_distinctive_places(scenes) else _classes_with_copies(contents, labels)
         distinct = {keys[at] if contents[at] and labels[at] in copied else at: at for at in reversed(in_order)}
         self.positions = list(reversed(distinct.values()))  # where each scene came in
         self.copies = len(scenes) - len(self.positions)
-        self.vocabulary = vocabulary
         self.scenes = [scenes[at] for at in self.positions]
-        self.labels = np.array([labels[at] for at in self.positions], object)
-        self.bits = SceneBits(self.scenes)
-        self.totals = count_totals(self.scenes, self.bits, self.labels, longest)
+        self.labels = [labels[at] for at in self.positions]
+        self.readings = [
+            percepts[at].other_readings(FAINT, _MOST_READINGS) if percepts else [] for at in self.positions
+        ]
+
+    @cached_property
+    def bits(self) -> SceneBits:
+        return SceneBits(self.scenes)
+
+    def is_right(self, hypotheses: Sequence[Hypothesis]) -> np.ndarray:
+        """A row a hypothesis, a column a scene."""
+        is_positive = [[label == each.label for label in self.labels] for each in hypotheses]
+        return self.bits.truth([each.formula for each in hypotheses]) == is_positive
 
 
-class BinaryTask:
-    """A task as one class against the rest."""
+class Batch:
+    """One task, or all the tasks of a file, as bits."""
 
-    def __init__(self, task: Task, positive: str) -> None:
-        self.task, self.bits, self.vocabulary = task, task.bits, task.vocabulary
-        self.labels: np.ndarray = task.labels == positive
-        self.sides: Sides = sides_of(task.totals, positive)
-        self.groups = pack(np.stack([~self.labels, self.labels]))
-        self.varying_words = sorted({*self.sides.negatives.words, *self.sides.positives.words} - self.sides.constants)
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.tasks = tasks
+        self.scenes = [scene for task in tasks for scene in task.scenes]
+        self.labels = np.array([label for task in tasks for label in task.labels], object)
+        self.task_of = np.repeat(np.arange(len(tasks)), [len(task.scenes) for task in tasks])
+        self.placed = all(scene.placed for scene in self.scenes)
+        self.bits = tasks[0].bits if len(tasks) == 1 else SceneBits(self.scenes)
+        self._readings = [readings for task in tasks for readings in task.readings]
+        self._doubted = np.flatnonzero(list(map(len, self._readings)))
+        self._sides: dict[str, np.ndarray] = {}
 
-    def accepted(self, formulas: Sequence[Formula]) -> np.ndarray:
-        """(formulas, 2): the negatives, and the positives, of which each is true."""
-        return count_in(self.bits.of_formulas(formulas), self.groups)
+    def sides(self, label: str) -> np.ndarray:
+        """(tasks, 2, integers): the bits of each task's negatives and positives."""
+        if label not in self._sides:
+            in_task, is_positive = self.task_of == np.arange(len(self.tasks))[:, None], self.labels == label
+            self._sides[label] = pack(np.stack([in_task & ~is_positive, in_task & is_positive], axis=1))
+        return self._sides[label]
 
-    def errors(self, formula: Formula) -> int:
-        false_positives, true_positives = self.accepted([formula])[0]
-        return int(false_positives + self.sides.positives.scenes - true_positives)
+    def count(self, bits: np.ndarray, label: str) -> np.ndarray:
+        """(..., tasks, 2): the negatives and the positives among some scenes."""
+        return count_in(bits[..., None, :], self.sides(label))
 
-    def strength(self, formula: Formula) -> float:
-        """Its balanced accuracy."""
-        return float(balanced_accuracy(self.accepted([formula])[0], self.sides.sizes))
+    def accepted(self, formulas: Sequence[Formula], label: str) -> np.ndarray:
+        """(formulas, 2), over all the tasks."""
+        return self.count(self.bits.of_formulas(formulas), label).sum(axis=1)
 
+    def sizes(self, label: str) -> np.ndarray:
+        return self.count(self.bits.everywhere, label)
+
+    @cached_property
     def sample(self) -> tuple[SceneBits, np.ndarray]:
-        """Few enough scenes to search on, and their labels."""
-        chosen = np.concatenate([np.flatnonzero(self.labels == label)[:_SEARCH_SAMPLE] for label in (False, True)])
-        if len(chosen) == len(self.labels):
-            return self.bits, self.labels
-        return SceneBits([self.task.scenes[at] for at in chosen]), self.labels[chosen]
+        """Few enough scenes to search on, and where they are."""
+        members = [np.flatnonzero(self.labels == label) for label in set(self.labels)]
+        strides = [own[:: -(-len(own) // _SEARCH_SAMPLE)] for own in members]
+        chosen = np.sort(np.concatenate(strides))
+        return self.bits if len(chosen) == self.bits.size else SceneBits([self.scenes[at] for at in chosen]), chosen
+
+    def measured(self, formulas: Sequence[Formula], label: str, cue: np.ndarray) -> Table:
+        """Rows with a column for each of these tasks. `cue` has the bits of the rule that predicts them best."""
+        bits, sizes = self.bits.of_formulas(formulas), self.sizes(label)
+        accepted, with_cue, cue_sizes = (self.count(each, label) for each in (bits, bits & cue, cue))
+        wrong = bits ^ np.bitwise_or.reduce(self.sides(label)[:, 1])
+        borderline = np.array(list(map(self.bits.borderline, formulas)), np.uint64).reshape(bits.shape)
+        beyond_cue = label_evidence(with_cue, cue_sizes) + label_evidence(accepted - with_cue, sizes - cue_sizes)
+        return Table(
+            tuple(Hypothesis(label, formula) for formula in formulas),
+            accepted,
+            accepted,
+            self.count(borderline, label),
+            self.count(borderline & wrong, label),
+            self._excused(formulas, label, wrong).round(1),
+            beyond_cue.clip(0).round(1),
+        )
+
+    @cached_property
+    def _other_readings(self) -> tuple[SceneBits, np.ndarray, np.ndarray]:
+        """Those of all doubted scenes in a row, with their odds, and where each scene's begin."""
+        of_each = [self._readings[at] for at in self._doubted]
+        scenes, odds = zip(*(reading for readings in of_each for reading in readings), strict=True)
+        return SceneBits(scenes), np.array(odds, np.float32), np.cumsum([0, *map(len, of_each[:-1])])
+
+    def _excused(self, formulas: Sequence[Formula], label: str, wrong: np.ndarray) -> np.ndarray:
+        """A scene that a rule gets right with the probability p counts as log p / log FAINT of an error, at most 1."""
+        if not len(self._doubted):
+            return np.zeros((len(formulas), len(self.tasks), 2))
+        readings, odds, starts = self._other_readings
+        is_positive = self.labels[self._doubted] == label
+        are_right = readings.truth(formulas) == np.repeat(is_positive, np.diff([*starts, len(odds)]))
+        is_wrong = unpack(wrong, self.bits.size)[:, self._doubted]
+        right = (~is_wrong + np.add.reduceat(are_right * odds, starts, axis=1)) / (1 + np.add.reduceat(odds, starts))
+        excused = is_wrong - np.log(right.clip(FAINT, 1)) / np.log(FAINT)
+        return np.tensordot(excused, unpack(self.sides(label), self.bits.size)[..., self._doubted], (1, 2))
+
+    def totals(self, number: int, language: Language) -> TaskTotals:
+        """Of one of the tasks."""
+        task, classes, groups = self.tasks[number], *self._classes(number)
+        members = [[at for at, label in enumerate(task.labels) if label == name] for name in classes]
+        words = [Counter(w for at in own for t in task.scenes[at].things for w in t.words.items()) for own in members]
+        seen = sorted({Word(*word) for counts in words for word in counts})
+        largest = max(len(scene.things) for scene in task.scenes)
+        longest = language.words if largest > 1 else 1  # the hypotheses' own counts say the rest of a flat table
+        grown = grow_patterns(self.bits, seen, groups, lambda counts, _: counts.T, longest, _COMMONEST_KEPT)
+        several = [Count((word,), least) for word in seen for least in range(2, min(language.count, largest) + 1)]
+        counts = count_in(self.bits.of_formulas(list(map(only, several))), groups)
+        conditions = [*map(Count, grown.patterns), *(c for c, own in zip(several, counts, strict=True) if own.any())]
+        counts = np.concatenate([grown.counts, counts[counts.any(axis=1)]])
+        return {
+            name: Totals(
+                dict(sorted(Counter(len(task.scenes[at].things) for at in own).items())),
+                {Word(*word): count for word, count in sorted(words[at].items())},
+                dict(zip(conditions, counts[:, at].tolist(), strict=True)),
+                int(grown.ceilings[at]) if largest > 1 else len(own),
+                round(sum(1 - 1 / (1 + sum(odds for _, odds in task.readings[scene])) for scene in own), 1),
+            )
+            for at, (name, own) in enumerate(zip(classes, members, strict=True))
+        }
+
+    def with_counts(self, number: int, totals: TaskTotals, conditions: Iterable[Condition]) -> TaskTotals:
+        """One task's totals, with the counts of further conditions."""
+        known, (classes, groups) = next(iter(totals.values())).conditions, self._classes(number)
+        plain = dict.fromkeys(condition._replace(negated=False) for condition in conditions)
+        new = [c for c in plain if c not in known and (self.placed or not needs_places(c))]
+        counts = count_in(self.bits.of_formulas(list(map(only, new))), groups).T.tolist()
+        return {
+            name: replace(totals[name], conditions={**totals[name].conditions, **dict(zip(new, own, strict=True))})
+            for name, own in zip(classes, counts, strict=True)
+        }
+
+    def _classes(self, number: int) -> tuple[list[str], np.ndarray]:
+        """Those of one task, and the bits of each one's scenes."""
+        classes = sorted(set(self.tasks[number].labels))
+        return classes, np.stack([self.sides(name)[number, 1] for name in classes])
 
 
 def _classes_with_copies(contents: Sequence[Content], labels: Sequence[str]) -> set[str]:

@@ -17,7 +17,7 @@ def check_scenes(rules: Collection[Rule], scenes: Sequence[Scene]) -> None:
     """Refuse scenes that a rule cannot judge, and warn of those that it would misjudge in silence."""
     for rule in rules:
         require_places(rule, scenes)
-    conditions = conditions_of(tuple(clause for rule in rules for clause in rule.clauses))
+    conditions = conditions_of(tuple(clause for rule in rules for clause in rule.short_form.clauses))
     things = [thing for scene in scenes for thing in scene.things]
     words = {word for condition in conditions for word in words_of(condition)}
     for attribute in sorted({word.attribute for word in words}) if things else ():

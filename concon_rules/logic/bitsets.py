@@ -7,12 +7,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from concon_rules.logic.conditions import HALVES, LEFT_OF, Condition, Count, Formula, Pattern, Relation
+from concon_rules.logic.conditions import (
+    HALVES,
+    LEFT_OF,
+    Condition,
+    Count,
+    Formula,
+    Pattern,
+    Relation,
+)
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Word
 from concon_rules.support.bits import popcount
 
-_MISSING = -1
+MISSING = -1  # in place of a value's number
 _MASK_TYPES = (np.uint8, np.uint16, np.uint32, np.uint64)
 
 
@@ -45,20 +53,26 @@ class SceneBits:
     """A batch of scenes on which many conditions are to be evaluated."""
 
     def __init__(self, scenes: Sequence[Scene]) -> None:
-        self.size = len(scenes)
-        lengths = np.array([len(scene.things) for scene in scenes], int)
+        self._things = [thing for scene in scenes for thing in scene.things]
+        self._arrange(
+            np.array([len(scene.things) for scene in scenes], int),
+            np.array([(*scene.bounds.centre, scene.bounds.side) for scene in scenes]).reshape(-1, 3),
+            np.array([thing.place or (np.nan, np.nan) for thing in self._things], float).reshape(-1, 2),
+        )
+
+    def _arrange(self, lengths: np.ndarray, frames: np.ndarray, places: np.ndarray) -> None:
+        """From each scene's number of objects, its image's centre and longer side, and each object's place."""
+        self.size = len(lengths)
         self._slots = max(1, lengths.max(initial=0))
         self._type = next((kind for kind in _MASK_TYPES if np.iinfo(kind).bits >= self._slots), np.uint64)
         self._present = np.arange(self._slots)[:, None] < lengths  # like every table here: (objects, scenes)
-        self._things = [thing for scene in scenes for thing in scene.things]
-        self._centres = np.array([scene.bounds.centre for scene in scenes]).reshape(-1, 2).T
-        self._sides = np.array([scene.bounds.side for scene in scenes])
-        places = np.array([thing.place or (np.nan, np.nan) for thing in self._things], float).reshape(-1, 2)
+        self._centres, self._sides = frames.T[:2], frames.T[2]
         self._places = np.stack([self._table(column, np.nan) for column in places.T])
         self._columns: dict[str, tuple[dict[str, int], np.ndarray]] = {}
         self._patterns: dict[Pattern, np.ndarray] = {(): self._mask(self._present)}
         self._neighbours: dict[Relation, np.ndarray] = {}
         self._conditions: dict[Condition, np.ndarray] = {}
+        self._margins: dict[Condition, tuple[np.ndarray, np.ndarray]] = {}
         self.everywhere = pack(np.ones(self.size, bool))
 
     def matching(self, pattern: Pattern) -> np.ndarray:
@@ -100,6 +114,28 @@ class SceneBits:
             self._conditions[condition] = bits ^ self.everywhere if condition.negated else bits
         return self._conditions[condition]
 
+    def margins(self, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
+        """Where it holds with an object to spare, and where it holds or is one object short."""
+        if condition not in self._margins:
+            firm, near = 0 * self.everywhere, self.everywhere
+            if isinstance(condition, Count):
+                objects = self.counts(condition)
+                firm, near = pack(objects > condition.least), pack(objects >= condition.least - 1)
+            opposite = near ^ self.everywhere, firm ^ self.everywhere
+            self._margins[condition] = opposite if condition.negated else (firm, near)
+        return self._margins[condition]
+
+    def borderline(self, formula: Formula) -> np.ndarray:
+        """The scenes in which one misread object could have turned the formula's answer."""
+        firmly = nearly = 0 * self.everywhere
+        for clause in formula:
+            firm, all_hold, all_but_one = self.everywhere, self.everywhere, self.everywhere
+            for condition in clause:
+                (surely, near), holds = self.margins(condition), self.of_condition(condition)
+                firm, all_hold, all_but_one = firm & surely, all_hold & holds, all_but_one & holds | all_hold & near
+            firmly, nearly = firmly | firm, nearly | all_but_one
+        return nearly & ~firmly
+
     def of_clause(self, clause: Sequence[Condition]) -> np.ndarray:
         bits = self.everywhere
         for condition in clause:
@@ -132,20 +168,23 @@ class SceneBits:
     def _column(self, attribute: str) -> tuple[dict[str, int], np.ndarray]:
         """A number for each value of an attribute, and each object's."""
         if attribute not in self._columns:
-            values = [thing.words.get(attribute) for thing in self._things]
-            numbers = {value: at for at, value in enumerate(dict.fromkeys(values)) if value is not None}
-            column = np.array([_MISSING if value is None else numbers[value] for value in values], np.int32)
-            self._columns[attribute] = numbers, self._table(column, _MISSING)
+            numbers, by_object = self._values_of(attribute)
+            self._columns[attribute] = numbers, self._table(by_object, MISSING)
         return self._columns[attribute]
+
+    def _values_of(self, attribute: str) -> tuple[dict[str, int], np.ndarray]:
+        values = [thing.words.get(attribute) for thing in self._things]
+        numbers = {value: at for at, value in enumerate(dict.fromkeys(values)) if value is not None}
+        return numbers, np.array([MISSING if value is None else numbers[value] for value in values], np.int32)
 
     def _having(self, word: Word) -> np.ndarray:
         numbers, column = self._column(word.attribute)
-        return self._mask(column == numbers.get(word.value, len(self._things)))  # else a number that no object has
+        return self._mask(column == numbers.get(word.value, len(numbers)))  # else a number that no object has
 
     def _related_to(self, at: int, relation: Relation) -> np.ndarray:
         if relation.name == "same":
             column = self._column(relation.attribute)[1]
-            table = (column == column[at]) & (column != _MISSING)
+            table = (column == column[at]) & (column != MISSING)
         else:
             across, down = self._places - self._places[:, at, None]
             if relation.name == "near":

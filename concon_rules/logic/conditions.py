@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import permutations
+from itertools import permutations, product
 from typing import NamedTuple
 
 from concon_rules.scenes.scene import Bounds, Scene, Thing
@@ -86,6 +86,33 @@ def only(condition: Condition) -> Formula:
 
 def negation(condition: Condition) -> Condition:
     return condition._replace(negated=not condition.negated)
+
+
+def complement(formula: Formula) -> Formula:
+    """True exactly where the formula is not, by De Morgan's laws. It has a clause for each way to fail them all."""
+    return formula_of(map(negation, failed) for failed in product(*formula))
+
+
+def as_one_object(formula: Formula) -> Formula:
+    """Where a scene is one object, what a clause says to be present is one pattern."""
+
+    def merged(clause: Clause) -> list[Condition]:
+        present = [condition for condition in clause if is_existence(condition)]
+        words = pattern_of(word for condition in present for word in words_of(condition))
+        others = [condition for condition in clause if condition not in present]
+        return [Count(words), *others] if present and compatible(words, ()) else list(clause)
+
+    return formula_of(map(merged, formula))
+
+
+def word_by_word(formula: Formula) -> Formula:
+    """The reverse of `as_one_object`: a condition for each word that is present."""
+
+    def parts(condition: Condition) -> list[Condition]:
+        words = words_of(condition)
+        return [Count((word,)) for word in words] if words and is_existence(condition) else [condition]
+
+    return formula_of([part for condition in clause for part in parts(condition)] for clause in formula)
 
 
 def patterns_of(condition: Condition) -> tuple[Pattern, ...]:

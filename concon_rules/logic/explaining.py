@@ -1,10 +1,10 @@
 """Why a rule is true or false of a scene."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from concon_rules.logic.conditions import Condition, Count, condition_holds, is_existence, matching_objects
 from concon_rules.logic.english import condition_in_words, thing_in_words
-from concon_rules.logic.rules import Rule
+from concon_rules.logic.rules import Negation, Rule
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
 
@@ -20,6 +20,9 @@ class Explanation:
 
 
 def explain(rule: Rule, scene: Scene) -> Explanation:
+    if isinstance(rule, Negation):
+        denied = explain(rule.short_form, scene)
+        return replace(denied, holds=not denied.holds)
     failed = [[condition for condition in clause if not condition_holds(condition, scene)] for clause in rule.clauses]
     nearest = min(range(len(failed)), key=lambda clause: len(failed[clause]))
     parts, witnesses = [], set()

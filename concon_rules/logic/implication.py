@@ -25,6 +25,7 @@ from concon_rules.logic.conditions import (
     pattern_of,
     patterns_of,
     with_fewer_words,
+    words_of,
 )
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 
@@ -60,6 +61,11 @@ def possible(conditions: Clause, vocabulary: Vocabulary) -> bool:
     required = [condition for condition in conditions if not condition.negated]
     denied = [negation(condition) for condition in conditions if condition.negated]
     denied += _denied_in_both_halves(denied)
+    if vocabulary.flat:
+        words = pattern_of(word for condition in required for word in words_of(condition))
+        if not compatible(words, ()) or any(isinstance(c, Pair) or c.least > 1 for c in required):
+            return False
+        required.append(Count(words))  # the one object has to meet them all
     if any(entails(condition, other) for condition in required for other in denied):
         return False
     if any(isinstance(other, Pair) and supply_pair(required, other) for other in denied):

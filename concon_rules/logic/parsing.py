@@ -36,7 +36,8 @@ def parse_rule(text: str, vocabulary: Any = None) -> Rule:
     try:
         if len(tokens) > MAX_TOKENS:
             raise ConconError(f"it has more than {MAX_TOKENS:,} words. Shorten it.")
-        clauses = _Parser(tokens).disjunction(depth=0)
+        is_negation = tokens.written() == "NOT" and tokens.peek(1) == "("
+        clauses = _Parser(tokens).negated_whole() if is_negation else _Parser(tokens).disjunction(depth=0)
         if tokens:
             raise ConconError(
                 f"{tokens.peek()!r} is out of place. Write each condition like 'a red cube', 'at least two cubes "
@@ -46,7 +47,7 @@ def parse_rule(text: str, vocabulary: Any = None) -> Rule:
         raise ConconError(f"Cannot read the rule {text[:200]!r}: {error}") from None
     if not words:
         words = words.including(word for condition in conditions_of(tuple(clauses)) for word in words_of(condition))
-    return Rule(clauses, words)
+    return Rule(clauses, words).negation() if is_negation else Rule(clauses, words)
 
 
 class _Parser:
@@ -60,6 +61,14 @@ class _Parser:
         clauses = self._conjunction("", depth)
         while self._tokens.peek() == "or":
             clauses = _within_limits(clauses + self._conjunction(self._tokens.pop(), depth))
+        return clauses
+
+    def negated_whole(self) -> list[Clause]:
+        """What stands between the brackets of "NOT (...)"."""
+        self._tokens.pop()
+        clauses = self._operand("", depth=0)
+        if self._tokens:
+            raise ConconError("'NOT (...)' can only stand around a whole rule. Say what is absent, as in 'no cube'.")
         return clauses
 
     def _conjunction(self, joint: str, depth: int) -> list[Clause]:

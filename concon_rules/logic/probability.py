@@ -25,7 +25,7 @@ from concon_rules.logic.conditions import (
     related,
     words_of,
 )
-from concon_rules.logic.rules import Rule
+from concon_rules.logic.rules import Negation, Rule
 from concon_rules.scenes.percepts import Detection, Percept
 from concon_rules.scenes.scene import Bounds, Thing
 
@@ -38,7 +38,8 @@ State = tuple[Tallies, tuple[int, ...]]  # and the earlier readings that could b
 
 class RuleProbability:
     def __init__(self, rule: Rule) -> None:
-        self._rule = rule
+        self._rule, self._is_negation = rule.short_form, isinstance(rule, Negation)
+        rule = rule.short_form
         self._conditions = list(dict.fromkeys(c._replace(negated=False) for c in conditions_of(rule.clauses)))
         self._needed = tuple(c.least if isinstance(c, Count) else 1 for c in self._conditions)
         self._pairs = [condition for condition in self._conditions if isinstance(condition, Pair)]
@@ -47,6 +48,10 @@ class RuleProbability:
         self._attributes = sorted({word.attribute for word in self._words} | self._shared)
 
     def __call__(self, percept: Percept) -> float:
+        holding = self._of_short_form(percept)
+        return 1 - holding if self._is_negation else holding
+
+    def _of_short_form(self, percept: Percept) -> float:
         if percept.is_given:
             return float(formula_holds(self._rule.clauses, percept.scene))
         states: dict[State, float] = {((0,) * len(self._conditions), ()): 1.0}

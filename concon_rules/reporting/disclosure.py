@@ -4,7 +4,7 @@ from concon_rules.perception.world import World
 from concon_rules.reporting.concepts import learned_words
 from concon_rules.reporting.sources import RunView
 from concon_rules.reporting.table import Row, Table
-from concon_rules.runs.wording import overlap_in_words
+from concon_rules.runs.wording import overlap_in_words, regime
 from concon_rules.support.formatting import counted
 
 _REPLAY_BYTES = 100 * 224 * 224 * 3  # the ConCon paper's replay buffer, as pixels
@@ -40,7 +40,7 @@ def provenance_table(run: RunView) -> Table:
     )
     entries = [
         ("Data", _data(run)),
-        ("Tasks", f"{sizes}, one at a time."),
+        ("Tasks", f"{sizes}, {regime(run.metrics)}."),
         ("Held out", overlap_in_words(run.metrics)),
         ("Labels", _labels(run)),
         ("Knowledge as code", _knowledge(run)),

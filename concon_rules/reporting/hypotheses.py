@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from concon_rules.induction.records import Dropped
-from concon_rules.logic.conditions import formula_holds
+from concon_rules.induction.verdict.records import Dropped
 from concon_rules.reporting.sources import Exhibit, RunView
 from concon_rules.scenes.reading import read_scene
 
@@ -67,8 +66,7 @@ def refutations(run: RunView) -> list[Refutation]:
                 exhibit
                 for exhibit in run.exhibits[dropped.contradicted_by]
                 if exhibit["role"] == "counterexample"
-                and formula_holds(dropped.rule.clauses, read_scene(exhibit, run.vocabulary))
-                != (exhibit["label"] in positive)
+                and dropped.rule.is_true_of(read_scene(exhibit, run.vocabulary)) != (exhibit["label"] in positive)
             )
             shown = [earlier.counterexample for earlier in found]
             found.append(

@@ -2,7 +2,7 @@
 
 from operator import attrgetter
 
-from concon_rules.induction.records import TaskReport
+from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.reporting.estimates import SINGLE_NOTE, Accuracy, as_cell, single
 from concon_rules.reporting.sources import RunView
 from concon_rules.reporting.table import Cell, Row, Table
@@ -52,7 +52,7 @@ def shortcuts_table(run: RunView) -> Table:
             *(balanced(own, task, verdict.label) for own, task in zip(shortcut.strengths, run.history, strict=True)),
         ]
         for verdict in run.verdicts
-        for shortcut in verdict.shortcut_strengths
+        for shortcut in verdict.shortcut_strengths + verdict.correlates
     ]
     caption = f"{run.name}: the shortcuts' balanced accuracy on each task's training examples"
     note = f"50% is chance. {SINGLE_NOTE} {_task_numbers(run)}".strip()

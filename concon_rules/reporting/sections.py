@@ -100,6 +100,10 @@ def comparison_section(comparison: ComparisonView, exports: Exports) -> Section:
 def run_section(run: RunView, exports: Exports) -> Section:
     return {
         "view": run,
+        "verdicts": [
+            (verdict, wording.headings(verdict, run.metrics["classes"]), wording.training_errors(verdict, run.verdicts))
+            for verdict in run.verdicts
+        ],
         "caveats": wording.caveats(run.metrics),
         "perception_problem": wording.perception_problem(run.metrics),
         "leak": wording.leak_in_words(run.metrics),

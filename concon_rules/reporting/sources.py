@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from concon_rules.induction.corrections import Correction
-from concon_rules.induction.records import TaskReport
+from concon_rules.induction.verdict.records import TaskReport
+from concon_rules.logic.rules import Rule
 from concon_rules.perception.world import World
 from concon_rules.reporting.names import distinct_name, slug
 from concon_rules.runs.comparisons import read_comparison
@@ -67,7 +68,9 @@ class RunView:
 
     def named(self, label: Label, rule: object) -> str:
         """A rule or a part of one. Among several classes, it follows its class's name."""
-        return f"{label}: {rule}" if len(self.metrics["classes"]) > 2 else str(rule)
+        if len(self.metrics["classes"]) > 2:
+            return f"{label}: {rule}"
+        return self.history[-1].said(rule) if isinstance(rule, Rule) else str(rule)
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ def fit(
     effort: float | None = None,
     world: str | None = None,
     perceiver: Perceiver | None = None,
+    continual: bool = False,
     use_scenes: bool = False,
     score_scenes: bool = False,
     device: str = "auto",
@@ -55,6 +56,7 @@ def fit(
 
     `data` is a path, or images in memory: one task with its `labels`, or a list or dict of tasks.
     `order` names every task once, in a list or with commas.
+    The tasks of one file of objects are counted together, unless `continual`. Any others come one at a time.
     `scenario` is needed where the data holds several. `seed` defaults to 0, `buffer_size` to 10, `effort` to 1 and
     `world` to "auto". `on_task` is called with the run after each task. With `resume`, finished tasks are skipped, and
     whatever is not given, `data` too, is as the run began.
@@ -72,6 +74,7 @@ def fit(
         "buffer_size": buffer_size,
         "effort": effort,
         "world": world,
+        "continual": bool(continual) or None,
         "use_scenes": bool(use_scenes) or None,
         "score_scenes": bool(score_scenes) or None,
     }
@@ -96,7 +99,9 @@ def fit(
             save_intent(out, settings)
         pipeline = Pipeline(out, device, model, custom)
         run = Run(pipeline)
-        learn_tasks(pipeline, tasks[len(model.tasks) :], held_out, model.settings, lambda: on_task and on_task(run))
+        done, to_learn = tasks[: len(model.tasks)], tasks[len(model.tasks) :]
+        at_hand = done if settings.from_objects and not settings.continual else None
+        learn_tasks(pipeline, to_learn, held_out, model.settings, lambda: on_task and on_task(run), at_hand)
         last = (
             _predict_unconfounded(pipeline, dataset.unconfounded) if dataset.unconfounded else pipeline.model.tasks[-1]
         )

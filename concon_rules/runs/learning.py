@@ -23,15 +23,20 @@ def learn_tasks(
     held_out: HeldOut,
     settings: Settings,
     after_each: Callable[[], object] = lambda: None,
+    at_hand: Sequence[Checked] | None = None,
 ) -> None:
-    """Learn and save each task in turn. Until the last, the run is unfinished. The caller has the lock."""
+    """Learn and save each task in turn. Until the last, the run is unfinished. The caller has the lock.
+
+    With `at_hand`, the tasks already learned, each task is counted together with those before it.
+    """
     learned = {task.fingerprint for task in pipeline.model.tasks}
     pending = pipeline.model.pending | {t.fingerprint: t.examples.name for t in tasks if t.fingerprint not in learned}
-    for task in tasks:
+    for number, task in enumerate(tasks):
+        earlier = [] if at_hand is None else [*at_hand, *tasks[:number]]
         pending = {fingerprint: name for fingerprint, name in pending.items() if fingerprint != task.fingerprint}
         require_room(pipeline.path, len(pipeline.model.tasks) + 1)
         with pipeline.changing():
-            pipeline.save(_learned(pipeline, task, held_out, settings, pending))
+            pipeline.save(_learned(pipeline, task, earlier, held_out, settings, pending))
         after_each()
 
 
@@ -47,11 +52,16 @@ def correct(pipeline: Pipeline, change: Callable[[RuleLearner], object]) -> None
 
 
 def _learned(
-    pipeline: Pipeline, task: Checked, held_out: HeldOut, settings: Settings, pending: dict[str, str]
+    pipeline: Pipeline,
+    task: Checked,
+    at_hand: Sequence[Checked],
+    held_out: HeldOut,
+    settings: Settings,
+    pending: dict[str, str],
 ) -> Model:
     """The model after one more task."""
     started, before = time.perf_counter(), pipeline.model
-    trained = train(pipeline, task)
+    trained = train(pipeline, task, at_hand)
     classifier = pipeline.classifier
     cases = cases_of(classifier, task.examples, trained.percepts)
     tested = {
@@ -65,6 +75,7 @@ def _learned(
     record = TaskRecord(
         name=name,
         fingerprint=task.fingerprint,
+        tasks_at_hand=len(at_hand) + 1,
         training_steps=trained.steps,
         agreement=trained.agreement,
         quality=None if symbolic else Quality.of(trained.percepts),

@@ -1,18 +1,17 @@
 """The lines that tell how a run learned each task, and what it concluded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from concon_rules.induction.language import as_language
 from concon_rules.induction.learner import RuleLearner
-from concon_rules.induction.records import TaskReport
+from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.runs import wording
+from concon_rules.scenes.labels import Label
 from concon_rules.scenes.percepts import Agreement
 from concon_rules.support.formatting import percent
 from concon_rules.support.terminal import aligned
-
-_NOTABLE_NOISE = 0.03
 
 
 def task_lines(learner: RuleLearner, metrics: dict[str, Any], number: int) -> Iterator[str]:
@@ -38,19 +37,21 @@ def task_lines(learner: RuleLearner, metrics: dict[str, Any], number: int) -> It
 
 def _hypotheses(report: TaskReport, indent: str) -> Iterator[str]:
     rows = [["leading rules, and their errors on", *(f"task {number}" for number in range(report.task + 1)), ""]]
-    rows += [[f"  {c.rule}", *wording.errors_of(c), wording.standing_of(c, report)] for c in report.leaders]
+    rows += [
+        [f"  {report.said(c.rule)}", *wording.errors_of(c), wording.standing_of(c, report)] for c in report.leaders
+    ]
     yield from aligned(rows, indent, last_is_text=True)
     if any(candidate.measured_from for candidate in report.leaders):
         yield f"{indent}  {wording.ESTIMATE_NOTE}"
     for shortcut in (shortcut for shortcut in report.shortcut_strengths if report.task in shortcut.tasks):
         name = "possible shortcut" if wording.is_undecided(shortcut, report) else "shortcut"
         strength = f"right {percent(shortcut.strengths[report.task])} of the time in this task"
-        yield f"{indent}{name}: {shortcut.rule}, {strength}"
+        yield f"{indent}{name}: {report.said(shortcut.rule)}, {strength}"
     if report.shortcuts and report.false_alarms is None:  # formats 1 and 2 saved no strengths
         yield f"{indent}predicts this task by itself: {'; '.join(map(str, report.shortcuts))}"
     for dropped in report.dropped:
         by = "the counts kept from task" if dropped.contradicted_by < report.task else "task"
-        yield f"{indent}dropped {dropped.rule}: contradicted by {by} {dropped.contradicted_by} ({dropped.errors})"
+        yield f"{indent}dropped {report.said(dropped.rule)}: contradicted by {by} {dropped.contradicted_by} ({dropped.errors})"
 
 
 def rule_lines(learner: RuleLearner, metrics: dict[str, Any], run: Path, briefly: bool) -> Iterator[str]:
@@ -61,9 +62,11 @@ def rule_lines(learner: RuleLearner, metrics: dict[str, Any], run: Path, briefly
         return
     parts = learner.history_[-1].parts
     for part in parts:
-        yield from _verdict(learner, part, "" if metrics["classes"] == [0, 1] else f" for class {part.label}")
+        yield from _verdict(learner, part, metrics["classes"])
         if not briefly:
             yield from _evidence(part)
+    if len(metrics["tasks"]) > 1 and metrics["settings"]["from_objects"] and not briefly:
+        yield f"The tasks were learned {wording.regime(metrics)}."
     yield from wording.caveats(metrics)
     if corrections := learner.corrections_:
         made = "; ".join(wording.correction_in_words(correction, parts) for correction in corrections)
@@ -72,22 +75,26 @@ def rule_lines(learner: RuleLearner, metrics: dict[str, Any], run: Path, briefly
         yield "Another task may settle a tie. If you know the rule or the shortcut, tell `concon-rules revise`."
 
 
-def _verdict(learner: RuleLearner, report: TaskReport, whose: str) -> Iterator[str]:
+def _verdict(learner: RuleLearner, report: TaskReport, classes: Sequence[Label]) -> Iterator[str]:
+    (label, rule), *others = wording.headings(report, classes)
+    whose, errors = (
+        "" if label is None else f" for class {label}",
+        wording.training_errors(report, learner.history_[-1].parts),
+    )
     if report.outcome == "nothing fits":
-        searched = as_language(learner.language)
-        yield f"Nothing fits{whose} among the {searched} that were searched. Best attempt: {report.rule}"
-        yield f"  It gets {percent(report.noise)} of the training examples wrong; {report.misfit}."
-    elif report.outcome == "tie":
-        yield f"Rule{whose}, for now: {report.rule}"
+        yield f"Nothing fits{whose} among the {as_language(learner.language)} that were searched. Best attempt: {rule}"
+        yield f"  {errors}"
+        yield f"  Why it does not fit: {report.misfit}."
+        return
+    yield f"Rule{whose}{', for now' * (report.outcome == 'tie')}: {rule}"
+    yield from (f"Rule for class {other}: {text}" for other, text in others)
+    if report.settled_by_user:
+        yield "  You chose it, and no task contradicts it."
+    yield f"  {errors}"
+    if report.rivals:
         yield "  This is a tie, so it may be a shortcut. The tasks so far cannot tell it from:"
-        for rival in report.rivals:
-            yield f"    {rival.rule}\n      {wording.how_to_settle(rival, report)}"
-    else:
-        yield f"Rule{whose}: {report.rule}"
-        if report.settled_by_user:
-            yield "  You chose it, and no task contradicts it."
-        if report.noise >= _NOTABLE_NOISE:
-            yield f"  It gets {percent(report.noise)} of the training examples wrong, which is taken to be noise."
+    for rival in report.rivals:
+        yield f"    {report.said(rival.rule)}\n      {wording.how_to_settle(rival, report)}"
 
 
 def _evidence(report: TaskReport) -> Iterator[str]:
@@ -98,8 +105,7 @@ def _evidence(report: TaskReport) -> Iterator[str]:
     if report.refuted and not report.misfit:
         yield "  Left out:"
         yield from aligned([[ground.name, ground.reason] for ground in report.refuted], "    ", last_is_text=True)
-    if report.shortcut_strengths:
-        rows = [["Shortcuts, and how often each is right in", *(f"task {n}" for n in range(report.task + 1)), ""]]
-        for shortcut in report.shortcut_strengths:
-            rows.append([f"  {shortcut.rule}", *map(percent, shortcut.strengths), wording.role_of(shortcut, report)])
-        yield from aligned(rows, last_is_text=True)
+    for title, listed in (("Shortcuts", report.shortcut_strengths), ("Correlates", report.correlates)):
+        rows = [[f"{title}, and how often each is right in", *(f"task {n}" for n in range(report.task + 1)), ""]]
+        rows += [[f"  {report.said(s.rule)}", *map(percent, s.strengths), wording.role_of(s, report)] for s in listed]
+        yield from aligned(rows, last_is_text=True) if listed else ()

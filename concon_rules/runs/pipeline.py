@@ -8,7 +8,7 @@ from typing import Any
 from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.images import LazyImages, in_batches
 from concon_rules.datasets.sources import Entry
-from concon_rules.induction.deciding import Classifier
+from concon_rules.induction.classifier import Classifier
 from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.perception.custom import Adapter
 from concon_rules.perception.protocol import Perception

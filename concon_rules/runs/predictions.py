@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from concon_rules.induction.deciding import Classifier
+from concon_rules.induction.classifier import Classifier
 from concon_rules.logic.applicability import check_scenes
 from concon_rules.logic.explaining import explain
 from concon_rules.logic.probability import RuleProbability
@@ -37,7 +37,7 @@ def with_user_rules(classifier: Classifier, given: GivenRule, vocabulary: Vocabu
     """`given` is a rule. With more than two classes it names each rule's class: as a dict, or "cat: ...; dog: ..."."""
     if given is None:
         return classifier
-    return replace(classifier, rules={**classifier.rules, **rules_by_class(given, list(classifier.rules), vocabulary)})
+    return replace(classifier, rules={**classifier.rules, **rules_by_class(given, classifier.classes, vocabulary)})
 
 
 def check_percepts(classifier: Classifier, percepts: Sequence[Percept]) -> None:

@@ -10,8 +10,8 @@ from importlib.metadata import version
 from numbers import Integral
 from typing import Any
 
-from concon_rules.induction.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.induction.language import Language
+from concon_rules.induction.memory.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.perception.world import CHOICES
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.percepts import Agreement, Quality
@@ -38,6 +38,7 @@ class Settings:
     order: list[str] | None = None  # the tasks' names; None: as in the data
     recipe: dict[str, str | Tally | Share | list[Share]] | None = None  # of generated data; learning never reads it
     data_seed: Tally | None = None
+    continual: bool = False  # even the tasks of one file are learned one at a time
 
     def __post_init__(self) -> None:
         for name, most in (("seed", 2**32 - 1), ("buffer_size", MAX_BUFFER_SIZE)):
@@ -155,6 +156,7 @@ class TaskRecord:
     overlap: Overlap | None = None  # None if there was nothing held out, or before format 4
     unconfounded_doubt: str | None = None  # where `fit` ended here and did not read those images well
     agreement: Agreement | None = None  # None without the built-in perceiver or held-out objects, or before format 6
+    tasks_at_hand: Tally = 1  # this one and those before it whose scenes its hypotheses were counted on
 
 
 def environment(device: str) -> dict[str, str]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from concon_rules.datasets.examples import Examples
 from concon_rules.datasets.sources import Entry
-from concon_rules.induction.deciding import Classifier
-from concon_rules.induction.records import TaskReport
-from concon_rules.logic.conditions import conditions_of, formula_holds, needs_places
+from concon_rules.induction.classifier import Classifier
+from concon_rules.induction.verdict.records import TaskReport
+from concon_rules.logic.conditions import conditions_of, needs_places
 from concon_rules.logic.rules import Rule
 from concon_rules.runs.inputs import Checked
 from concon_rules.runs.predictions import Prediction, judge
@@ -42,7 +42,9 @@ def score_of(cases: Sequence[Case], classes: Sequence[Label], report: TaskReport
     score = Score.of([case.label for case in cases], [case.prediction.label for case in cases], classes)
     groups = []
     for part in report.parts:
-        shortcuts = [found.rule for found in part.shortcut_strengths if task is None or task in found.tasks]
+        # A single task cannot tell a shortcut from a steady correlate.
+        suspects = part.shortcut_strengths + part.correlates * (part.task == 0)
+        shortcuts = [found.rule for found in suspects if task is None or task in found.tasks]
         for label in [part.label] if report.by_class else classes:
             members = [case for case in cases if str(case.label) == str(label)]
             groups += [group for shortcut in shortcuts for group in _groups(members, str(label), shortcut)]
@@ -71,9 +73,9 @@ def perception_scores(
 
 def _groups(members: Sequence[Case], label: str, shortcut: Rule) -> list[Group]:
     scenes = [case.percept.scene for case in members]
-    if any(map(needs_places, conditions_of(shortcut.clauses))) and not all(scene.placed for scene in scenes):
+    if any(map(needs_places, conditions_of(shortcut.short_form.clauses))) and not all(scene.placed for scene in scenes):
         return []
-    has_it = [formula_holds(shortcut.clauses, scene) for scene in scenes]
+    has_it = [shortcut.is_true_of(scene) for scene in scenes]
     examples = Counter(has_it)
     right = Counter(present for present, case in zip(has_it, members, strict=True) if case.is_right)
     return [Group(label, str(shortcut), present, examples[present], right[present]) for present in sorted(examples)]

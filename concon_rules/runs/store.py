@@ -21,7 +21,7 @@ from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.files import LOCK_NAME, PARTIAL_NAME, is_there, read_bytes, read_json, write_file, write_json
 from concon_rules.support.records import Tally, as_record, read_record
 
-FORMAT_VERSION = 7  # earlier formats lack some fields, which have defaults; the learner migrates its own part
+FORMAT_VERSION = 8  # earlier formats lack some fields, which have defaults; the learner migrates its own part
 _FIRST_WITH_A_WORLD = 5
 _SUFFIXES = {"learner": "json", "weights": "safetensors", "cutouts": "safetensors"}
 _PART_NAME = r"^(learner-[0-9]+(-r[0-9]+)?\.json|(weights|cutouts)-[0-9]+\.safetensors)$"

@@ -1,9 +1,12 @@
-"""Train a run's perceiver and rule learner on one task. Nothing here sees another task, or a test set."""
+"""Train a run's perceiver and rule learner on one task. Nothing here sees a test set, or an earlier image."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from concon_rules.datasets.images import LazyImages
-from concon_rules.induction.learner import widen_vocabulary
+from concon_rules.induction.inputs import Labelled, labelled_scenes
+from concon_rules.induction.learner import learn_beside, learn_perceived, widen_vocabulary
 from concon_rules.perception.protocol import Trained, Training
 from concon_rules.runs.inputs import Checked
 from concon_rules.runs.pipeline import Pipeline
@@ -12,18 +15,22 @@ from concon_rules.scenes.reading import read_scenes
 from concon_rules.support.errors import ConconError
 
 
-def train(pipeline: Pipeline, task: Checked) -> Trained:
-    """The result has the percept of every example."""
+def train(pipeline: Pipeline, task: Checked, at_hand: Sequence[Checked] = ()) -> Trained:
+    """The result has the percept of every example. `at_hand` are the earlier tasks of the same file of objects."""
     if task.examples.symbolic:
-        pipeline.learner.partial_fit(task.scenes, task.labels)
+        learn_beside(pipeline.learner, [_labelled(earlier) for earlier in at_hand], _labelled(task))
         return Trained(0, pipeline.percepts(task.examples))
     trained = _train_perceiver(pipeline, task)
-    scenes = [percept.scene for percept in trained.percepts]
     if task.scenes:
-        annotated = read_scenes(task.scenes, pipeline.perceiver.vocabulary)
-        scenes = [given._replace(bounds=seen.bounds) for given, seen in zip(annotated, scenes, strict=True)]
-    pipeline.learner.partial_fit(scenes, task.labels)
+        annotated = zip(read_scenes(task.scenes, pipeline.perceiver.vocabulary), trained.percepts, strict=True)
+        pipeline.learner.partial_fit([given._replace(bounds=seen.bounds) for given, seen in annotated], task.labels)
+    else:
+        learn_perceived(pipeline.learner, trained.percepts, task.labels)
     return trained
+
+
+def _labelled(task: Checked) -> Labelled:
+    return labelled_scenes(task.scenes, task.labels)
 
 
 def _train_perceiver(pipeline: Pipeline, task: Checked) -> Trained:

@@ -5,13 +5,16 @@ from operator import sub
 from typing import Any
 
 from concon_rules.induction.corrections import Correction
-from concon_rules.induction.records import Candidate, Ground, Rival, Shortcut, TaskReport
+from concon_rules.induction.verdict.records import Candidate, Ground, Rival, Shortcut, TaskReport
 from concon_rules.logic.english import scene_in_words
+from concon_rules.logic.stating import OTHERWISE
 from concon_rules.runs.doubts import diagnosis
+from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.percepts import Quality
 from concon_rules.support.formatting import counted, percent
 
 ESTIMATE_NOTE = "~ marks an estimate: the rule first came up after that task had ended"
+_BALANCED = 2 / 3  # the smallest class, as a share of the largest
 _FAR_MORE_ERRORS = 0.05  # of a task's scenes
 
 
@@ -23,6 +26,50 @@ def caveats(metrics: dict[str, Any]) -> list[str]:
     if len(metrics["tasks"]) == 1:
         found.append("Only one task was seen, so a shortcut that holds throughout it could pass for the rule.")
     return found
+
+
+def regime(metrics: dict[str, Any]) -> str:
+    """Whether the learner had all the tasks' scenes at hand."""
+    tasks, together = len(metrics["tasks"]), max(task["tasks_at_hand"] for task in metrics["tasks"])
+    if together == 1:
+        return "one at a time"
+    counted_together = "together, with every rule counted on all of them"
+    return counted_together if together == tasks else f"the first {together} {counted_together}, then one at a time"
+
+
+def headings(report: TaskReport, classes: Sequence[Label]) -> list[tuple[Label | None, str]]:
+    """The chosen rule in its short form, after its class unless that is 1. Of two classes, the other follows."""
+    label = report.class_of(report.rule)
+    if tuple(classes) == BINARY and label == 1:
+        return [(None, str(report.rule))]
+    others = [other for other in classes if other != label] if len(classes) == 2 else []
+    return [(label, str(report.rule.short_form)), *((other, OTHERWISE) for other in others)]
+
+
+def training_errors(report: TaskReport, among: Sequence[TaskReport]) -> str:
+    """What the chosen rule was counted to get wrong. `among` are the reports of all classes that have a rule."""
+    if (training := report.training) is None:  # saved before format 8
+        return f"It gets {percent(report.noise)} of the training examples wrong."
+    if not training.tasks:
+        return "It was counted on no training example."
+    wrong, examples = training.false_alarms + training.missed, training.negatives + training.positives
+    where = f"the {counted(examples, 'training example')}"
+    if len(training.tasks) <= report.task:
+        where += f" of {_tasks(training.tasks)}, the only {'one' if len(training.tasks) == 1 else 'ones'} that it was counted on"
+    told = (
+        f"It gets {wrong:,} of {where} wrong ({percent(wrong / examples)})."
+        if wrong
+        else f"It makes no error on {where}."
+    )
+    shares = [t.positives / (t.positives + t.negatives) for part in among if (t := part.training) and t.tasks]
+    shares = shares if len(among) > 1 else [shares[0], 1 - shares[0]]
+    if min(shares) < _BALANCED * max(shares):
+        guessing = percent(max(training.negatives, training.positives) / examples)
+        told += (
+            f" Its balanced accuracy is {percent(training.balanced_accuracy)}. Always guessing the larger side would"
+            f" score 50.0% by that measure, and get {guessing} right."
+        )
+    return told
 
 
 def perception_problem(metrics: dict[str, Any]) -> tuple[str, str] | None:
@@ -86,8 +133,12 @@ def correction_in_words(made: Correction, verdicts: Sequence[TaskReport]) -> str
 
 def how_to_settle(rival: Rival, report: TaskReport) -> str:
     scene = scene_in_words(rival.settling_scene, rival.rule.vocabulary, places=True)
-    own, other = ("accepts", "rejects") if rival.rule.holds(rival.settling_scene) else ("rejects", "accepts")
-    told = f"To settle it, label a scene with just this in it: {scene}. This rival {own} it, and the rule {other} it."
+    is_accepted = rival.rule.holds(rival.settling_scene)
+    own, other = ("accepts it", "rejects it") if is_accepted else ("rejects it", "accepts it")
+    if report.said(rival.rule) != str(rival.rule):
+        classes = [report.label, report.otherwise]
+        own, other = (f"calls it {label}" for label in (classes if is_accepted else classes[::-1]))
+    told = f"To settle it, label a scene with just this in it: {scene}. This rival {own}, and the rule {other}."
     errors = next((leader.errors for leader in report.leaders if leader.rule == rival.rule), None)
     if errors and min(map(sub, errors, report.leaders[0].errors)) > _FAR_MORE_ERRORS:
         told += " It errs more, but steadily, as the truth would if some labels were wrong."
@@ -118,8 +169,13 @@ def is_undecided(shortcut: Shortcut, report: TaskReport) -> bool:
 
 def role_of(shortcut: Shortcut, report: TaskReport) -> str:
     """Whose shortcut it is, and whether its strength drifts."""
-    tasks = f"task{'s' * (len(shortcut.tasks) > 1)} {', '.join(map(str, shortcut.tasks))}"
+    if shortcut in report.correlates:
+        return "goes with the label in every task" if report.task else "goes with the label, and may be a shortcut"
     if is_undecided(shortcut, report):
-        return f"predicts {tasks}, and may belong to the rule"
+        return f"predicts {_tasks(shortcut.tasks)}, and may belong to the rule"
     drift = {True: "; its strength drifts", False: "; its strength is steady", None: ""}[shortcut.drifts]
-    return f"the shortcut of {tasks}" + drift
+    return f"the shortcut of {_tasks(shortcut.tasks)}" + drift
+
+
+def _tasks(numbers: Sequence[int]) -> str:
+    return f"task{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"

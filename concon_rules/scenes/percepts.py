@@ -66,6 +66,27 @@ class Percept:
     def certainty(self) -> float:
         return prod(detection.confidence for detection in self.detections) if self.seen else 0.0
 
+    def other_readings(self, least_odds: float, most: int) -> list[tuple[Scene, float]]:
+        """The likeliest scenes that differ from `scene` in one object or word, each with its odds against it."""
+        changes: list[tuple[float, int, Thing | None]] = []
+        for at, detection in enumerate(self.detections):
+            thing, presence = detection.thing, detection.presence
+            if not detection.seen:
+                changes.append((presence / (1 - presence), at, thing))
+                continue
+            changes.append(((1 - presence) / presence, at, None))
+            for attribute, beliefs in detection.beliefs.items():
+                best = max(beliefs.values())
+                for value, belief in beliefs.items():
+                    if belief >= least_odds * best and value != thing.words.get(attribute):
+                        changes.append((belief / best, at, thing._replace(words={**thing.words, attribute: value})))
+        likeliest = sorted((change for change in changes if change[0] >= least_odds), key=lambda change: -change[0])
+        readings = []
+        for odds, at, changed in likeliest[:most]:
+            things = [other.thing for number, other in enumerate(self.detections) if other.seen and number != at]
+            readings.append((Scene((*things, changed) if changed else tuple(things), self.bounds), odds))
+        return readings
+
     def objects(self) -> list[dict[str, Any]]:
         """In CLEVR's scene format."""
         return [

@@ -40,6 +40,7 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
     exhaustive: bool = False  # every object has one of the values of every attribute
     synonyms: dict[str, str] = field(default_factory=dict)
     bounds: Bounds | None = None  # of the images whose scenes do not give their size
+    flat: bool = False  # every scene is one object, as in a table with a row an example
 
     def __post_init__(self) -> None:
         if len(self.words) > MAX_ATTRIBUTES:

@@ -7,19 +7,19 @@ from typing import Self
 
 import numpy as np
 
-from concon_rules.induction.chance import Mix
-from concon_rules.induction.records import TaskReport
-from concon_rules.induction.totals import TaskTotals, merged
+from concon_rules.induction.memory.totals import TaskTotals, Totals, merged
+from concon_rules.induction.model.constants import OBJECT_ODDS, PRIOR_COUNT, WORD_ODDS
+from concon_rules.induction.model.objects import Shuffled
+from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.logic.bitsets import SceneBits
 from concon_rules.logic.conditions import Condition, Count, only, patterns_of, with_fewer_words
-from concon_rules.logic.rules import Rule
+from concon_rules.logic.rules import Negation, Rule
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.scene import Scene
 
 _NOISIEST = 0.49  # below a half, so that the vote still decides
 _MAJORITY = 1.05  # the chosen rule's weight in the vote, over that of all the others
 _RAREST = 1e-4  # the least chance of any rule or pattern
-_MISREAD, _MISSED = 0.02, 0.1  # the odds that one word of an object was misread, and that a scene lacks an object
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Classifier:
     classes: Sequence[Label]
     rules: Mapping[Label, Rule]  # of two classes, only the later's
     false_positive_rates: Mapping[Label, float]  # of each rule, on the other classes' training scenes
-    mix: Mix  # of all the training scenes
+    totals: Totals  # of all the training scenes
 
     @classmethod
     def after(cls, history: Sequence[TaskReport], classes: Sequence[Label], tasks: Sequence[TaskTotals]) -> Self:
@@ -38,7 +38,7 @@ class Classifier:
             negatives = everything.scenes - sum(task[name].scenes for task in tasks if name in task)
             accepted = part.noise * negatives if part.false_alarms is None else part.false_alarms
             rates[part.label] = (accepted + 1) / (negatives + 2)  # with Laplace's smoothing
-        return cls(classes, {part.label: part.rule for part in parts}, rates, Mix.of(everything))
+        return cls(classes, {part.label: part.rule for part in parts}, rates, everything)
 
     def __str__(self) -> str:
         if len(self.rules) == 1:
@@ -54,9 +54,9 @@ class Classifier:
         """
         if len(self.rules) == 1:
             return np.column_stack([1 - holding[:, 0], holding[:, 0]])
-        bits, rules = SceneBits(scenes), self.rules.values()
-        satisfied = np.maximum(holding, np.stack([_misread_chance(rule, bits, self.mix) for rule in rules], axis=1))
-        by_chance = np.array([_chance(rule, self.mix) for rule in rules])
+        bits, rules, shuffled = SceneBits(scenes), self.rules.values(), Shuffled(self.totals)
+        satisfied = np.maximum(holding, np.stack([_misread_chance(rule, bits, shuffled) for rule in rules], axis=1))
+        by_chance = np.array([_chance(rule, shuffled) for rule in rules])
         false_positive_rates = np.array(list(self.false_positive_rates.values()))
         odds = satisfied / ((1 - holding) * by_chance + holding * false_positive_rates)
         return odds / odds.sum(axis=1, keepdims=True)
@@ -68,40 +68,46 @@ def positive_probabilities(history: Sequence[TaskReport], scenes: Sequence[Scene
     rivals = [rival.rule for rival in last.rivals]
     weights = np.array([1.0 if c.rule in rivals else np.exp(-max(c.behind, 0)) for c in last.leaders])
     weights[0] = max(1, _MAJORITY * weights[1:].sum())
-    vote = weights @ SceneBits(scenes).truth([candidate.rule.clauses for candidate in last.leaders]) / weights.sum()
+    vote = weights @ truth_of([candidate.rule for candidate in last.leaders], scenes) / weights.sum()
     noise = _noise(history)
     return noise + (1 - 2 * noise) * vote
+
+
+def truth_of(rules: Sequence[Rule], scenes: Sequence[Scene]) -> np.ndarray:
+    """A row a rule, a column a scene."""
+    truth = SceneBits(scenes).truth([rule.short_form.clauses for rule in rules])
+    return truth != np.array([isinstance(rule, Negation) for rule in rules])[:, None]
 
 
 def _noise(history: Sequence[TaskReport]) -> float:
     """The chosen rule's error rate, under Jeffreys' prior."""
     seen = sum(report.positives + report.negatives for report in history)
-    return min((history[-1].noise * seen + 0.5) / (seen + 1), _NOISIEST)
+    return min((history[-1].noise * seen + PRIOR_COUNT) / (seen + 2 * PRIOR_COUNT), _NOISIEST)
 
 
-def _chance(rule: Rule, mix: Mix) -> float:
+def _chance(rule: Rule, shuffled: Shuffled) -> float:
     """Roughly how often a rule holds of a random scene."""
-    by_clause = [math.prod(mix.of_clause((condition,)) for condition in clause) for clause in rule.clauses]
+    by_clause = [shuffled.shares(list(map(only, clause))).prod() for clause in rule.clauses]
     return float(np.clip(sum(by_clause), _RAREST, 1))
 
 
-def _misread_chance(rule: Rule, bits: SceneBits, mix: Mix) -> np.ndarray:
+def _misread_chance(rule: Rule, bits: SceneBits, shuffled: Shuffled) -> np.ndarray:
     """How likely each scene is to be a misreading of one that satisfies the rule."""
-    by_clause = [np.prod([_of_condition(c, bits, mix) for c in clause], axis=0) for clause in rule.clauses]
-    return np.max(by_clause, axis=0).clip(max=_MISREAD)
+    by_clause = [np.prod([_of_condition(c, bits, shuffled) for c in clause], axis=0) for clause in rule.clauses]
+    return np.max(by_clause, axis=0).clip(max=WORD_ODDS)
 
 
-def _of_condition(condition: Condition, bits: SceneBits, mix: Mix) -> np.ndarray:
+def _of_condition(condition: Condition, bits: SceneBits, shuffled: Shuffled) -> np.ndarray:
     holds = bits.truth([only(condition)])[0]
     if condition.negated:
-        return np.where(holds, 1, _MISREAD)
-    missed = _MISSED * max(math.prod(map(mix.of_pattern, patterns_of(condition))), _RAREST)
+        return np.where(holds, 1, WORD_ODDS)
+    missed = OBJECT_ODDS * max(math.prod(map(shuffled.share_of_objects, patterns_of(condition))), _RAREST)
     if isinstance(condition, Count):
         # Each object that is lacking was missed, or is there with one word misread or just across the middle.
         near = [count for count in with_fewer_words(condition) if isinstance(count, Count)]
         near.append(condition._replace(half=""))
         found, *if_misread = (bits.counts(count).clip(max=condition.least) for count in (condition, *near))
         misread = np.max(if_misread, axis=0) - found
-        return (_MISREAD + missed) ** misread * missed ** (condition.least - found - misread)
+        return (WORD_ODDS + missed) ** misread * missed ** (condition.least - found - misread)
     is_one_word_off = bits.truth([only(near) for near in (condition, *with_fewer_words(condition))]).any(0)
-    return np.where(holds, 1, missed + _MISREAD * is_one_word_off)
+    return np.where(holds, 1, missed + WORD_ODDS * is_one_word_off)

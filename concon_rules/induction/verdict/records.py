@@ -7,14 +7,16 @@ from typing import Annotated, Any, Literal
 from pydantic import PlainSerializer, PlainValidator
 
 from concon_rules.logic.parsing import parse_rule
-from concon_rules.logic.rules import Rule
+from concon_rules.logic.rules import Negation, Rule, as_saved
 from concon_rules.scenes.labels import Label
 from concon_rules.support.formatting import counted
 
 Outcome = Literal["one rule", "tie", "nothing fits"]
 Status = Literal["needed", "untested", "refuted", "admits"]
 # Saved in words. Reading needs the vocabulary as pydantic's context.
-SavedRule = Annotated[Rule, PlainValidator(lambda text, info: parse_rule(text, info.context)), PlainSerializer(str)]
+SavedRule = Annotated[
+    Rule, PlainValidator(lambda text, info: parse_rule(text, info.context)), PlainSerializer(as_saved)
+]
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Ground:
         if self.status == "untested":
             few = f"only {counted(self.negatives, 'negative')}" if self.negatives else "no negative"
             return f"rests on the positives: {few} put it to the test"
-        return f"a shortcut: {self.shortfall}"
+        return f"true of the positives, but {self.shortfall}"
 
     @property
     def shortfall(self) -> str:
@@ -72,6 +74,21 @@ class Shortcut:
 
 
 @dataclass(frozen=True)
+class Training:
+    """How the chosen rule did on the training scenes that it was counted on."""
+
+    tasks: tuple[int, ...]
+    negatives: int
+    positives: int
+    false_alarms: int
+    missed: int
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return 1 - (self.false_alarms / max(self.negatives, 1) + self.missed / max(self.positives, 1)) / 2
+
+
+@dataclass(frozen=True)
 class Rival:
     rule: SavedRule
     settling_scene: tuple[dict[str, Any], ...]  # made up: the chosen rule and this one disagree on it
@@ -88,7 +105,9 @@ class Dropped:
 
     @property
     def errors(self) -> str:
-        return f"misses {counted(self.missed, 'positive')}, accepts {counted(self.false_alarms, 'negative')}"
+        """Those of its short form."""
+        false_alarms, missed = (self.false_alarms, self.missed)[:: -1 if isinstance(self.rule, Negation) else 1]
+        return f"misses {counted(missed, 'positive')}, accepts {counted(false_alarms, 'negative')}"
 
     def __str__(self) -> str:
         return f"{self.rule}: contradicted by task {self.contradicted_by} ({self.errors})"
@@ -118,10 +137,23 @@ class TaskReport:
     grounds: tuple[Ground, ...] = ()  # of each word and condition of the chosen rule
     refuted: tuple[Ground, ...] = ()  # further ones, which all positives have
     shortcut_strengths: tuple[Shortcut, ...] = ()  # of every task so far
+    correlates: tuple[Shortcut, ...] = ()  # what goes with the label in every task, and is no part of the rule
+    training: Training | None = None
+    otherwise: Label | None = None  # of two classes, the earlier. A rule that is a negation is short for that one
 
     @property
     def rule(self) -> Rule:
         return self.leaders[0].rule
+
+    def said(self, rule: Rule) -> str:
+        """One of its rules in the short form, after its class's name unless all is told for the later of two."""
+        if self.otherwise is None or not any(isinstance(each, Negation) for each in (rule, self.rule)):
+            return str(rule)
+        return f"{self.class_of(rule)}: {rule.short_form}"
+
+    def class_of(self, rule: Rule) -> Label:
+        """The class that a rule's short form describes."""
+        return self.otherwise if self.otherwise is not None and isinstance(rule, Negation) else self.label
 
     @property
     def parts(self) -> tuple["TaskReport", ...]:

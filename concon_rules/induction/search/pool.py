@@ -1,14 +1,12 @@
-"""The conditions that the search builds rules from, chosen for one task."""
+"""The conditions that the search builds rules from, chosen for the scenes at hand. None is negated."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from concon_rules.induction.language import Language
+from concon_rules.induction.model.evidence import information, share
 from concon_rules.induction.patterns import grow_patterns
-from concon_rules.induction.scoring import information
-from concon_rules.induction.table import NEGATIVES, POSITIVES
-from concon_rules.induction.task import BinaryTask
 from concon_rules.logic.bitsets import SceneBits, count_in, nonempty, object_counts, pack
 from concon_rules.logic.conditions import (
     ABOVE,
@@ -19,28 +17,29 @@ from concon_rules.logic.conditions import (
     Count,
     Pattern,
     Relation,
-    negation,
     pair_of,
 )
+from concon_rules.scenes.vocabulary import Word
 
 _PATTERNS_A_LENGTH = 110  # by each of two rankings
 _MOST_SINGLE_WORDS = 400
 _WORDS_IN_PAIRS, _PATTERNS_IN_PAIRS = 28, 16
-_MOST_PAIRS, _MOST_HALVES = 400, 200
+_MOST_PAIRS, _MOST_HALVES = 300, 200
 _NEAR_PERCENTS = (10, NEAR_PERCENT, 35)  # the search's best rule is tuned afterwards
 
 Pool = dict[Condition, np.ndarray]  # each condition's bits
 
 
-def build_pool(task: BinaryTask, scenes: SceneBits, labels: np.ndarray, language: Language) -> Pool:
-    """`scenes` and `labels` are the task's sample."""
-    words, placed = task.varying_words, task.task.placed
-    # Where one value is constant, two objects fail to share it only when one of them was misread.
-    constant = {word.attribute for word in task.sides.constants}
-    varying = list(dict.fromkeys(word.attribute for word in words if word.attribute not in constant))
+def build_pool(scenes: SceneBits, labels: np.ndarray, words: Sequence[Word], language: Language) -> Pool:
+    """It is the same for the labels' opposite, so one pool serves both of two classes."""
     groups = pack(np.stack([~labels, labels]))
-    grown = grow_patterns(scenes, words, groups, _by_coverage_and_gain, language.words, _PATTERNS_A_LENGTH)
-    rankings = _by_coverage_and_gain(grown.counts, count_in(scenes.everywhere, groups))
+    sizes = count_in(scenes.everywhere, groups)
+
+    def by_coverage_and_gain(counts: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        return np.stack([share(counts, sizes).max(axis=1), _gain(counts, parents)])
+
+    grown = grow_patterns(scenes, words, groups, by_coverage_and_gain, language.words, _PATTERNS_A_LENGTH)
+    rankings = by_coverage_and_gain(grown.counts, sizes)
     is_single = np.array([len(pattern) == 1 for pattern in grown.patterns], bool)
 
     def best(among: np.ndarray, most: int) -> list[Pattern]:
@@ -55,11 +54,10 @@ def build_pool(task: BinaryTask, scenes: SceneBits, labels: np.ndarray, language
     commonest = [grown.patterns[at] for at in _largest(coverage, _PATTERNS_IN_PAIRS) if coverage[at] > 0]
     distinctive = _most_distinctive(grown.patterns, grown.counts)
     likeliest = list(dict.fromkeys([(), *best(is_single, _WORDS_IN_PAIRS), *commonest, *distinctive]))
-    if placed and language.halves:
+    if language.halves:
         pool |= _halves(scenes, likeliest, groups, pool, language.count)
-    pool |= _pairs(scenes, likeliest, groups, list(_relations(varying, language, placed)))
-    pool = {c: bits for c, bits in pool.items() if bits.any() and (bits != scenes.everywhere).any()}
-    return pool | {negation(c): bits ^ scenes.everywhere for c, bits in pool.items() if language.negation}
+    pool |= _pairs(scenes, likeliest, groups, list(_relations(words, language)))
+    return {c: bits for c, bits in pool.items() if bits.any() and (bits != scenes.everywhere).any()}
 
 
 def _largest(values: np.ndarray, most: int) -> np.ndarray:
@@ -69,13 +67,7 @@ def _largest(values: np.ndarray, most: int) -> np.ndarray:
 
 def _gain(counts: np.ndarray, within: np.ndarray) -> np.ndarray:
     """What a condition says about the label among the scenes where a wider one holds."""
-    return np.abs(
-        information(counts[..., POSITIVES], counts[..., NEGATIVES], within[..., POSITIVES], within[..., NEGATIVES])
-    )
-
-
-def _by_coverage_and_gain(counts: np.ndarray, parents: np.ndarray) -> np.ndarray:
-    return np.stack([counts[:, POSITIVES], _gain(counts, parents)])
+    return information(counts, within).round(6)  # rounding errors must break no tie
 
 
 def _most_distinctive(patterns: list[Pattern], counts: np.ndarray) -> list[Pattern]:
@@ -115,11 +107,11 @@ def _halves(scenes: SceneBits, patterns: list[Pattern], groups: np.ndarray, whol
     return {conditions[at]: pool[conditions[at]] for at in _largest(gains, _MOST_HALVES)}
 
 
-def _relations(varying: Sequence[str], language: Language, placed: bool) -> Iterator[Relation]:
-    if placed and language.positions:
+def _relations(words: Sequence[Word], language: Language) -> Iterator[Relation]:
+    if language.positions:
         yield from (LEFT_OF, ABOVE, *(Relation("near", percent=percent) for percent in _NEAR_PERCENTS))
     if language.shared:
-        yield from (Relation("same", attribute) for attribute in varying)
+        yield from (Relation("same", attribute) for attribute in dict.fromkeys(word.attribute for word in words))
 
 
 def _pairs(scenes: SceneBits, patterns: list[Pattern], groups: np.ndarray, relations: list[Relation]) -> Pool:

@@ -1,0 +1,145 @@
+"""One class's hypotheses, or those of two classes, through the scenes at hand: propose, count, rank and prune."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from concon_rules.induction.corrections import Constraints
+from concon_rules.induction.language import Language
+from concon_rules.induction.memory.knowledge import Knowledge
+from concon_rules.induction.memory.table import Hypothesis, Table
+from concon_rules.induction.model.objects import constant_words
+from concon_rules.induction.model.ranking import Ranking
+from concon_rules.induction.model.shortcuts import Shortcuts
+from concon_rules.induction.neighbours import without_words
+from concon_rules.induction.search.proposals import Proposals
+from concon_rules.induction.search.refinements import Refinements
+from concon_rules.induction.task import Batch
+from concon_rules.induction.verdict.report import Verdict
+from concon_rules.logic.conditions import Count, only, words_in
+
+_INCUMBENTS = 4  # carried hypotheses that the searches start from
+_MOST_ROUNDS = 5  # of refining the chosen rule
+_KEPT_BY_WORDS = (90, 50, 20)  # the best hypotheses; the best in other words than the first; and again
+_KEPT_BEYOND_CUE = 10
+_ROWS_STRIPPED = 30
+
+
+class Contest:
+    """`verdict` is the result, and `kept` the hypotheses to carry on, the best first."""
+
+    def __init__(self, batch: Batch, knowledge: Knowledge, carried: Table, language: Language) -> None:
+        """`knowledge` has the totals of the batch's tasks too. `carried` are the hypotheses from before it."""
+        self._batch, self._knowledge, self._labels = batch, knowledge, knowledge.labels
+        self._gone = len(knowledge.tasks) - len(batch.tasks)
+        self._past = replace(knowledge, tasks=knowledge.tasks[: self._gone])
+        self._carried = carried.of_classes(self._labels).first_tasks(self._gone)
+        self._table = Table.empty(len(knowledge.tasks))
+        self._shortcuts = Shortcuts(knowledge)
+        constraints = Constraints(knowledge.corrections, self._labels)
+        self._words = sorted({w for task in knowledge.tasks[self._gone :] for own in task.values() for w in own.words})
+
+        incumbents = self._carried.hypotheses[:_INCUMBENTS]
+        proposals = Proposals(
+            batch, self._labels, self._words, knowledge.vocabulary, language, incumbents, self._shortcuts.is_leaning
+        )
+        self._cue = proposals.search(constraints.words)
+        self._refinements = {name: Refinements(batch, name, proposals.conditions, language) for name in self._labels}
+        self._refined: dict[Hypothesis, list[Hypothesis]] = {}
+        self._add([*self._carried.hypotheses, *proposals.found, *constraints.chosen, *_anything(self._labels)])
+        promising = self._promising(proposals.fronts)
+        ranking = self._settled(promising)
+        if ranking.is_misread or not ranking.is_noise[ranking.chosen]:
+            leaders = [ranking.chosen, *islice(ranking.best_first(ranking.standing), _INCUMBENTS)]
+            proposals.search_harder([ranking.table.hypotheses[row] for row in leaders])
+            self._add(proposals.found)
+            ranking = self._settled([])
+        self.verdict = Verdict(ranking)
+        self.kept = self._pruned(ranking, promising)
+
+    def _add(self, hypotheses: Iterable[Hypothesis]) -> bool:
+        """Count some hypotheses on the scenes at hand, and bound them on the rest. Returns whether any was new."""
+        new = [each for each in dict.fromkeys(hypotheses) if each.formula and each not in self._table.row_of]
+        for label in self._labels:
+            known = [self._carried.row_of[each] for each in new if each.label == label and each in self._carried.row_of]
+            unknown = [each for each in new if each.label == label and each not in self._carried.row_of]
+            past = self._carried.take(known).with_rows(self._past.bounded(unknown, self._carried))
+            now = self._batch.measured([each.formula for each in past.hypotheses], label, self._cue)
+            self._table = self._table.with_rows(past.with_tasks(now))
+        return bool(new)
+
+    def _promising(self, fronts: list[list[Hypothesis]]) -> list[Hypothesis]:
+        """What a later task may need: the forms of each search's rule that fits, and this task's likely shortcuts."""
+        ranking, found = self._ranking(), []
+        for front in fronts:
+            rows = list(map(self._table.row_of.__getitem__, front))
+            fitting = [
+                self._table.hypotheses[row] for row in rows if ranking.is_noise[row] and not ranking.leaning[row]
+            ]
+            found += [*front[-1:], *fitting]
+            for hypothesis in fitting[:1] + fitting[-1:]:  # the shortest, and the best
+                found += self._refinements_of(hypothesis)
+        chosen = self._table.hypotheses[ranking.chosen]
+        for refinements in self._refinements.values():
+            for task in range(len(self._batch.tasks)):
+                found += refinements.conjunctions(task, without=words_in(chosen.formula))
+        return found
+
+    def _settled(self, further: list[Hypothesis]) -> Ranking:
+        """Refine the chosen rule until it stays chosen."""
+        self._add(further)
+        ranking = self._ranking()
+        for _ in range(_MOST_ROUNDS):
+            rows = ranking.chosen, *ranking.two_causes
+            if not self._add([each for row in rows for each in self._refinements_of(self._table.hypotheses[row])]):
+                break
+            ranking = self._ranking()
+        return ranking
+
+    def _refinements_of(self, hypothesis: Hypothesis) -> list[Hypothesis]:
+        if hypothesis not in self._refined:
+            label, formula = hypothesis
+            is_flat, latest = self._knowledge.vocabulary.flat, self._knowledge.bounds[label].sides[-1]
+            untestable = [] if is_flat else constant_words(latest.negatives)
+            wide = without_words(untestable, formula)
+            own = self._refinements[label].of(formula, [] if is_flat else self._words, untestable)
+            self._refined[hypothesis] = [*own, Hypothesis(label, wide)]
+        return self._refined[hypothesis]
+
+    def _ranking(self) -> Ranking:
+        return Ranking(self._table, self._knowledge, self._shortcuts)
+
+    def _pruned(self, ranking: Ranking, promising: list[Hypothesis]) -> Table:
+        table, label = self._table, self._table.hypotheses[ranking.chosen].label
+        rows = [*self.verdict.rows, *islice(ranking.best_first(ranking.standing), _INCUMBENTS)]
+        rest = ~ranking.leaning | ranking.standing
+        for most in _KEPT_BY_WORDS:
+            rows += (best := list(islice(ranking.best_first(rest), most)))
+            words = self._knowledge.words(table.hypotheses[best[0]], label) if best else frozenset()
+            rest &= [words.isdisjoint(self._knowledge.words(each, label)) for each in table.hypotheses]
+        beyond = (ranking.beyond_cue - ranking.lengths).round(5)
+        rows += [row for row in np.argsort(-beyond, kind="stable")[:_KEPT_BEYOND_CUE].tolist() if beyond[row] > 0]
+        needed = [*self._refined.get(table.hypotheses[ranking.chosen], ()), *promising, *self.verdict.named]
+        rows += [table.row_of[each] for each in needed if each in table.row_of]
+        return table.take(dict.fromkeys(rows))
+
+
+def with_simpler_forms(table: Table, knowledge: Knowledge) -> Ranking:
+    """Rank without scenes. The user's rule, and the forms that do without the user's shortcuts, have only bounds."""
+
+    def with_more(table: Table, hypotheses: Iterable[Hypothesis]) -> Table:
+        new = [each for each in dict.fromkeys(hypotheses) if each.formula and each not in table.row_of]
+        return table.with_rows(knowledge.bounded(new, table))
+
+    constraints, shortcuts = Constraints(knowledge.corrections, knowledge.labels), Shortcuts(knowledge)
+    leaders = table.hypotheses[:_ROWS_STRIPPED] if constraints.words else ()
+    stripped = [Hypothesis(label, without_words(constraints.words, formula)) for label, formula in leaders]
+    table = with_more(table, [*constraints.chosen, *stripped, *_anything(knowledge.labels)])
+    return Ranking(table, knowledge, shortcuts)
+
+
+def _anything(labels: Iterable[str]) -> list[Hypothesis]:
+    """There is always a rule to choose, which no correction can rule out."""
+    return [Hypothesis(label, only(Count(()))) for label in labels]

@@ -1,0 +1,59 @@
+"""All that a rule is judged by, beside its own counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from concon_rules.induction.corrections import Correction
+from concon_rules.induction.language import description_length, words_behind
+from concon_rules.induction.memory.bounds import Bounds
+from concon_rules.induction.memory.exemplars import Exemplar
+from concon_rules.induction.memory.table import Hypothesis, Table
+from concon_rules.induction.memory.totals import TaskTotals
+from concon_rules.logic.conditions import Formula
+from concon_rules.scenes.vocabulary import Vocabulary, Word
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """Of one contest between hypotheses: a class against the rest, or two classes of which either may have the rule."""
+
+    labels: Sequence[str]  # the last is the class that the verdict is told for
+    tasks: Sequence[TaskTotals]
+    vocabulary: Vocabulary
+    buffer: Sequence[Exemplar] = ()
+    corrections: Sequence[Correction] = ()
+    _lengths: dict[Formula, float] = field(default_factory=dict)
+
+    @cached_property
+    def bounds(self) -> dict[str, Bounds]:
+        return {label: Bounds(self.tasks, label) for label in self.labels}
+
+    @cached_property
+    def doubt(self) -> float:
+        """The share of scenes that the perceiver expects to have misread."""
+        every = [totals for task in self.tasks for totals in task.values()]
+        return sum(totals.doubt for totals in every) / max(sum(totals.scenes for totals in every), 1)
+
+    def length(self, formula: Formula) -> float:
+        if formula not in self._lengths:
+            self._lengths[formula] = description_length(formula, self.vocabulary)
+        return self._lengths[formula]
+
+    def words(self, hypothesis: Hypothesis, label: str) -> frozenset[Word]:
+        """Those that it speaks of, as a rule for that class."""
+        return words_behind(hypothesis.formula, self.vocabulary, hypothesis.label != label)
+
+    def sizes(self, hypotheses: Sequence[Hypothesis]) -> np.ndarray:
+        """(hypotheses, tasks, 2): each one's negatives and positives."""
+        sizes = [self.bounds[hypothesis.label].sizes for hypothesis in hypotheses]
+        return np.array(sizes, int).reshape(len(hypotheses), len(self.tasks), 2)
+
+    def bounded(self, hypotheses: Sequence[Hypothesis], known: Table) -> Table:
+        """Rows for hypotheses that no scene has measured, in the order of the classes."""
+        table = Table.empty(len(self.tasks))
+        for label, bounds in self.bounds.items():
+            table = table.with_rows(bounds.rows([each.formula for each in hypotheses if each.label == label], known))
+        return table

@@ -1,0 +1,128 @@
+"""Why each word and condition is in the chosen rule, and what became of further words that all its positives have."""
+
+from functools import cached_property
+
+import numpy as np
+
+from concon_rules.induction.memory.table import Hypothesis, Table
+from concon_rules.induction.model.constants import CLEAR, CLOSE
+from concon_rules.induction.model.evidence import NEGATIVES, label_evidence
+from concon_rules.induction.model.ranking import Ranking
+from concon_rules.induction.neighbours import (
+    Demand,
+    demands,
+    exceptions,
+    simplifications,
+    with_fewer_clauses,
+    with_one_more_word,
+)
+from concon_rules.induction.verdict.records import Ground, Status
+from concon_rules.logic.conditions import Clause, Formula, with_fewer_words, words_in
+from concon_rules.logic.english import condition_in_words, formula_in_words, in_reading_order, part_in_words
+
+_MOST_REFUTED = 4
+
+
+class Grounds:
+    """Negatives and positives are here those of the chosen rule's short form."""
+
+    def __init__(self, ranking: Ranking) -> None:
+        self._ranking, self._vocabulary = ranking, ranking.knowledge.vocabulary
+        self._label, self._chosen = ranking.table.hypotheses[ranking.chosen]
+        self._objects, self._sizes = ranking.objects[self._label], ranking.sizes[ranking.chosen]
+
+    def of_parts(self) -> tuple[Ground, ...]:
+        """One for each clause of several, each condition, and each other part of a condition, in reading order."""
+        chosen, found = self._chosen, []
+        tested = [(change.before, demand, self._needed(demand, change.formula)) for demand, change in demands(chosen)]
+        tested += [
+            (c.before, demand, self._admits(*self._named(demand), c.formula)) for demand, c in exceptions(chosen)
+        ]
+        for clause in in_reading_order(chosen, self._vocabulary):
+            whole = formula_in_words((clause,), self._vocabulary)
+            found += [
+                self._admits(whole, None, rest)
+                for rest in with_fewer_clauses(chosen)
+                if {*clause} not in map(set, rest)
+            ]
+            if len(chosen) == len(clause) == 1:
+                rejected = (self._sizes - self._table.high[self._row(chosen)]).sum(axis=0)
+                found.append(Ground(whole, None, self._status(rejected), *rejected.tolist()))
+            own = [(demand, ground) for before, demand, ground in tested if set(before) == set(clause)]
+            found += [ground for condition in clause for demand, ground in own if demand.condition == condition]
+        return tuple(found)
+
+    def refuted(self) -> tuple[Ground, ...]:
+        """The words that all positives have, and that the negatives would have put to the test."""
+        found, chosen = [], self._ranking.chosen
+        for demand, row, _ in (rider for rider in self._riders if rider[2]):
+            negatives, positives = self._gained(self._table.hypotheses[row].formula, self._chosen).tolist()
+            expected = round(self._objects.near_misses(self._table, chosen, row), 1)
+            found.append(Ground(*self._named(demand), "refuted", negatives, positives, expected))
+        return tuple(found[:_MOST_REFUTED])
+
+    def rows_with_a_word(self, refuted: bool) -> list[int]:
+        """The rule with a word that all its positives have: one that the negatives refute, or one that they cannot."""
+        return [row for _, row, is_refuted in self._riders if is_refuted == refuted]
+
+    @cached_property
+    def _riders(self) -> list[tuple[Demand, int, bool]]:
+        """Each word that the positives have beyond chance, the row with it, and whether the negatives refute it."""
+        ranking, table, found = self._ranking, self._ranking.table, []
+        words = {word for label, formula in table.hypotheses if label == self._label for word in words_in(formula)}
+        for demand, change in with_one_more_word(self._chosen, () if self._vocabulary.flat else sorted(words)):
+            row = table.row_of.get(Hypothesis(self._label, change.formula))
+            if (
+                row is None
+                or row == ranking.chosen
+                or not ranking.standing[row]
+                or not self._can_lack(demand, change.before)
+            ):
+                continue
+            tasks = np.flatnonzero(table.measured[row] & table.measured[ranking.chosen]).tolist()
+            is_everywhere = len(tasks) == len(self._sizes) and ranking.keeps_the_positives(ranking.chosen, row)
+            if is_everywhere and self._objects.coincidence(table, ranking.chosen, row, tasks) > CLEAR:
+                found.append((demand, row, self._objects.refutation(table, ranking.chosen, row) > CLEAR))
+        return found
+
+    def _can_lack(self, demand: Demand, clause: Clause) -> bool:
+        """Whether such an object was ever seen without the word. No bus is anything but a vehicle."""
+        bounds = self._ranking.knowledge.bounds[self._label]
+        plain = next(wider for wider in with_fewer_words(demand.condition) if wider in clause)
+        return bool((bounds.of_condition(plain)[1] > bounds.of_condition(demand.condition)[0]).any())
+
+    @cached_property
+    def _table(self) -> Table:
+        """With every shorter form of the chosen rule, if only by its bounds."""
+        table = self._ranking.table
+        shorter = dict.fromkeys(Hypothesis(self._label, formula) for formula in simplifications(self._chosen))
+        return table.with_rows(self._ranking.knowledge.bounded([h for h in shorter if h not in table.row_of], table))
+
+    def _row(self, formula: Formula) -> int:
+        return self._table.row_of[Hypothesis(self._label, formula)]
+
+    def _gained(self, narrow: Formula, wide: Formula) -> np.ndarray:
+        """The negatives and positives that the wider rule is known to accept, and the narrower to reject."""
+        return (self._table.low[self._row(wide)] - self._table.high[self._row(narrow)]).clip(0).sum(axis=0)
+
+    def _needed(self, demand: Demand, wider: Formula) -> Ground:
+        gained = self._gained(self._chosen, wider)
+        status, expected = self._status(gained), None
+        if not gained[NEGATIVES]:
+            expected = round(self._objects.near_misses(self._table, self._row(wider), self._row(self._chosen)), 1)
+            status = "refuted" if expected > CLEAR and not self._ranking.untested[self._ranking.chosen] else status
+        return Ground(*self._named(demand), status, int(gained[0]), int(gained[1]), expected)
+
+    def _status(self, rejected: np.ndarray) -> Status:
+        """Whether the scenes that a part turns away are more often negative than those that the rule accepts."""
+        accepted = self._table.high[self._row(self._chosen)].sum(axis=0)
+        return "needed" if label_evidence(accepted, accepted + rejected) > CLOSE else "untested"
+
+    def _admits(self, part: str, within: str | None, narrower: Formula) -> Ground:
+        """A clause, or a word that limits an absence, lets scenes in. So positives are its evidence."""
+        negatives, positives = self._gained(narrower, self._chosen).tolist()
+        return Ground(part, within, "admits", negatives, positives)
+
+    def _named(self, demand: Demand) -> tuple[str, str | None]:
+        whole = condition_in_words(demand.condition, self._vocabulary)
+        return (whole, None) if demand.part == "condition" else (part_in_words(*demand, self._vocabulary), whole)

@@ -42,9 +42,7 @@ class Contest:
         self._words = sorted({w for task in knowledge.tasks[self._gone :] for own in task.values() for w in own.words})
 
         incumbents = self._carried.hypotheses[:_INCUMBENTS]
-        proposals = Proposals(
-            batch, self._labels, self._words, knowledge.vocabulary, language, incumbents, self._shortcuts.is_leaning
-        )
+        proposals = Proposals(batch, knowledge, self._words, language, incumbents, self._shortcuts.is_leaning)
         self._cue = proposals.search(constraints.words)
         self._refinements = {name: Refinements(batch, name, proposals.conditions, language) for name in self._labels}
         self._refined: dict[Hypothesis, list[Hypothesis]] = {}
@@ -103,7 +101,7 @@ class Contest:
             label, formula = hypothesis
             is_flat, latest = self._knowledge.vocabulary.flat, self._knowledge.bounds[label].sides[-1]
             untestable = [] if is_flat else constant_words(latest.negatives)
-            wide = without_words(untestable, formula)
+            wide = without_words(untestable, formula, in_absences=False)
             own = self._refinements[label].of(formula, [] if is_flat else self._words, untestable)
             self._refined[hypothesis] = [*own, Hypothesis(label, wide)]
         return self._refined[hypothesis]

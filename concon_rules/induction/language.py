@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -13,10 +14,8 @@ from concon_rules.logic.conditions import (
     Condition,
     Count,
     Formula,
-    conditions_of,
     needs_places,
     patterns_of,
-    words_in,
     words_of,
 )
 from concon_rules.scenes.vocabulary import Vocabulary, Word
@@ -101,15 +100,20 @@ def condition_cost(condition: Condition, vocabulary: Vocabulary) -> float:
     return cost + constants.RELATION_COST + constants.NUMBER_COST * has_own_distance
 
 
-def words_behind(formula: Formula, vocabulary: Vocabulary, negated: bool = False) -> frozenset[Word]:
-    """The words that a rule, or with `negated` its negation, can speak of in other terms.
+def words_behind(condition: Condition, vocabulary: Vocabulary) -> frozenset[Word]:
+    """The words that a condition can speak of, in its own terms or in others.
 
     Of an attribute with few values, to deny one is to assert another: "a cube AND no rubber cube" speaks of metal.
     """
-    words = words_in(formula)
-    for condition in conditions_of(formula):
-        denied = [word.attribute for word in words_of(condition) if condition.negated != negated]
-        shared = [] if isinstance(condition, Count) else [condition.relation.attribute]
-        for attribute in (name for name in denied + shared if len(vocabulary.get(name, ())) <= _FEW_VALUES):
-            words.update(Word(attribute, value) for value in vocabulary.get(attribute, ()))
+    words = words_of(condition)
+    attributes = [word.attribute for word in words if condition.negated]
+    attributes += [] if isinstance(condition, Count) else [condition.relation.attribute]
+    for name in attributes:
+        if name in vocabulary and len(values := vocabulary[name]) <= _FEW_VALUES:
+            words += _words(name, values)
     return frozenset(words)
+
+
+@cache
+def _words(attribute: str, values: tuple[str, ...]) -> tuple[Word, ...]:
+    return tuple(Word(attribute, value) for value in values)

@@ -86,13 +86,13 @@ def with_one_more_word(formula: Formula, words: Collection[Word]) -> Iterator[tu
                     yield Demand(longer, word), changed(formula, clause, (*clause, longer))
 
 
-def without_words(words: Collection[Word], formula: Formula) -> Formula:
+def without_words(words: Collection[Word], formula: Formula, in_absences: bool = True) -> Formula:
     """With the words taken out of its patterns. A condition that is left with no word goes, and so may every clause."""
     clauses: list[Clause] = []
     for clause in formula:
         kept = []
         for condition in clause:
-            shorter = stripped_of(words, condition)
+            shorter = stripped_of(words, condition) if in_absences or not condition.negated else condition
             if words_of(shorter) or not words_of(condition):
                 kept.append(shorter)
         if kept:

@@ -66,6 +66,8 @@ class SceneBits:
         self._slots = max(1, lengths.max(initial=0))
         self._type = next((kind for kind in _MASK_TYPES if np.iinfo(kind).bits >= self._slots), np.uint64)
         self._present = np.arange(self._slots)[:, None] < lengths  # like every table here: (objects, scenes)
+        self._owners = np.nonzero(self._present.T)  # each object's scene, and its place in it
+        self._tables: dict[str, np.ndarray] = {}
         self._centres, self._sides = frames.T[:2], frames.T[2]
         self._places = np.stack([self._table(column, np.nan) for column in places.T])
         self._columns: dict[str, tuple[dict[str, int], np.ndarray]] = {}
@@ -92,6 +94,8 @@ class SceneBits:
     def reached(self, masks: np.ndarray, relation: Relation) -> np.ndarray:
         """The objects that some other object of the mask stands in the relation to."""
         if relation not in self._neighbours:
+            if relation.attribute:
+                self._tables[relation.attribute] = self._table(self._column(relation.attribute)[1], MISSING)
             self._neighbours[relation] = np.stack([self._related_to(at, relation) for at in range(self._slots)])
         reached = np.zeros_like(masks)
         for at, neighbours in enumerate(self._neighbours[relation]):
@@ -168,22 +172,25 @@ class SceneBits:
     def _column(self, attribute: str) -> tuple[dict[str, int], np.ndarray]:
         """A number for each value of an attribute, and each object's."""
         if attribute not in self._columns:
-            numbers, by_object = self._values_of(attribute)
-            self._columns[attribute] = numbers, self._table(by_object, MISSING)
+            self._columns[attribute] = self._values_of(attribute)
         return self._columns[attribute]
 
     def _values_of(self, attribute: str) -> tuple[dict[str, int], np.ndarray]:
         values = [thing.words.get(attribute) for thing in self._things]
         numbers = {value: at for at, value in enumerate(dict.fromkeys(values)) if value is not None}
-        return numbers, np.array([MISSING if value is None else numbers[value] for value in values], np.int32)
+        return numbers, np.fromiter(map((numbers | {None: MISSING}).__getitem__, values), np.int32, len(values))
 
     def _having(self, word: Word) -> np.ndarray:
         numbers, column = self._column(word.attribute)
-        return self._mask(column == numbers.get(word.value, len(numbers)))  # else a number that no object has
+        having = np.flatnonzero(column == numbers.get(word.value, len(numbers)))  # else a number that no object has
+        scenes, slots = self._owners[0][having], self._owners[1][having]
+        mask = np.zeros_like(self._patterns[()])
+        np.add.at(mask.reshape(-1), slots // 64 * self.size + scenes, self._type(1) << (slots % 64).astype(self._type))
+        return mask
 
     def _related_to(self, at: int, relation: Relation) -> np.ndarray:
         if relation.name == "same":
-            column = self._column(relation.attribute)[1]
+            column = self._tables[relation.attribute]
             table = (column == column[at]) & (column != MISSING)
         else:
             across, down = self._places - self._places[:, at, None]

@@ -85,7 +85,7 @@ def only(condition: Condition) -> Formula:
 
 
 def negation(condition: Condition) -> Condition:
-    return condition._replace(negated=not condition.negated)
+    return condition._make((*condition[:-1], not condition.negated))  # `negated` comes last; `_replace` is slower
 
 
 def complement(formula: Formula) -> Formula:
@@ -120,7 +120,7 @@ def patterns_of(condition: Condition) -> tuple[Pattern, ...]:
 
 
 def words_of(condition: Condition) -> list[Word]:
-    return [word for pattern in patterns_of(condition) for word in pattern]
+    return [*condition.pattern] if isinstance(condition, Count) else [*condition.first, *condition.second]
 
 
 def conditions_of(formula: Formula) -> list[Condition]:

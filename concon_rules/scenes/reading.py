@@ -203,7 +203,12 @@ class _Reader:
 
     def _place(self, thing: Mapping[Any, Any]) -> Place | None:
         given = thing.get("pixel_coords")
-        if given is None and "x" not in self._vocabulary and as_text(thing.get("x")) and as_text(thing.get("y")):
+        if (
+            given is None
+            and "x" in thing
+            and "x" not in self._vocabulary
+            and all(map(as_text, (thing["x"], thing.get("y"))))
+        ):
             given = thing["x"], thing["y"]
         place = None if given is None else _numbers(given)
         # With CLEVR's words, other keys are the user's business, so a place that cannot be read is no place.

@@ -58,6 +58,9 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
     def __iter__(self) -> Iterator[str]:
         return iter(self.words)
 
+    def __contains__(self, attribute: object) -> bool:
+        return attribute in self.words  # Mapping's own raises and catches an error, for every object that is read
+
     def __len__(self) -> int:
         return len(self.words)
 

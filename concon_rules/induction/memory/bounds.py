@@ -48,6 +48,11 @@ class Bounds:
             self._conditions[condition] = ranges[..., 0], ranges[..., 1]
         return self._conditions[condition]
 
+    def of_conditions(self, conditions: Sequence[Condition]) -> Range:
+        """With a first axis for the conditions."""
+        ranges = np.array(list(map(self.of_condition, conditions)), int).reshape(-1, 2, *self.sizes.shape)
+        return ranges[:, 0], ranges[:, 1]
+
     def of_clause(self, clause: Clause) -> Range:
         """Fréchet, for AND of k conditions in n scenes: at least their sum less (k - 1) n, and at most the least."""
         low, high = self.sizes, self.sizes

@@ -13,7 +13,7 @@ from concon_rules.logic.conditions import is_existence, is_spatial, only
 from concon_rules.scenes.scene import Scene
 
 DEFAULT_BUFFER_SIZE = 10
-_CONSIDERED = 600  # scenes of a class
+_CONSIDERED = 200  # scenes of a class
 _WORTH_KEPT = 0.3  # by a pattern each time that a chosen scene refutes it
 
 

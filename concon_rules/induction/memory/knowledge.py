@@ -12,7 +12,7 @@ from concon_rules.induction.memory.bounds import Bounds
 from concon_rules.induction.memory.exemplars import Exemplar
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals
-from concon_rules.logic.conditions import Formula
+from concon_rules.logic.conditions import Condition, Formula, negation
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 
 
@@ -26,6 +26,7 @@ class Knowledge:
     buffer: Sequence[Exemplar] = ()
     corrections: Sequence[Correction] = ()
     _lengths: dict[Formula, float] = field(default_factory=dict)
+    _words: dict[Condition, frozenset[Word]] = field(default_factory=dict)
 
     @cached_property
     def bounds(self) -> dict[str, Bounds]:
@@ -44,7 +45,15 @@ class Knowledge:
 
     def words(self, hypothesis: Hypothesis, label: str) -> frozenset[Word]:
         """Those that it speaks of, as a rule for that class."""
-        return words_behind(hypothesis.formula, self.vocabulary, hypothesis.label != label)
+        conditions = (condition for clause in hypothesis.formula for condition in clause)
+        return frozenset().union(
+            *map(self.words_behind, conditions if hypothesis.label == label else map(negation, conditions))
+        )
+
+    def words_behind(self, condition: Condition) -> frozenset[Word]:
+        if (words := self._words.get(condition)) is None:
+            words = self._words[condition] = words_behind(condition, self.vocabulary)
+        return words
 
     def sizes(self, hypotheses: Sequence[Hypothesis]) -> np.ndarray:
         """(hypotheses, tasks, 2): each one's negatives and positives."""

@@ -75,16 +75,16 @@ class Objects:
         tasks = [sides for sides in self._tasks if all(word in constant_words(totals) for totals in sides)]
         return max((totals.share_without(word) for sides in tasks for totals in sides), default=0)
 
-    def coincidence(self, table: Table, wide: int, narrow: int, tasks: Sequence[int]) -> float:
+    def coincidence(self, table: Table, wide: int, narrow: int, tasks: list[int]) -> float:
         """The evidence that the positives which one rule accepts satisfy a narrower one more often than chance."""
-        evidence = 0.0
-        for task in tasks:
-            accepted, kept = table.high[wide, task, POSITIVES], table.low[narrow, task, POSITIVES]
-            of_wide, of_narrow = self._shares(table, [wide, narrow], task, POSITIVES)
-            evidence += shortfall(
-                max(accepted - kept, 0), accepted * float(share(of_wide - of_narrow, of_wide)), accepted
-            )
-        return evidence
+        accepted = table.high[wide, tasks, POSITIVES]
+        lost = (accepted - table.low[narrow, tasks, POSITIVES]).clip(0)
+        of_wide, of_narrow = np.reshape(
+            [self._shares(table, [wide, narrow], task, POSITIVES) for task in tasks], (-1, 2)
+        ).T
+        expected = accepted * share(of_wide - of_narrow, of_wide)
+        # Shuffling is only roughly chance, so it takes more than a few too few.
+        return sum(map(shortfall, lost, expected, accepted)) if lost.sum() <= ABSENT * expected.sum() else 0.0
 
     def near_misses(self, table: Table, wide: int, narrow: int) -> float:
         """If the narrower rule were true: the negatives that only the wider would accept, in the tasks measured."""

@@ -16,7 +16,7 @@ from concon_rules.induction.model.evidence import POSITIVES, as_errors, label_ev
 from concon_rules.induction.model.objects import Objects
 from concon_rules.induction.model.shortcuts import Shortcuts
 from concon_rules.induction.neighbours import demands, without_words
-from concon_rules.logic.conditions import conditions_of, words_in
+from concon_rules.logic.conditions import conditions_of, demanded_words, words_in
 from concon_rules.scenes.vocabulary import Word
 
 _ROWS_PAIRED = 60
@@ -37,6 +37,9 @@ class Ranking:
         self.allowed = self.constraints.allowed(hypotheses)
         self._is_earlier = np.array([each.label != knowledge.labels[-1] for each in hypotheses], bool)
         self._conditions = np.array([max(map(len, each.formula)) for each in hypotheses])
+        self._is_plain = np.array(
+            [not any(c.negated for clause in each.formula for c in clause) for each in hypotheses]
+        )
         self._fewest, self._most = self._error_bounds()
         # The first task from which each was measured throughout.
         self._since = np.where(table.measured, 0, np.arange(len(knowledge.tasks)) + 1).max(axis=1)
@@ -133,19 +136,24 @@ class Ranking:
         Misses come first, since a rule that has lost a part hides them behind false positives.
         """
         steady = _narrowed(self.allowed, ~self.leaning, self._is_confirmed)
-        if (row := self._rule_that_shows_misreading(steady)) is None:
+        if self._is_exact() or (row := self._rule_that_shows_misreading(steady)) is None:
             return False
         # Wrong labels are no more than the errors of the rule that fits best.
         self._noise = self.seen_from(best := self.best(steady), self.errors[best].sum(axis=0))
-        of_misses = self.seen_from(row, np.arange(2) == POSITIVES)
-        for side in (of_misses, ~of_misses, of_misses):
-            self._floors = np.maximum(self._floors, self._floor_from(row) * side)
+        for side in (POSITIVES, NEGATIVES, POSITIVES):
+            self._floors = np.maximum(self._floors, self._floor_from(row) * self.seen_from(row, np.arange(2) == side))
             self._weigh()
-            row = self.best(steady)
+            row = self.best(steady & (self._is_earlier == self._is_earlier[row]))
         return True
 
+    def _is_exact(self) -> bool:
+        """Whether some rule makes no error where it was measured, with no shortcut or absence to gather any."""
+        is_measured = self.table.measured
+        flawless = is_measured[:, -1] & ~(self.errors.any(axis=2) & is_measured).any(axis=1)
+        return bool((flawless & self._is_plain & self.allowed & ~self.leaning).any())
+
     def _rule_that_shows_misreading(self, among: np.ndarray) -> int | None:
-        """The shortest rule whose errors are misreading's, unless the best rule shows that there is none.
+        """The shortest rule without an absence whose errors are misreading's, unless the best rule shows that there is none.
 
         The best rule is a poor witness, since further parts can mend most of what was misread.
         """
@@ -155,7 +163,7 @@ class Ranking:
         ):
             return None
         errors, scenes = self.errors[best, measured[best]].sum(), self.sizes[best, measured[best]].sum()
-        is_near = among & self._within_misreading_of(best) & (self.lengths <= self.lengths[best])
+        is_near = among & self._is_plain & self._within_misreading_of(best) & (self.lengths <= self.lengths[best])
         score = -np.inf
         for row in sorted(self.best_first(is_near), key=self.lengths.__getitem__) if errors else ():
             if self.scores[row] > score and (own := self._misreading(row)).errors.any():
@@ -190,12 +198,21 @@ class Ranking:
         """A rule that leans on a shortcut stands only if the labels clearly prefer it, however short it is."""
         steady = self.best(_narrowed(self.allowed, ~self.leaning))
         fits = self.fits
-        if not self.knowledge.vocabulary.flat:  # a shortcut gathers the misread positives, even the very few
+        if (
+            not self.knowledge.vocabulary.flat
+        ):  # a shortcut mends what was misread, even where that is too little to show
             most = misreading.most_misread(self.sizes[steady].sum(axis=0), self._conditions[steady])
-            missed = np.minimum(self.errors[steady].sum(axis=0), most) * (np.arange(2) == POSITIVES)
-            fits = self.fit_of(self.errors, self.seen_from(steady, missed))
+            fits = self.fit_of(self.errors, self.seen_from(steady, np.minimum(self.errors[steady].sum(axis=0), most)))
         lead = fits - fits[steady] - (self.lengths - self.lengths[steady]).clip(0)
         self.standing = self.allowed & (~self.leaning | self.leaning[steady] | (lead > CLEAR))
+        # What a new rule gains by a shortcut's word in its one task, it may have lost in those that are gone.
+        confirmed = self.best(_narrowed(self.standing, self._is_confirmed))
+        if self.is_noise[confirmed]:
+            known = self.shortcuts.words_in(self.table.hypotheses[confirmed])
+            for row in np.flatnonzero(
+                self.standing & ~self._is_confirmed & (self.scores > self.scores[confirmed] - CLOSE)
+            ):
+                self.standing[row] = self.shortcuts.words_in(self.table.hypotheses[row]) <= known
 
     @cached_property
     def flaws(self) -> dict[str, np.ndarray]:
@@ -234,7 +251,8 @@ class Ranking:
         """
         chosen, knowledge = self.chosen, self.knowledge
         label, if_misread = self.table.hypotheses[chosen].label, self._within_misreading_of(chosen)
-        as_good = (self.fits > self.fits[chosen] - CLOSE) | (if_misread & (self.is_misread or knowledge.doubt > 0))
+        may_be_misread = not knowledge.vocabulary.flat and bool(self.errors[chosen].any() or knowledge.doubt)
+        as_good = (self.fits > self.fits[chosen] - CLOSE) | (if_misread & may_be_misread)
         adds = self.beyond_cue - self.lengths > self.beyond_cue[chosen] + CLEAR
         is_cause = self.standing & self.is_noise & self.table.measured.all(axis=1)
         if len(knowledge.labels) == 1:  # every class is also "none of the others", which says nothing against its rule
@@ -297,13 +315,15 @@ class Ranking:
         objects, self.untested = self.objects[label], np.zeros(len(self.table), bool)
         if self.knowledge.vocabulary.flat or not objects.untestable:
             return
-        plain = without_words(objects.untestable, formula)
+        plain = without_words(objects.untestable, formula, in_absences=False)
         if (wide := self.table.row_of.get(Hypothesis(label, plain))) is None:
+            return
+        if not self._within_misreading_of(self.chosen)[wide]:
             return
         level = self.scores[self.chosen] + self.lengths[self.chosen]
         for row, (own, other) in enumerate(self.table.hypotheses):
-            words = objects.untestable.keys() & words_in(other) if own == label and self.standing[row] else ()
-            if words and without_words(objects.untestable, other) == plain:
+            words = objects.untestable.keys() & demanded_words(other) if own == label and self.standing[row] else ()
+            if words and without_words(objects.untestable, other, in_absences=False) == plain:
                 strays = sum(objects.stray_share(w) for c in conditions_of(other) for w in words & words_in(((c,),)))
                 if self.keeps_the_positives(wide, row, strays):
                     tasks = sorted({task for word in words for task in objects.untestable[word]})

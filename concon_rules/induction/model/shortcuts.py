@@ -4,15 +4,16 @@ A biased sample has P(x | y, t) ∝ P(x | y) s_t(y, c(x)), so the task depends o
 The rule's own parts, steady correlates and random splits tell nothing of the task, and a blend tells less than c.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import compress, starmap
+from typing import NamedTuple
 
 import numpy as np
 
-from concon_rules.induction.language import words_behind
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis, Table
-from concon_rules.induction.model.constants import ABSENT, CLEAR, LEAST_LIFT, MOST_MISREAD
+from concon_rules.induction.model.constants import ABSENT, CLEAR, LEAST_LIFT
 from concon_rules.induction.model.evidence import POSITIVES, information, label_evidence, lift, share
 from concon_rules.logic.conditions import (
     Condition,
@@ -35,45 +36,67 @@ def shift(accepted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.where((own >= LEAST_LIFT) & (own > lift(elsewhere, other_sizes) + LEAST_LIFT / 2), told.sum(axis=-1), 0)
 
 
+class _Fleeting(NamedTuple):
+    shortcuts: set[Condition]
+    words: set[Word]  # of theirs that would be one alone. A condition with such a word asks for the shortcut too,
+    steady: set[Condition]  # unless it is known to predict the label in most tasks
+
+
 class Shortcuts:
     def __init__(self, knowledge: Knowledge) -> None:
         self._knowledge = knowledge
         self._leaning: dict[tuple[str, Condition], bool] = {}
 
     def leans(self, hypothesis: Hypothesis) -> bool:
-        """Whether one of its conditions predicts the label in some task, and does not at all in half of them or more."""
-        return any(self.is_leaning(hypothesis.label, c) for clause in hypothesis.formula for c in clause)
+        """Whether it asks for the shortcut of some task, where that predicts nothing in half of the tasks or more."""
+        conditions = [condition for clause in hypothesis.formula for condition in clause]
+        if any(self.is_leaning(hypothesis.label, condition) for condition in conditions):
+            return True
+        for label in self._fleeting if len(conditions) > 1 else ():
+            own = conditions if label == hypothesis.label else list(map(negation, conditions))
+            present = {word for condition in own if not condition.negated for word in words_of(condition)}
+            if any(self._leaves_only(label, condition, present) for condition in own if condition.negated):
+                return True
+        return False
 
     def is_leaning(self, label: str, condition: Condition) -> bool:
-        """A condition with such a word leans too, unless it is known to predict in most tasks."""
-        if (key := (label, condition)) not in self._leaning:
-            other = next((name for name in self._knowledge.labels if name != label), None)
-            # Of two classes, what speaks for the one by its presence speaks for the other by its absence.
-            forms = [(label, condition), *([(other, negation(condition))] if other else [])]
-            self._leaning[key] = any(self._is_fleeting(*form) for form in forms)
-        return self._leaning[key]
+        if (leans := self._leaning.get((label, condition))) is None:
+            leans = any(starmap(self._asks_for_one, self._forms(label, condition)))
+            self._leaning[label, condition] = leans
+        return leans
 
-    def _is_fleeting(self, label: str, condition: Condition) -> bool:
-        fleeting, words = self._fleeting[label]
-        if condition in fleeting or not words:
-            return condition in fleeting
-        own = words_behind(only(condition), self._knowledge.vocabulary)
-        spoken_of = words & (own.difference(words_of(condition)) if condition.negated else own)
-        if not spoken_of or (condition.negated and len(spoken_of) > 1):  # "no small rubber cube" is large OR metal
-            return bool(spoken_of)
-        bounds = self._knowledge.bounds[label]
-        (low, high), has_both = bounds.of_condition(condition), bounds.sizes.min(axis=1) > 0
-        least = lift(np.where([False, True], low, high), bounds.sizes)[has_both]
-        return bool(2 * (least <= ABSENT * least.max()).sum() >= len(least))
+    def words_in(self, hypothesis: Hypothesis) -> set[Word]:
+        """The words of those shortcuts that it could be speaking of."""
+        forms = (form for c in conditions_of(hypothesis.formula) for form in self._forms(hypothesis.label, c))
+        return {word for label, condition in forms for word in self._spoken_of(label, condition)}
+
+    def _forms(self, label: str, condition: Condition) -> Iterator[tuple[str, Condition]]:
+        """Of two classes, what speaks for the one by its presence speaks for the other by its absence."""
+        for name in self._fleeting:
+            yield name, condition if name == label else negation(condition)
+
+    def _spoken_of(self, label: str, condition: Condition) -> set[Word]:
+        words = self._fleeting[label].words.intersection(self._knowledge.words_behind(condition))
+        return words.difference(words_of(condition)) if words and condition.negated else words
+
+    def _asks_for_one(self, label: str, condition: Condition) -> bool:
+        if condition.negated:
+            return self._leaves_only(label, condition, ())
+        fleeting = self._fleeting[label]
+        return condition in fleeting.shortcuts or bool(
+            self._spoken_of(label, condition) and condition not in fleeting.steady
+        )
+
+    def _leaves_only(self, label: str, absence: Condition, present: Collection[Word]) -> bool:
+        """Whether it asks for one by elimination, as "fewer than four small objects" and "a cube AND no small cube" do."""
+        attributes = {word.attribute for word in self._spoken_of(label, absence)}
+        return bool(attributes) and all(word.attribute in attributes or word in present for word in words_of(absence))
 
     def of_tasks(self, table: Table, rule: Hypothesis) -> tuple[Table, dict[int, int]]:
         """The plain rules that are no part of `rule`, and the row of each task's shortcut, if it has one."""
         candidates, knowledge = self._candidates(table, rule), self._knowledge
-        sizes = knowledge.sizes(candidates.hypotheses)
         lengths = np.array([knowledge.length(each.formula) for each in candidates.hypotheses])
-        # What only marks the task, as the lack of another task's shortcut does, says little of the label in it.
-        told = np.minimum(shift(self._estimated(candidates), sizes), information(candidates.low, sizes))
-        scores = (told * candidates.measured - lengths[:, None]).round(6)
+        scores = (self._scores(candidates, np.ones(len(candidates), bool)) - lengths[:, None]).round(6)
         best = scores.argmax(axis=0).tolist() if len(candidates) else []
         return candidates, {task: row for task, row in enumerate(best) if scores[row, task] > 0}
 
@@ -83,7 +106,9 @@ class Shortcuts:
         lifts = np.where(sizes.min(axis=2) > 0, lift(candidates.low, sizes), np.inf).min(axis=1)
         evidence = label_evidence(candidates.low.sum(axis=1), sizes.sum(axis=1))
         is_plain = [len(formula[0]) == 1 and is_existence(formula[0][0]) for _, formula in candidates.hypotheses]
-        rows = np.flatnonzero(candidates.measured.all(axis=1) & np.array(is_plain, bool) & (lifts >= LEAST_LIFT) & (evidence > CLEAR)).tolist()
+        rows = np.flatnonzero(
+            candidates.measured.all(axis=1) & np.array(is_plain, bool) & (lifts >= LEAST_LIFT) & (evidence > CLEAR)
+        ).tolist()
         scores = {row: round(evidence[row] - knowledge.length(candidates.hypotheses[row].formula), 6) for row in rows}
         found, taken = [], set(without)
         for row in sorted((row for row in rows if scores[row] > 0), key=lambda row: -scores[row]):
@@ -101,40 +126,45 @@ class Shortcuts:
         return list(clause_of(counted))
 
     @cached_property
-    def _fleeting(self) -> dict[str, tuple[set[Condition], set[Word]]]:
-        """For each class: the counted conditions whose lift comes and goes, and the single words among them."""
-        found: dict[str, set[Condition]] = {label: set() for label in self._knowledge.labels}
-        conditions = [*self._counted, *map(negation, self._counted)] if len(self._knowledge.tasks) > 1 else []
-        for label, bounds in self._knowledge.bounds.items() if conditions else ():
-            least, most = self._lifts(conditions, label)
-            strongest = np.nan_to_num(least, nan=-1).argmax(axis=1)
-            rows, (low, high) = np.arange(len(conditions)), self._ranges(conditions, label)
-            # Where it was not counted, it is taken to be as like its strongest task as the bounds allow.
-            alike = (share(low[rows, strongest], bounds.sizes[strongest])[:, None] * bounds.sizes).clip(low, high)
-            is_real = shift(alike, bounds.sizes)[rows, strongest] > 2 * CLEAR
-            # A part of the rule may lose its lift where the negatives all meet it, but the positives still do.
-            coverage = share(high, bounds.sizes)[..., POSITIVES]
-            is_rarer = coverage < coverage[rows, strongest, None] - MOST_MISREAD / 2
-            gone = (most <= ABSENT * least[rows, strongest, None]) & is_rarer
-            has_gone = 2 * gone.sum(axis=1) >= (bounds.sizes.min(axis=1) > 0).sum()
-            found[label] = {conditions[at] for at in np.flatnonzero(is_real & has_gone)}
-        words = {
-            label: {words_of(c)[0] for c in own if is_existence(c) and len(words_of(c)) == 1}
-            for label, own in found.items()
-        }
-        return {label: (found[label], words[label]) for label in found}
+    def _fleeting(self) -> dict[str, _Fleeting]:
+        """For each class that has any: the counted conditions that are some task's shortcut, and then go."""
+        knowledge, conditions = self._knowledge, self._counted
+        if len(knowledge.tasks) < 2 or not conditions:
+            return {}
+        scores, steady = [], {}
+        lengths = np.array([knowledge.length(only(condition)) for condition in conditions])
+        for label, bounds in knowledge.bounds.items():
+            (low, high), sizes = self._ranges(conditions, label), bounds.sizes
+            has_both = sizes.min(axis=1) > 0
+            least, most = (lift(np.where([False, True], *ends), sizes) for ends in ((low, high), (high, low)))
+            gone = ABSENT * least.max(axis=1, keepdims=True)
+            steady[label] = set(compress(conditions, 2 * (least > gone)[:, has_both].sum(axis=1) > has_both.sum()))
+            goes = 2 * (most <= gone)[:, has_both].sum(axis=1) >= has_both.sum()
+            goes &= (low < sizes)[..., POSITIVES].any(axis=1)  # what every positive meets may be a part of the rule
+            candidates = Table.bounded([Hypothesis(label, only(c)) for c in conditions], low, high)
+            scores.append((self._scores(candidates, goes) - lengths[:, None]).round(6))
+        found: dict[str, _Fleeting] = {}
+        for by_task in np.transpose(scores, (2, 0, 1)):
+            for number, at in np.argwhere((by_task == by_task.max()) & (by_task > 0)).tolist():
+                label, condition = knowledge.labels[number], conditions[at]
+                own = found.setdefault(label, _Fleeting(set(), set(), steady[label]))
+                own.shortcuts.add(condition)
+                is_one = dict(zip(conditions, by_task[number] > 0, strict=True))
+                own.words.update(word for word in words_of(condition) if is_one.get(Count((word,))))
+        return found
+
+    def _scores(self, candidates: Table, among: np.ndarray) -> np.ndarray:
+        """(rows, tasks): the evidence that each is the task's shortcut.
+
+        What only marks a task, as the lack of another task's shortcut does, is held to what it says of the label.
+        """
+        sizes = self._knowledge.sizes(candidates.hypotheses)
+        could_be = among[:, None] & candidates.measured & (lift(candidates.low, sizes) >= LEAST_LIFT)
+        told = shift(self._estimated(candidates, could_be.any(axis=1)), sizes)
+        return np.minimum(told, information(candidates.low, sizes)) * could_be
 
     def _ranges(self, conditions: Sequence[Condition], label: str) -> tuple[np.ndarray, np.ndarray]:
-        bounds = self._knowledge.bounds[label]
-        ranges = np.array(list(map(bounds.of_condition, conditions)), int).reshape(-1, 2, *bounds.sizes.shape)
-        return ranges[:, 0], ranges[:, 1]
-
-    def _lifts(self, conditions: Sequence[Condition], label: str) -> tuple[np.ndarray, np.ndarray]:
-        """(conditions, tasks): the least that each can be, and the most. NaN in a task without the class."""
-        (low, high), sizes = self._ranges(conditions, label), self._knowledge.bounds[label].sizes
-        ends = np.where([False, True], low, high), np.where([False, True], high, low)
-        least, most = (np.where(sizes.min(axis=1) > 0, lift(end, sizes), np.nan) for end in ends)
-        return least, most
+        return self._knowledge.bounds[label].of_conditions(conditions)
 
     def _candidates(self, table: Table, rule: Hypothesis) -> Table:
         """Every counted condition, and every conjunction of presences in the table. Those for the rule's class come first."""
@@ -143,7 +173,11 @@ class Shortcuts:
         def is_other(hypothesis: Hypothesis) -> bool:
             return not words_in(hypothesis.formula) <= own_words or not words_in(hypothesis.formula)
 
-        rows = (row for row, (_, f) in enumerate(table.hypotheses) if len(f) == 1 < len(f[0]) and all(map(is_existence, f[0])))
+        rows = (
+            row
+            for row, (_, f) in enumerate(table.hypotheses)
+            if len(f) == 1 < len(f[0]) and all(map(is_existence, f[0]))
+        )
         candidates = table.take(row for row in rows if is_other(table.hypotheses[row]))
         conditions = [c for c in self._counted if is_other(Hypothesis("", only(c)))]
         for label in sorted(self._knowledge.labels, key=lambda label: label != rule.label):
@@ -151,10 +185,10 @@ class Shortcuts:
             candidates = candidates.with_rows(Table.bounded(hypotheses, *self._ranges(conditions, label)))
         return candidates
 
-    def _estimated(self, candidates: Table) -> np.ndarray:
+    def _estimated(self, candidates: Table, among: np.ndarray) -> np.ndarray:
         """Where a task did not count a rule, it is as common as where it was counted, but for its conditions' counts."""
         accepted = candidates.high.astype(float)
-        for row in np.flatnonzero(candidates.measured.any(axis=1) & ~candidates.measured.all(axis=1)):
+        for row in np.flatnonzero(among & ~candidates.measured.all(axis=1)):
             (label, (clause,)), known = candidates.hypotheses[row], candidates.measured[row]
             bounds = self._knowledge.bounds[label]
             scenes = bounds.sizes[known].sum(axis=0)

@@ -82,12 +82,13 @@ class Search:
         self._filled: set[Gap] = set()
         self.scores: dict[RowRule, float] = {}  # of every rule that was met
 
-    def run(self, starts: Sequence[RowRule] = ()) -> None:
+    def run(self, starts: Sequence[RowRule]) -> None:
+        """One of the starts may be the rule of no clause."""
         if not self._options:
             return
         self._meet(starts)
         expanded: set[RowRule] = set()
-        opened, best, idle = [frozenset[RowClause](), *starts], -np.inf, 0
+        opened, best, idle = list(starts), -np.inf, 0
         for _ in range(_MOST_ROUNDS):
             expanded.update(opened)
             self._meet(shorter for rule in opened for shorter in _shorter(rule))

@@ -6,9 +6,10 @@ from heapq import nlargest
 
 import numpy as np
 
-from concon_rules.induction.language import Language, allows, condition_cost, words_behind
+from concon_rules.induction.language import Language, allows, condition_cost
+from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis
-from concon_rules.induction.model.constants import CLEAR, MOST_MISREAD
+from concon_rules.induction.model.constants import CLEAR, MOST_MISREAD, NEGATION_COST
 from concon_rules.induction.model.evidence import are_one_sided, as_errors, label_evidence
 from concon_rules.induction.search.climb import Objective, RowRule, Search
 from concon_rules.induction.search.pool import build_pool
@@ -23,8 +24,9 @@ from concon_rules.logic.conditions import (
     negation,
     only,
     words_in,
+    words_of,
 )
-from concon_rules.scenes.vocabulary import Vocabulary, Word
+from concon_rules.scenes.vocabulary import Word
 
 _KEPT_A_SEARCH = 25
 _STRONGEST_WORDS = 2
@@ -39,14 +41,14 @@ class Proposals:
     def __init__(
         self,
         batch: Batch,
-        labels: Sequence[str],
+        knowledge: Knowledge,
         words: Sequence[Word],
-        vocabulary: Vocabulary,
         language: Language,
         incumbents: Sequence[Hypothesis],
         is_leaning: Callable[[str, Condition], bool],
     ) -> None:
         """`words` are those of the scenes, and `incumbents` led after the earlier tasks."""
+        labels, vocabulary = knowledge.labels, knowledge.vocabulary
         self._batch, self._labels = batch, labels
         if not batch.placed:
             language = replace(language, halves=False, positions=False)
@@ -60,10 +62,11 @@ class Proposals:
         self.conditions = [*pool, *map(negation, pool)]
         self._row_of = {condition: row for row, condition in enumerate(self.conditions)}
         self._truth = unpack(np.array(list(pool.values()), np.uint64).reshape(-1, len(scenes.everywhere)), scenes.size)
-        self._costs = np.array([condition_cost(condition, vocabulary) for condition in self.conditions])
-        self._costs[len(pool) :] += 0 if language.negation else np.inf
-        self._words_behind = [words_behind(only(condition), vocabulary) for condition in self.conditions]
-        self._leaning = {label: np.array([is_leaning(label, c) for c in self.conditions], bool) for label in labels}
+        costs = np.array([condition_cost(condition, vocabulary) for condition in pool])
+        self._costs = np.concatenate([costs, costs + (NEGATION_COST if language.negation else np.inf)])
+        self._words_behind = list(map(knowledge.words_behind, self.conditions))
+        leaning = np.array([is_leaning(labels[0], condition) for condition in self.conditions], bool)
+        self._leaning = self._for_each_class(leaning, labels[0])
         self._objectives = {label: self._objective(label, np.zeros(scenes.size, bool)) for label in labels}
         self._searched: dict[tuple[str, bytes], list[tuple[float, Hypothesis]]] = {}
         self.found: dict[Hypothesis, None] = {}
@@ -81,7 +84,8 @@ class Proposals:
         # The best rule may be the truth, a shortcut, or a blend of the two.
         own = words_in(best.formula)
         for banned in (own, *([word] for word in self._strongest(own, best.label) if len(own) > 1)):
-            self._best(leans, self._using({*banned, *ruled_out}, best.label))
+            other = self._best(leans, self._using({*banned, *ruled_out}, best.label))
+            self._extend(other, leans, self._using({*banned, *ruled_out}, best.label, plainly=True))
         cue, errors = self._cue()
         if errors > MOST_MISREAD * self._batch.bits.size:  # then there are scenes enough to judge other rules by
             strata = unpack(cue, self._batch.bits.size)[self._sample]
@@ -106,10 +110,22 @@ class Proposals:
             ends += self._searched[key]
         return max(ends, key=lambda end: (end[0], repr(end[1].formula)))[1] if ends else None
 
-    def _run(self, label: str, search: Search, starts: Sequence[Hypothesis]) -> list[tuple[float, Hypothesis]]:
+    def _extend(self, start: Hypothesis | None, *bans: Ban) -> None:
+        """Go on from a rule under a narrower ban. The truth may itself deny a small cube, where "large" is banned."""
+        if start and (self._batch.accepted([start.formula], start.label) != [0, self._positives(start.label)]).any():
+            search = Search(self._objectives[start.label], self._costs_without(start.label, bans), self._language)
+            self._run(start.label, search, [start], afresh=False)
+
+    def _positives(self, label: str) -> int:
+        return int((self._batch.labels == label).sum())
+
+    def _run(
+        self, label: str, search: Search, starts: Sequence[Hypothesis], afresh: bool = True
+    ) -> list[tuple[float, Hypothesis]]:
         """Note the best rules that it meets, and the best of each length. Returns the very best, if it met any."""
         rules = (self._rule(start.formula) for start in starts if start.label == label)
-        search.run([rule for rule in rules if rule and np.isfinite(search.length(rule))])
+        usable = [rule for rule in rules if rule and np.isfinite(search.length(rule))]
+        search.run([frozenset(), *usable] if afresh else usable)
         scores, front = search.scores, list[RowRule]()
         for rule in sorted(scores, key=search.length):
             front += [rule] if not front or scores[rule] > scores[front[-1]] else []
@@ -139,10 +155,18 @@ class Proposals:
         evidence = np.abs(label_evidence(self._batch.accepted([only(Count((w,))) for w in words], label), sizes))
         return [words[at] for at in np.argsort(-evidence.round(6), kind="stable")[:_STRONGEST_WORDS]]
 
-    def _using(self, words: Collection[Word], label: str) -> Ban:
-        """The conditions that speak of some words of that class's rule."""
+    def _using(self, words: Collection[Word], label: str, plainly: bool = False) -> Ban:
+        """The conditions that could speak of some words of that class's rule; `plainly`, those that surely do."""
         own = np.array([not behind.isdisjoint(words) for behind in self._words_behind], bool)
-        return {name: own if name == label else np.roll(own, len(own) // 2) for name in self._labels}
+        attributes = {word.attribute for word in words}
+        for row in np.flatnonzero(own) if plainly else ():
+            named = words_of(self.conditions[row])
+            own[row] = any(word in words for word in named) or all(word.attribute in attributes for word in named)
+        return self._for_each_class(own, label)
+
+    def _for_each_class(self, banned: np.ndarray, label: str) -> Ban:
+        """What is banned for one of two classes, the other may not deny."""
+        return {name: banned if name == label else np.roll(banned, len(banned) // 2) for name in self._labels}
 
     def _costs_without(self, label: str, bans: Sequence[Ban]) -> np.ndarray:
         return np.where(np.any([ban[label] for ban in bans], axis=0), np.inf, self._costs)

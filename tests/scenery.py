@@ -4,6 +4,7 @@ import json
 import random
 
 import numpy as np
+import pandas as pd
 from lookup import register
 from PIL import Image, ImageDraw
 
@@ -60,6 +61,32 @@ def random_scenes(count, seed=0, words=CLEVR, objects=4, placed=False):
 def labelled_by(holds, count=800, **options):
     scenes = random_scenes(count, **options)
     return scenes, [holds(objects) for objects in scenes]
+
+
+def misread(scenes, share, seed=0):
+    """Copies in which each word is another with the probability `share`."""
+    rng = random.Random(seed)
+
+    def read(name, value):
+        return rng.choice([other for other in CLEVR[name] if other != value]) if rng.random() < share else value
+
+    return [[{name: read(name, value) for name, value in thing.items()} for thing in objects] for objects in scenes]
+
+
+def together(tasks):
+    """The arguments of `RuleLearner.fit`."""
+    rows = [(*example, number) for number, own in enumerate(tasks) for example in zip(*own, strict=True)]
+    return [list(column) for column in zip(*rows, strict=True)]
+
+
+def write_table(path, tasks, names=(0, 1)):
+    rows = [
+        {"scene": at, "label": names[label], "task": number} | thing
+        for at, (objects, label, number) in enumerate(zip(*together(tasks), strict=True))
+        for thing in objects
+    ]
+    pd.DataFrame(rows).to_csv(path, index=False)
+    return path
 
 
 def paint(description, zoom=2, albedos=ALBEDO):

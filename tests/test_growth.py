@@ -15,7 +15,7 @@ from concon_rules import RuleLearner, Run, fit, parse_rule
 from concon_rules.generation.placement import arrange
 from concon_rules.induction.learner import widen_vocabulary
 from concon_rules.logic.bitsets import SceneBits
-from concon_rules.logic.conditions import Count
+from concon_rules.logic.conditions import only
 from concon_rules.perception.clevr import ALBEDO
 from concon_rules.perception.protocol import Training
 from concon_rules.runs.pipeline import Pipeline
@@ -39,9 +39,9 @@ def test_an_attribute_that_begins_to_vary_is_counted_as_if_it_had_been_there(see
 
     positives = [[t | {"size": "large"} for t in scene] for scene, label in zip(scenes, labels, strict=True) if label]
     totals = state.tasks[0]["1"]
-    counted = SceneBits(read_scenes(positives, LATE)).truth([((Count(pattern),),) for pattern in totals.patterns])
-    assert counted.sum(axis=1).tolist() == list(totals.patterns.values())
-    assert (totals.constants, state.vocabulary) == ({("size", "large")}, LATE)
+    counted = SceneBits(read_scenes(positives, LATE)).truth(list(map(only, totals.conditions)))
+    assert counted.sum(axis=1).tolist() == list(totals.conditions.values())
+    assert (totals.words["size", "large"], state.vocabulary) == (totals.objects, LATE)
     assert {thing.words["size"] for exemplar in state.buffer for thing in exemplar.scene.things} == {"large"}
 
 

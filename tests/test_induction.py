@@ -1,264 +1,174 @@
-"""The learner's steps by themselves: scoring, chance, bounds, pruning and the verdict."""
+"""The learner's steps by themselves: evidence, misreading, shortcuts, chance, the search and bounds."""
 
 import itertools
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenery import labelled_by, random_scenes, scene, task
-from scipy.stats import binom
+from scenery import labelled_by, misread, random_scenes, scene
+from scipy.stats import betabinom, binom
 from sklearn.metrics import mutual_info_score
 
 from concon_rules import Language, parse_rule
-from concon_rules.induction import significance
-from concon_rules.induction.bounds import PastBounds
-from concon_rules.induction.chance import Mix
-from concon_rules.induction.choice import without_idle_clause
-from concon_rules.induction.corrections import Constraints
-from concon_rules.induction.generalising import without_refuted
 from concon_rules.induction.language import description_length
-from concon_rules.induction.measuring import with_task
-from concon_rules.induction.near_misses import near_misses, refutes
-from concon_rules.induction.ranking import prune, rank
-from concon_rules.induction.rows import Context, RowsWithTask
-from concon_rules.induction.scoring import information, shortfall
-from concon_rules.induction.selection import Hypotheses, select
-from concon_rules.induction.significance import NearMisses, misfit
-from concon_rules.induction.table import Table
-from concon_rules.induction.task import BinaryTask, Task
-from concon_rules.induction.verdict import rivals, tolerated
-from concon_rules.logic.conditions import formula_holds, formula_of
+from concon_rules.induction.memory.bounds import Bounds
+from concon_rules.induction.model import evidence
+from concon_rules.induction.model.misreading import misreading_of
+from concon_rules.induction.model.objects import Shuffled
+from concon_rules.induction.model.shortcuts import shift
+from concon_rules.induction.search.climb import Objective
+from concon_rules.induction.task import Batch, Task
+from concon_rules.logic.bitsets import SceneBits, unpack
+from concon_rules.logic.conditions import formula_of
 from concon_rules.scenes.clevr import CLEVR
-from concon_rules.scenes.reading import read_scene, read_scenes
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.scenes.percepts import Detection, Percept
+from concon_rules.scenes.reading import read_scenes
+from concon_rules.scenes.scene import CONCON_BOUNDS, Thing
 from concon_rules.support.bits import parallel_popcount
+
+counts = st.integers(1, 300)
+PARTS = ["a small cube", "no sphere", "at least two cubes", "a red metal sphere on the left", "a cube above a sphere"]
+RULES = [f"({a}) {joint} ({b})" for a, b in itertools.combinations(PARTS, 2) for joint in ("AND", "OR")]
 
 
 def formula(words):
     return formula_of(parse_rule(words).clauses)
 
 
-def binary(scenes, labels):
-    return BinaryTask(Task(read_scenes(scenes, CLEVR), [str(int(label)) for label in labels], CLEVR, 4), "1")
+def batch_of(scenes, labels):
+    return Batch([Task(read_scenes(scenes, CLEVR), [str(int(label)) for label in labels])])
 
 
-def counted(formulas, on):
-    return with_task(PastBounds([], Table.empty(0)).bounded(formulas), on, None)
+def measured(rules, batch):
+    return batch.measured(list(map(formula, rules)), "1", 0 * batch.bits.everywhere)
 
 
-def measured(rules, on):
-    return counted(list(map(formula, rules)), on)
+@given(counts, counts, counts, counts)
+def test_the_labels_evidence_is_a_bayes_factor_that_is_the_same_for_the_negation(true, missed, false, rejected):
+    def sequence(one, other):
+        return betabinom.logpmf(one, one + other, 0.5, 0.5) - math.log(math.comb(one + other, one))
+
+    accepted, sizes = np.array([false, true]), np.array([false + rejected, true + missed])
+    factor = sequence(true, false) + sequence(missed, rejected) - sequence(*sizes.tolist())
+    goes_with_the_label = true * rejected > missed * false
+    found = evidence.label_evidence(accepted, sizes)
+    assert found == pytest.approx(factor if goes_with_the_label else -abs(factor), abs=1e-6)
+    assert evidence.label_evidence((sizes - accepted)[::-1], sizes[::-1]) == pytest.approx(found, abs=1e-6)
 
 
-def cleared(rule, on):
-    return without_refuted(formula(rule), lambda formulas: counted(formulas, on), [on.sides])
+@given(st.integers(0, 999))
+def test_the_search_weighs_rules_as_the_model_does(seed):
+    truth, (labels, strata) = np.split(np.random.default_rng(seed).random((7, 150)) < 0.4, [5])
+    objective, expected = Objective(truth, labels, strata), 0
+    for stratum in (strata, ~strata):
+        sides = np.stack([stratum & ~labels, stratum & labels], axis=1).astype(int)
+        expected += evidence.label_evidence(truth @ sides, sides.sum(axis=0))
+    assert objective.evidence(objective.counts(objective.bits[..., None]))[:, 0] == pytest.approx(expected)
 
 
-def context(past=()):
-    return Context("1", past, [], Language(), CLEVR, Constraints((), "1"))
-
-
-def ranked(errors, lengths=None, size=500):
-    """Made-up rules with these (false positives, misses) on each of some balanced tasks."""
-    errors = np.array(errors)
-    rows, tasks = errors.shape[:2]
-    counts = np.stack([errors[..., 0], size - errors[..., 1]], axis=2)
-    formulas = tuple(formula(color) for color in CLEVR["color"][:rows])
-    table = Table(
-        formulas, counts, counts, np.zeros((rows, tasks)), np.zeros(rows, int), np.ones(rows, bool), np.zeros(rows)
-    )
-    return rank(
-        table, np.full((tasks, 2), size), np.array(lengths or [5.0] * rows), np.zeros(rows, bool), np.ones(rows, bool)
-    )
-
-
-@given(*[st.integers(1, 300)] * 4)
-def test_information_is_the_signed_mutual_information_times_the_scenes(
-    true_positives, missed, false_positives, rejected
-):
-    table = np.array([[true_positives, missed], [false_positives, rejected]])
+@given(counts, counts, counts, counts)
+def test_information_is_the_mutual_information_times_the_scenes(a, b, c, d):
+    table = np.array([[a, b], [c, d]])
     expected = mutual_info_score(None, None, contingency=table) * table.sum()
-    sign = np.sign(true_positives * rejected - missed * false_positives)
-    assert information(
-        true_positives, false_positives, true_positives + missed, false_positives + rejected
-    ) == pytest.approx(sign * expected, abs=1e-6)
+    assert evidence.information(table[0], table.sum(axis=0)) == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_shortfall_is_a_binomial_log_likelihood_ratio_and_a_surplus_is_none():
-    assert shortfall(2, 20, 100) == pytest.approx(binom.logpmf(2, 100, 0.02) - binom.logpmf(2, 100, 0.2))
-    assert shortfall(30, 20, 100) == 0
+    assert evidence.shortfall(2, 20, 100) == pytest.approx(binom.logpmf(2, 100, 0.02) - binom.logpmf(2, 100, 0.2))
+    assert evidence.shortfall(30, 20, 100) == 0
 
 
 def test_every_further_demand_lengthens_the_description():
     growing = ["a cube", "a red cube", "at least two red cubes", "at least two red cubes on the left"]
     lengths = [description_length(formula(words), CLEVR) for words in growing]
-    assert lengths[0] == pytest.approx(3 + 2 + math.log(2 * 3))
     assert lengths == sorted(set(lengths))
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("errors", "sizes", "flaws"),
     [
-        "a cube",
-        "a small cube AND a sphere",
-        "a cube AND a small object AND no large cube",
-        "at least two cubes AND a sphere",
-        "at least two cubes AND at least two spheres",
-        "at least two small objects AND a large cube AND fewer than two cubes AND no cylinder",
+        ([(100, 110), (105, 95)], (500, 500), []),
+        ([(0, 20), (0, 22)], (500, 500), []),  # misreading loses positives
+        ([(6, 94), (7, 90)], (846, 154), []),  # a tenth of the labels are wrong, and one class is rare
+        ([(200, 190), (210, 200)], (500, 500), ["many"]),
+        ([(60, 0), (55, 0)], (500, 500), ["one-sided"]),
+        ([(50, 50), (100, 100)], (500, 500), ["drift"]),
     ],
 )
-def test_the_chance_of_a_clause_is_the_sum_over_all_scenes(words):
-    shares = {"shape": {"cube": 0.5, "sphere": 0.3, "cylinder": 0.2}, "size": {"small": 0.7, "large": 0.3}}
-    kinds = [
-        {"shape": a, "size": b, "color": "red", "material": "metal"} for a, b in itertools.product(*shares.values())
-    ]
-    expected = sum(
-        math.prod(shares[name][thing[name]] for thing in objects for name in shares)
-        for objects in itertools.product(kinds, repeat=3)
-        if formula_holds(formula(words), read_scene(objects, CLEVR))
-    )
-    frequencies = {Word(name, value): share for name in shares for value, share in shares[name].items()}
-    assert Mix(frequencies, np.array([3]), np.array([1.0])).of_clause(formula(words)[0]) == pytest.approx(expected)
+def test_errors_are_noise_unless_they_are_many_one_sided_or_drifting(errors, sizes, flaws):
+    errors, sizes = np.array(errors), np.array([sizes, sizes])
+    found = {
+        "many": evidence.are_too_many(errors, sizes),
+        "one-sided": evidence.are_one_sided(errors, sizes, np.array(1)),
+        "drift": evidence.drift(errors, sizes),
+    }
+    assert [name for name, is_so in found.items() if is_so] == flaws
 
 
-def test_an_absence_that_could_reject_no_scene_is_dropped():
-    on = binary(*labelled_by(parse_rule("a sphere AND a cube").holds))
-    assert cleared("a sphere AND a cube AND fewer than four cubes", on) == formula("a sphere AND a cube")
+@pytest.mark.parametrize(
+    ("words", "phrases", "is_borderline"),
+    [
+        ("a cube AND a sphere", ["small red metal cube", "small red metal sphere"], True),
+        ("a cube AND a sphere", ["small red metal cube", "small red metal sphere"] * 2, False),
+        ("a cube AND a sphere", ["small red metal cube"], True),
+        ("a cube AND a sphere", ["small red metal cylinder"], False),
+        ("at least three cubes", ["small red metal cube"], False),
+        ("no cube", ["small red metal cube"], True),
+        ("no cube", ["small red metal cube"] * 2, False),
+    ],
+)
+def test_a_scene_is_borderline_if_one_object_decides_it(words, phrases, is_borderline):
+    bits = SceneBits(read_scenes([scene(*phrases)], CLEVR))
+    assert unpack(bits.borderline(formula(words)), 1).tolist() == [is_borderline]
 
 
-def test_a_demand_that_turns_away_many_positives_and_hardly_a_negative_is_dropped():
-    on = binary(*labelled_by(parse_rule("a cube").holds))
-    assert cleared("a cube AND a small object AND a metal object", on) == formula("a cube")
+@pytest.mark.parametrize(("wrong_labels", "misread_words"), [(0, 0), (0.05, 0), (0, 0.01), (0.02, 0.01)])
+def test_misreading_is_told_from_wrong_labels(wrong_labels, misread_words):
+    rule = parse_rule("a green object AND a cube AND a metal cylinder")
+    scenes, labels = labelled_by(rule.holds, 8000, objects=5)
+    seen = misread(scenes, misread_words)
+    turned = sum(rule.holds(objects) != label for objects, label in zip(seen, labels, strict=True))
+    batch = batch_of(seen, np.array(labels) ^ (np.random.default_rng(0).random(len(labels)) < wrong_labels))
+    estimate = misreading_of(measured([str(rule)], batch), 0, batch.sizes("1")).errors.sum()
+    assert estimate == pytest.approx(turned, rel=0.5)
 
 
-def test_the_bounds_from_a_tasks_totals_hold_the_counts_on_its_scenes():
-    scenes = random_scenes(300, placed=True)
-    past = binary(scenes, list(map(parse_rule("a small cube").holds, scenes)))
-    parts = [
-        "a small cube",
-        "no sphere",
-        "at least two cubes",
-        "a red metal sphere on the left",
-        "a cube above a sphere",
-    ]
-    rules = [formula(f"({a}) {joint} ({b})") for a, b in itertools.combinations(parts, 2) for joint in ("AND", "OR")]
-    bounded = PastBounds([past.sides], measured(["a cube AND no sphere", "a small cube"], past)).bounded(rules)
-    assert (bounded.low[:, 0] <= past.accepted(rules)).all()
-    assert (past.accepted(rules) <= bounded.high[:, 0]).all()
+@pytest.mark.parametrize(("belief", "errors"), [(0.001, 1), (0.1, 0.5), (0.4, 0.2), (0.6, 0.1), (1, 0)])
+def test_a_doubtful_reading_counts_as_a_part_of_an_error(belief, errors):
+    beliefs = {"cube": belief, "sphere": 1 - belief}
+    thing = Thing({"shape": max(beliefs, key=beliefs.get)})
+    percept = Percept((Detection(thing, beliefs={"shape": beliefs}),), CONCON_BOUNDS)
+    table = measured(["a cube"], Batch([Task([percept.scene], ["1"], [percept])]))
+    assert (1 - table.low - table.excused)[0, 0, 1] == pytest.approx(errors, abs=0.051)
+
+
+def test_only_a_shortcut_tells_its_task_from_the_others():
+    sizes = np.full((3, 2), 300)
+    shortcut, correlate = [(15, 285), (120, 130), (125, 120)], [(60, 240), (65, 235), (55, 243)]
+    told = shift(np.array([shortcut, correlate]), sizes)
+    assert told[0, 0] > 100
+    assert np.count_nonzero(told) == 1
+
+
+def test_shuffled_scenes_keep_the_words_frequencies_and_nothing_else():
+    twins = [objects[:1] * 3 for objects in random_scenes(2000)]
+    shuffled = Shuffled(batch_of(twins, [1] * len(twins)).totals(0, Language())["1"])
+    expected = [1 - (2 / 3) ** 3, (1 / 3) ** 3, 1 - (15 / 16) ** 3]
+    rules = ["a cube", "at least three cubes", "a small red object"]
+    assert shuffled.shares(list(map(formula, rules))) == pytest.approx(expected, abs=0.03)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 999), st.lists(st.sampled_from(RULES + PARTS), min_size=1, max_size=8, unique=True))
+def test_the_bounds_from_a_tasks_totals_hold_the_counts_on_its_scenes(seed, known):
+    past = batch_of(*labelled_by(parse_rule("a small cube").holds, 200, seed=seed, placed=True))
+    bounded = Bounds([past.totals(0, Language())], "1").rows(list(map(formula, RULES)), measured(known, past))
+    true = measured(RULES, past).low
+    assert (bounded.low <= true).all()
+    assert (true <= bounded.high).all()
     assert bounded.high[0, 0, 0] == 0  # what needs a small cube accepts no negative
-
-
-def test_a_shortcut_that_survives_one_task_falls_in_the_next():
-    shortcut, truth = [(0, 0), (250, 240)], [(4, 6), (5, 5)]
-    assert ranked([shortcut[:1], truth[:1]]).order.tolist() == [0, 1]
-    after = ranked([shortcut, truth])
-    assert (after.order.tolist(), after.plausible.tolist()) == ([1, 0], [False, True])
-
-
-def test_length_decides_between_rules_that_fit_alike_but_does_not_outweigh_errors():
-    assert ranked([[(5, 5)], [(5, 4)], [(40, 40)]], lengths=[8.0, 16.0, 3.0]).order.tolist() == [0, 1, 2]
-
-
-@given(st.permutations(range(300)), st.lists(st.integers(0, 299), max_size=20, unique=True), st.integers(1, 100))
-def test_pruning_keeps_the_wanted_rows_and_the_best_and_adds_none(order, wanted, tasks):
-    kept = prune(wanted, np.array(order), tasks)
-    others = [row for row in order if row not in wanted]
-    assert kept == wanted + others[: len(kept) - len(wanted)]
-    assert 60 <= len(prune(wanted, np.array(order), tasks + 1)) <= len(kept) <= 200
-
-
-@pytest.mark.parametrize(
-    ("errors", "reason"),
-    [
-        ([(0, 0), (0, 0)], None),
-        ([(100, 95), (104, 99)], None),  # wrong labels fall on both sides
-        ([(2, 30), (3, 28)], None),  # some objects were missed
-        ([(0, 0), (200, 200)], "in task 1 it misses 200 of 500 positives and accepts 200 of 500 negatives"),
-        ([(60, 0), (55, 1)], "in task 0 it misses 0 of 500 positives and accepts 60 of 500 negatives"),
-    ],
-)
-def test_a_rule_fits_when_its_errors_look_like_noise(errors, reason):
-    assert misfit(np.array(errors), np.full((2, 2), 500)) == reason
-
-
-@pytest.mark.parametrize(("truth", "refuted"), [("a red cube AND a sphere", False), ("a cube AND a sphere", True)])
-def test_near_misses_tell_a_needed_word_from_a_spurious_one(truth, refuted):
-    narrow = parse_rule("a red cube AND a sphere")
-    scenes = [objects for objects in random_scenes(600) if narrow.holds(objects) == parse_rule(truth).holds(objects)]
-    on = binary(scenes, list(map(narrow.holds, scenes)))
-    rows = measured([str(narrow), "a cube AND a sphere"], on)
-    assert significance.refuted(near_misses(*rows.formulas, rows, [on.sides])) == refuted
-
-
-def test_near_misses_that_only_the_bounds_prove_still_show_a_word_to_be_needed():
-    on = binary(*labelled_by(parse_rule("a red cube AND a sphere").holds))
-    rows = measured(["a red cube AND a sphere", "a cube AND a sphere"], on)
-    bounded = replace(rows, high=rows.high + np.array([0, 5])[:, None, None])
-    assert not bounded.exact[1].any()
-    assert near_misses(*rows.formulas, bounded, [on.sides]) == near_misses(*rows.formulas, rows, [on.sides])
-
-
-@pytest.mark.parametrize(("positives", "kept"), [(0, True), (30, False)])
-def test_an_absence_that_rejects_positives_as_readily_as_negatives_is_dropped(positives, kept):
-    rule = "a gray object AND fewer than five objects"
-    scenes, labels = task("a gray object", per_class=1000)
-    for at in [*range(positives), *range(1000, 1030)]:
-        scenes[at] += scene("small gray rubber cube")  # a shadow, read as an object
-    assert cleared(rule, binary(scenes, labels)) == formula(rule if kept else "a gray object")
-
-
-@pytest.mark.parametrize(("least", "rule"), [("two", "a cube"), ("four", "a cube AND at least four objects")])
-def test_a_count_of_all_objects_stays_only_if_it_rejects_some_negative(least, rule):
-    scenes = random_scenes(300, objects=3) + random_scenes(300, seed=1)
-    on = binary(scenes, list(map(parse_rule(rule).holds, scenes)))
-    assert cleared(f"a cube AND at least {least} objects", on) == formula(rule)
-
-
-@pytest.mark.parametrize(
-    ("observed", "expected", "refuted"), [(0, 3, False), (0, 4, True), (1, 7.9, True), (2, 7, False), (40, 100, False)]
-)
-def test_near_misses_refute_a_word_when_they_are_significantly_and_far_too_few(observed, expected, refuted):
-    assert significance.refuted(NearMisses(observed, expected)) == refuted
-
-
-def test_of_two_rules_that_fit_the_one_that_explains_what_the_negatives_lack_refutes_the_other():
-    truth, other = "a large cube AND a large cylinder", "a large gray cube AND a cylinder"
-    rules = parse_rule(truth), parse_rule(other)
-    scenes = [
-        objects for objects in random_scenes(1500, objects=6) if rules[0].holds(objects) == rules[1].holds(objects)
-    ]
-    on = binary(scenes, list(map(rules[0].holds, scenes)))
-
-    def verdict(rival, rule):
-        return refutes(formula(rival), formula(rule), lambda _: measured([rival], on), [on.sides])
-
-    assert verdict(truth, other)
-    assert not verdict("a large gray cube AND a large cylinder", truth)
-
-
-def test_a_shortcut_is_a_rival_until_a_task_contradicts_it():
-    known, past, tied, standing = Hypotheses(Table.empty(0)), [], [], []
-    for seed, shortcut in enumerate(["red", "metal"]):
-        current = binary(*task("a sphere AND a cube", shortcut, seed=seed))
-        selection = select(known, context(past), current)
-        rows, chosen, known = selection.rows, selection.chosen, selection.hypotheses
-        tied.append({chosen, *rivals(rows, chosen, selection.contenders, known.coincidences)})
-        standing.append(tolerated(rows, chosen)[rows.row(formula("red"))])
-        past = [*past, current.sides]
-    assert tied[0] >= {formula("red"), formula("a sphere AND a cube")}
-    assert tied[1] == {formula("a sphere AND a cube")}
-    assert standing == [True, False]
-
-
-@pytest.mark.parametrize("truth", ["a cube", "a cube OR a red sphere"])
-def test_a_clause_that_is_left_with_nothing_to_explain_goes(truth):
-    on, longer = binary(*labelled_by(parse_rule(truth).holds)), formula("a cube OR a red sphere")
-    rows = RowsWithTask(Table.empty(0), context(), on, None)
-    rows.add([longer])
-    assert without_idle_clause(longer, rows) == formula(truth)
 
 
 @given(st.lists(st.integers(0, 2**64 - 1)), st.sampled_from([np.uint8, np.uint32, np.uint64]))

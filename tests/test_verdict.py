@@ -10,7 +10,6 @@ from scenery import RULE, labelled_by, learn, stream, task
 from traps import KINDS, Trap
 
 from concon_rules import ConconWarning, RuleLearner, Run, fit, parse_rule
-from concon_rules.induction.reports import mentions
 from concon_rules.runs.wording import how_to_settle
 
 SLOW_KINDS = {"three clauses of three objects", "four clauses", "two-part shortcuts, two clauses"}
@@ -109,7 +108,7 @@ def test_a_word_that_rides_on_the_rule_is_named_as_a_shortcut():
     assert [(g.name, g.status, g.negatives) for g in report.refuted] == [
         ('"gray" in "a large gray cube"', "refuted", 0)
     ]
-    assert "a shortcut" in report.refuted[0].reason
+    assert "negatives would lack only this, and none did" in report.refuted[0].reason
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -184,9 +183,3 @@ def test_an_unfinished_run_says_so_wherever_it_is_used_until_it_is_resumed(scene
     assert "The run is unfinished" in (tmp_path / "report/report.html").read_text()
     assert "unfinished" not in succeeds("fit", "--out", run, "--resume").replace(str(run), "")
     assert Run.open(run).metrics()["certain"]
-
-
-@pytest.mark.parametrize(("part", "is_there"), [("red", False), ("covered", True), ("box", True), ("a car", False)])
-def test_a_refuted_word_is_found_in_a_rule_only_whole(part, is_there):
-    rule = parse_rule("at least two covered boxes AND a cart", {"roof": ["covered", "red"], "kind": ["box", "cart"]})
-    assert mentions(rule, part) == is_there

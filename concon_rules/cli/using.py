@@ -40,7 +40,9 @@ def evaluate(
     opened = concon_rules.Run.open(run, device)
     result = opened.evaluate(data, rule=rule, labels=labels, score_scenes=score_scenes, record=record, out=out)
     origin = "as you corrected it" if opened.learner.corrections_ else "learned"
-    say(f"Rule ({origin if rule is None else _given_by_user(len(opened.rules))}): {result['rule']}")
+    classes = opened.metrics()["classes"]
+    whose = f" for class {classes[1]}" if len(classes) == 2 and classes != [0, 1] else ""
+    say(f"Rule{whose} ({origin if rule is None else _given_by_user(len(opened.rules))}): {result['rule']}")
     say(opened.describe_scores(result))
     if record:
         say(f"Recorded the scores in {run}.")

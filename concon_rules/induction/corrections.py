@@ -83,7 +83,7 @@ class Constraints:
         return failures(hypotheses, self.scenes).sum(axis=1) if self.scenes else np.zeros(len(hypotheses), int)
 
     def _uses(self, hypothesis: Hypothesis, shortcut: Rule) -> bool:
-        """Of two classes, a rule for the one is a rule for the other too: "no rubber object" fails for want of metal."""
+        """Of two classes, a rule for the one is a rule for the other too, as its negation."""
         formula = hypothesis.formula
         return uses(formula, shortcut) or (len(self.labels) == 2 and any(uses(f, shortcut) for f in opposite(formula)))
 

@@ -116,7 +116,7 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
 
     @property
     def rule_(self) -> Rule:
-        """Of two classes, the later's rule: a negation, if the earlier has the short one. `outcome_` says how far to trust it."""
+        """Of two classes, the later's rule: if need be as a negation. `outcome_` says how far to trust it."""
         if len(self.rules_) > 1:
             raise _SeveralRules(f"There are {len(self.rules_)} classes, each with its own rule. Read rules_.")
         return self.history_[-1].rule

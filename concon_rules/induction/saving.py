@@ -120,7 +120,7 @@ def _checked(state: State) -> State:
     last = len(state.history) - 1
     for task, summary in [*enumerate(state.history), (last, state.unrevised or state.history[last])]:
         for report in (summary, *summary.by_class):
-            by_task = [c.errors for c in report.leaders]
+            by_task: list[tuple] = [c.errors for c in report.leaders]
             by_task += [s.strengths for s in report.shortcut_strengths + report.correlates]
             has_its_tasks = all(len(figures) == task + 1 for figures in by_task) and all(
                 0 <= dropped.contradicted_by <= task for dropped in report.dropped

@@ -185,7 +185,7 @@ class SceneBits:
         having = np.flatnonzero(column == numbers.get(word.value, len(numbers)))  # else a number that no object has
         scenes, slots = self._owners[0][having], self._owners[1][having]
         mask = np.zeros_like(self._patterns[()])
-        np.add.at(mask.reshape(-1), slots // 64 * self.size + scenes, self._type(1) << (slots % 64).astype(self._type))
+        np.add.at(mask.reshape(-1), slots // 64 * self.size + scenes, np.left_shift(1, slots % 64).astype(self._type))
         return mask
 
     def _related_to(self, at: int, relation: Relation) -> np.ndarray:

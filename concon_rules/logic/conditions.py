@@ -85,7 +85,9 @@ def only(condition: Condition) -> Formula:
 
 
 def negation(condition: Condition) -> Condition:
-    return condition._make((*condition[:-1], not condition.negated))  # `negated` comes last; `_replace` is slower
+    if isinstance(condition, Count):  # `_replace` takes twice as long, and the search negates thousands
+        return Count(condition.pattern, condition.least, condition.half, not condition.negated)
+    return Pair(condition.first, condition.second, condition.relation, not condition.negated)
 
 
 def complement(formula: Formula) -> Formula:

@@ -94,7 +94,7 @@ class Negation(Rule):
         object.__setattr__(self, "vocabulary", denied.vocabulary)
 
     @cached_property
-    def clauses(self) -> Formula:  # type: ignore[override]
+    def clauses(self) -> Formula:
         clauses = complement(self._denied.clauses)
         return Rule(clauses, self.vocabulary).clauses if self._is_short else clauses
 

@@ -51,7 +51,8 @@ def _hypotheses(report: TaskReport, indent: str) -> Iterator[str]:
         yield f"{indent}predicts this task by itself: {'; '.join(map(str, report.shortcuts))}"
     for dropped in report.dropped:
         by = "the counts kept from task" if dropped.contradicted_by < report.task else "task"
-        yield f"{indent}dropped {report.said(dropped.rule)}: contradicted by {by} {dropped.contradicted_by} ({dropped.errors})"
+        why = f"contradicted by {by} {dropped.contradicted_by} ({dropped.errors})"
+        yield f"{indent}dropped {report.said(dropped.rule)}: {why}"
 
 
 def rule_lines(learner: RuleLearner, metrics: dict[str, Any], run: Path, briefly: bool) -> Iterator[str]:
@@ -82,7 +83,8 @@ def _verdict(learner: RuleLearner, report: TaskReport, classes: Sequence[Label])
         wording.training_errors(report, learner.history_[-1].parts),
     )
     if report.outcome == "nothing fits":
-        yield f"Nothing fits{whose} among the {as_language(learner.language)} that were searched. Best attempt: {rule}"
+        searched = as_language(learner.language)
+        yield f"Nothing fits{whose} among the {searched} that were searched. Best attempt: {rule}"
         yield f"  {errors}"
         yield f"  Why it does not fit: {report.misfit}."
         return

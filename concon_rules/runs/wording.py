@@ -55,12 +55,14 @@ def training_errors(report: TaskReport, among: Sequence[TaskReport]) -> str:
     wrong, examples = training.false_alarms + training.missed, training.negatives + training.positives
     where = f"the {counted(examples, 'training example')}"
     if len(training.tasks) <= report.task:
-        where += f" of {_tasks(training.tasks)}, the only {'one' if len(training.tasks) == 1 else 'ones'} that it was counted on"
+        where += f" of {_tasks(training.tasks)}"
     told = (
         f"It gets {wrong:,} of {where} wrong ({percent(wrong / examples)})."
         if wrong
         else f"It makes no error on {where}."
     )
+    if len(training.tasks) <= report.task:
+        told += " It came up too late to be counted on the others."
     shares = [t.positives / (t.positives + t.negatives) for part in among if (t := part.training) and t.tasks]
     shares = shares if len(among) > 1 else [shares[0], 1 - shares[0]]
     if min(shares) < _BALANCED * max(shares):

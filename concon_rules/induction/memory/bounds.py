@@ -12,6 +12,7 @@ import numpy as np
 
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals, Totals, sides_of
+from concon_rules.induction.model.constants import MOST_MISREAD
 from concon_rules.induction.neighbours import stripped_of
 from concon_rules.logic.conditions import (
     Clause,
@@ -38,6 +39,7 @@ class Bounds:
         self._totals = [totals for sides in self.sides for totals in sides]
         self.sizes = np.array([totals.scenes for totals in self._totals], int).reshape(-1, 2)
         self._conditions: dict[Condition, Range] = {}
+        self._hardly_varying: dict[Condition, bool] = {}
 
     def of_condition(self, condition: Condition) -> Range:
         if condition.negated:
@@ -52,6 +54,13 @@ class Bounds:
         """With a first axis for the conditions."""
         ranges = np.array(list(map(self.of_condition, conditions)), int).reshape(-1, 2, *self.sizes.shape)
         return ranges[:, 0], ranges[:, 1]
+
+    def hardly_varies(self, condition: Condition) -> bool:
+        """Whether it is known to hold of nearly all scenes, or of nearly none, in every class and task."""
+        if condition not in self._hardly_varying:
+            (low, high), few = self.of_condition(condition), MOST_MISREAD * self.sizes
+            self._hardly_varying[condition] = bool((high <= few).all() or (self.sizes - low <= few).all())
+        return self._hardly_varying[condition]
 
     def of_clause(self, clause: Clause) -> Range:
         """Fréchet, for AND of k conditions in n scenes: at least their sum less (k - 1) n, and at most the least."""

@@ -12,10 +12,10 @@ from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.model import evidence, misreading
 from concon_rules.induction.model.constants import CLEAR, CLOSE, MISREAD_SLACK, MOST_MISREAD
-from concon_rules.induction.model.evidence import POSITIVES, as_errors, label_evidence
+from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, label_evidence
 from concon_rules.induction.model.objects import Objects
 from concon_rules.induction.model.shortcuts import Shortcuts
-from concon_rules.induction.neighbours import demands, without_words
+from concon_rules.induction.neighbours import demands, exceptions, without_words
 from concon_rules.logic.conditions import conditions_of, demanded_words, words_in
 from concon_rules.scenes.vocabulary import Word
 
@@ -138,13 +138,19 @@ class Ranking:
         steady = _narrowed(self.allowed, ~self.leaning, self._is_confirmed)
         if self._is_exact() or (row := self._rule_that_shows_misreading(steady)) is None:
             return False
+        # What turns on something that is seen only as often as misreadings are, such as a fifth object, leans too.
+        self.leaning = self.leaning | list(map(self._asks_for_a_stray, self.table.hypotheses))
+        steady = _narrowed(steady, ~self.leaning)
         # Wrong labels are no more than the errors of the rule that fits best.
-        self._noise = self.seen_from(best := self.best(steady), self.errors[best].sum(axis=0))
+        self._noise = self.seen_from(best := self.best(steady), self._usual_errors(best))
         for side in (POSITIVES, NEGATIVES, POSITIVES):
             self._floors = np.maximum(self._floors, self._floor_from(row) * self.seen_from(row, np.arange(2) == side))
             self._weigh()
             row = self.best(steady & (self._is_earlier == self._is_earlier[row]))
         return True
+
+    def _asks_for_a_stray(self, hypothesis: Hypothesis) -> bool:
+        return any(map(self.knowledge.bounds[hypothesis.label].hardly_varies, conditions_of(hypothesis.formula)))
 
     def _is_exact(self) -> bool:
         """Whether some rule makes no error where it was measured, with no shortcut or absence to gather any."""
@@ -170,7 +176,7 @@ class Ranking:
                 if not self._misread(best).any():
                     return row if own.is_beyond_wrong_labels(errors, scenes) else None
                 (label, formula), (best_label, longer) = self.table.hypotheses[row], self.table.hypotheses[best]
-                # A rare clause may be true. One that denies something may as well gather the objects that were missed.
+                # A rare clause may be true. One that denies something may only gather what was missed.
                 is_plain = not any(c.negated for clause in set(longer) - set(formula) for c in clause)
                 return best if label == best_label and set(formula) <= set(longer) and is_plain else row
             score = max(score, self.scores[row])
@@ -183,8 +189,13 @@ class Ranking:
 
     def _floor_from(self, row: int) -> np.ndarray:
         misread, most = self._misread(row), misreading.most_misread(self.sizes[row].sum(axis=0), self._conditions[row])
-        wrong_labels = np.minimum(self.errors[row].sum(axis=0) - misread, self._noise[row])
+        wrong_labels = np.minimum(self._usual_errors(row) - misread, self._noise[row]).clip(0)
         return self.seen_from(row, wrong_labels + misreading.allowance(misread, most))
+
+    def _usual_errors(self, row: int) -> np.ndarray:
+        """Over all tasks, at the rates of those that measured it."""
+        measured, sizes = self.table.measured[row], self.sizes[row]
+        return evidence.share(self.errors[row, measured].sum(axis=0), sizes[measured].sum(axis=0)) * sizes.sum(axis=0)
 
     def _misreading(self, row: int) -> misreading.Misreading:
         return misreading.misreading_of(self.table, row, self.sizes[row])
@@ -264,6 +275,8 @@ class Ranking:
         for row in rows:
             if (as_good[row] or adds[row]) and words[row].isdisjoint(words[chosen]):
                 return chosen, self._plainest(row, words)
+        if knowledge.vocabulary.flat:
+            return ()
         halves = [row for row in rows if if_misread[row] and words[row] & words[chosen] and words[chosen] - words[row]]
         halves = sorted(halves, key=self.lengths.__getitem__)[:_ROWS_PAIRED]
         pairs = [pair for pair in combinations(halves, 2) if words[pair[0]].isdisjoint(words[pair[1]])]
@@ -342,21 +355,28 @@ class Ranking:
             and (at_most <= MOST_MISREAD * positives + (seen > 0)).all()
         )
 
-    def unconfirmed_parts(self) -> list[int]:
-        """The chosen rule without a condition that only one task speaks for, and with errors that misreading can make."""
+    def without_doubtful_parts(self) -> list[int]:
+        """The chosen rule without a part that may only mend misreadings.
+
+        That is a condition that only one task speaks for, or a word in an absence that no negative could test.
+        """
         label, formula = self.table.hypotheses[self.chosen]
-        if len(self.knowledge.tasks) > 1 or not (self.is_misread or self.knowledge.doubt):
-            return []
-        wider = (Hypothesis(label, change.formula) for demand, change in demands(formula) if demand.part == "condition")
+        shorter = []
+        if len(self.knowledge.tasks) == 1 and (self.is_misread or self.knowledge.doubt):
+            shorter += [change.formula for demand, change in demands(formula) if demand.part == "condition"]
+        if self.errors[self.chosen].any() and not self.knowledge.vocabulary.flat:
+            untestable = self.objects[label].untestable
+            shorter += [change.formula for demand, change in exceptions(formula) if demand.part in untestable]
+        rows = (self.table.row_of.get(Hypothesis(label, other)) for other in shorter)
         is_near = self._within_misreading_of(self.chosen) & self.standing
-        return [row for row in map(self.table.row_of.get, wider) if row is not None and is_near[row]]
+        return [row for row in rows if row is not None and is_near[row]]
 
     # The user.
 
     def _take_the_users_rule(self) -> bool:
         """Unless its errors are no noise where the learner's own are, or it fits far worse without being a cause."""
         rows = [self.table.row_of[each] for each in self.constraints.chosen if each in self.table.row_of]
-        row = max(rows, key=self.fits.__getitem__, default=None)
+        row = max(rows, key=self.scores.__getitem__, default=None)
         if row is None or not self.allowed[row] or self.constraints.failures([self.table.hypotheses[row]])[0]:
             return False
         is_near = self._within_misreading_of(self.chosen)[row]

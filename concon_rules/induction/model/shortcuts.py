@@ -17,6 +17,7 @@ from concon_rules.induction.model.constants import ABSENT, CLEAR, LEAST_LIFT
 from concon_rules.induction.model.evidence import POSITIVES, information, label_evidence, lift, share
 from concon_rules.logic.conditions import (
     Condition,
+    Count,
     clause_of,
     conditions_of,
     is_existence,
@@ -88,7 +89,7 @@ class Shortcuts:
         )
 
     def _leaves_only(self, label: str, absence: Condition, present: Collection[Word]) -> bool:
-        """Whether it asks for one by elimination, as "fewer than four small objects" and "a cube AND no small cube" do."""
+        """Whether it asks for one by elimination, as "a cube AND no small cube" asks for a large object."""
         attributes = {word.attribute for word in self._spoken_of(label, absence)}
         return bool(attributes) and all(word.attribute in attributes or word in present for word in words_of(absence))
 
@@ -156,18 +157,18 @@ class Shortcuts:
     def _scores(self, candidates: Table, among: np.ndarray) -> np.ndarray:
         """(rows, tasks): the evidence that each is the task's shortcut.
 
-        What only marks a task, as the lack of another task's shortcut does, is held to what it says of the label.
+        What only marks a task, as the lack of another task's shortcut does, is held to twice what it says of the label.
         """
         sizes = self._knowledge.sizes(candidates.hypotheses)
         could_be = among[:, None] & candidates.measured & (lift(candidates.low, sizes) >= LEAST_LIFT)
         told = shift(self._estimated(candidates, could_be.any(axis=1)), sizes)
-        return np.minimum(told, information(candidates.low, sizes)) * could_be
+        return np.minimum(told, 2 * information(candidates.low, sizes)) * could_be
 
     def _ranges(self, conditions: Sequence[Condition], label: str) -> tuple[np.ndarray, np.ndarray]:
         return self._knowledge.bounds[label].of_conditions(conditions)
 
     def _candidates(self, table: Table, rule: Hypothesis) -> Table:
-        """Every counted condition, and every conjunction of presences in the table. Those for the rule's class come first."""
+        """Every counted condition, and the table's conjunctions of presences. The rule's class comes first."""
         own_words = words_in(rule.formula)
 
         def is_other(hypothesis: Hypothesis) -> bool:
@@ -178,6 +179,9 @@ class Shortcuts:
             for row, (_, f) in enumerate(table.hypotheses)
             if len(f) == 1 < len(f[0]) and all(map(is_existence, f[0]))
         )
+        # A conjunction with one of the rule's own conditions is a blend of the two.
+        parts = {condition._replace(negated=False) for condition in conditions_of(rule.formula)}
+        rows = (row for row in rows if parts.isdisjoint(table.hypotheses[row].formula[0]))
         candidates = table.take(row for row in rows if is_other(table.hypotheses[row]))
         conditions = [c for c in self._counted if is_other(Hypothesis("", only(c)))]
         for label in sorted(self._knowledge.labels, key=lambda label: label != rule.label):
@@ -186,7 +190,7 @@ class Shortcuts:
         return candidates
 
     def _estimated(self, candidates: Table, among: np.ndarray) -> np.ndarray:
-        """Where a task did not count a rule, it is as common as where it was counted, but for its conditions' counts."""
+        """Where a task did not count a rule, it is as common as elsewhere, but for its conditions' counts."""
         accepted = candidates.high.astype(float)
         for row in np.flatnonzero(among & ~candidates.measured.all(axis=1)):
             (label, (clause,)), known = candidates.hypotheses[row], candidates.measured[row]

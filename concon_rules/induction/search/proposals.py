@@ -10,7 +10,7 @@ from concon_rules.induction.language import Language, allows, condition_cost
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis
 from concon_rules.induction.model.constants import CLEAR, MOST_MISREAD, NEGATION_COST
-from concon_rules.induction.model.evidence import are_one_sided, as_errors, label_evidence
+from concon_rules.induction.model.evidence import are_one_sided, as_errors, label_evidence, lift
 from concon_rules.induction.search.climb import Objective, RowRule, Search
 from concon_rules.induction.search.pool import build_pool
 from concon_rules.induction.task import Batch
@@ -36,7 +36,7 @@ Ban = dict[str, np.ndarray]  # for each class, the conditions that its rule may 
 
 
 class Proposals:
-    """For one class, or both of two. `found` is what the searches met, and `fronts` the best rules of each by length."""
+    """For one class, or both of two. `found` is what the searches met, and `fronts` their best by length."""
 
     def __init__(
         self,
@@ -78,14 +78,14 @@ class Proposals:
         if best and self._is_leaning(best):
             best = self._best(leans) or best
         if ruled_out:
-            best = self._best(leans, self._using(ruled_out, self._labels[0])) or best
+            best = self._best(leans, self._using(ruled_out)) or best
         if best is None:
             return 0 * self._batch.bits.everywhere
         # The best rule may be the truth, a shortcut, or a blend of the two.
         own = words_in(best.formula)
         for banned in (own, *([word] for word in self._strongest(own, best.label) if len(own) > 1)):
-            other = self._best(leans, self._using({*banned, *ruled_out}, best.label))
-            self._extend(other, leans, self._using({*banned, *ruled_out}, best.label, plainly=True))
+            other = self._best(leans, self._using({*banned, *ruled_out}))
+            self._extend(other, leans, self._using({*banned, *ruled_out}, plainly=True))
         cue, errors = self._cue()
         if errors > MOST_MISREAD * self._batch.bits.size:  # then there are scenes enough to judge other rules by
             strata = unpack(cue, self._batch.bits.size)[self._sample]
@@ -155,14 +155,24 @@ class Proposals:
         evidence = np.abs(label_evidence(self._batch.accepted([only(Count((w,))) for w in words], label), sizes))
         return [words[at] for at in np.argsort(-evidence.round(6), kind="stable")[:_STRONGEST_WORDS]]
 
-    def _using(self, words: Collection[Word], label: str, plainly: bool = False) -> Ban:
-        """The conditions that could speak of some words of that class's rule; `plainly`, those that surely do."""
-        own = np.array([not behind.isdisjoint(words) for behind in self._words_behind], bool)
-        attributes = {word.attribute for word in words}
-        for row in np.flatnonzero(own) if plainly else ():
-            named = words_of(self.conditions[row])
-            own[row] = any(word in words for word in named) or all(word.attribute in attributes for word in named)
-        return self._for_each_class(own, label)
+    def _using(self, words: Collection[Word], plainly: bool = False) -> Ban:
+        """The conditions that could speak of some words; `plainly`, those that surely do.
+
+        Of two classes, each word is taken to be in the rule of the class that shows it more.
+        """
+        first, words = self._labels[0], sorted(words)
+        accepted = self._batch.accepted([only(Count((word,))) for word in words], first)
+        lifts = lift(accepted, self._batch.sizes(first).sum(axis=0))
+        banned = np.zeros(len(self.conditions), bool)
+        for word, own_lift in zip(words, lifts, strict=True):
+            rows = [row for row, behind in enumerate(self._words_behind) if word in behind]
+            if plainly:
+                named = zip(rows, (words_of(self.conditions[row]) for row in rows), strict=True)
+                rows = [row for row, own in named if word in own or all(w.attribute == word.attribute for w in own)]
+            own = np.isin(np.arange(len(banned)), rows)
+            banned |= own if own_lift >= 0 or len(self._labels) == 1 else False
+            banned |= np.roll(own, len(own) // 2) if own_lift <= 0 and len(self._labels) == 2 else False
+        return self._for_each_class(banned, first)
 
     def _for_each_class(self, banned: np.ndarray, label: str) -> Ban:
         """What is banned for one of two classes, the other may not deny."""

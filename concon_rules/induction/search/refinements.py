@@ -16,10 +16,13 @@ from concon_rules.logic.conditions import (
     Count,
     Formula,
     Pair,
+    compatible,
     conditions_of,
+    demanded_words,
     formula_of,
     is_existence,
     only,
+    pattern_of,
     words_of,
 )
 from concon_rules.scenes.vocabulary import Word
@@ -91,7 +94,9 @@ class Refinements:
         """With one more word or object, or with a condition that turns false positives away."""
         yield from (change.formula for _, change in with_one_more_word(formula, words))
         for clause in formula:
-            further: list[Condition] = [Count((word,)) for word in untestable]
+            named = [(), *((word,) for word in sorted(demanded_words((clause,))))]
+            patterns = (pattern_of((*some, word)) for word in untestable for some in named)
+            further: list[Condition] = [Count(pattern) for pattern in patterns if compatible(pattern, ())]
             if len(self._present) and (counts := count_in(self._batch.bits.of_clause(clause), self._sides))[NEGATIVES]:
                 kept = count_in(self._batch.bits.of_clause(clause) & self._present_bits, self._sides)
                 left = np.where(

@@ -1,5 +1,6 @@
 """Why each word and condition is in the chosen rule, and what became of further words that all its positives have."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from concon_rules.induction.model.evidence import NEGATIVES, label_evidence
 from concon_rules.induction.model.ranking import Ranking
 from concon_rules.induction.neighbours import (
     Demand,
+    changed,
     demands,
     exceptions,
     simplifications,
@@ -17,7 +19,7 @@ from concon_rules.induction.neighbours import (
     with_one_more_word,
 )
 from concon_rules.induction.verdict.records import Ground, Status
-from concon_rules.logic.conditions import Clause, Formula, with_fewer_words, words_in
+from concon_rules.logic.conditions import Clause, Formula, conditions_of, is_existence, with_fewer_words, words_in
 from concon_rules.logic.english import condition_in_words, formula_in_words, in_reading_order, part_in_words
 
 _MOST_REFUTED = 4
@@ -65,6 +67,32 @@ class Grounds:
         """The rule with a word that all its positives have: one that the negatives refute, or one that they cannot."""
         return [row for _, row, is_refuted in self._riders if is_refuted == refuted]
 
+    def rows_with_an_object(self) -> Iterator[int]:
+        """The rule with an object that all its positives have, and some of the negatives that it accepts do not."""
+        ranking, table, chosen = self._ranking, self._ranking.table, self._ranking.chosen
+        accepted = table.low[:, :, NEGATIVES].sum(axis=1)
+        rows = np.flatnonzero(ranking.standing & table.measured.all(axis=1) & (accepted < accepted[chosen]))
+        is_new = {
+            row: set(conditions_of(table.hypotheses[row].formula)) - set(conditions_of(self._chosen))
+            for row in rows.tolist()
+        }
+        for row, (added, *more) in ((row, new) for row, new in is_new.items() if new and not self._vocabulary.flat):
+            longer = (changed(self._chosen, clause, (*clause, added)).formula for clause in self._chosen)
+            is_one_more = (
+                not more and is_existence(added) and table.hypotheses[row] in ((self._label, f) for f in longer)
+            )
+            if is_one_more and self._is_coincidence(row):
+                yield row
+
+    def _is_coincidence(self, row: int) -> bool:
+        """Whether a narrower rule keeps the positives of every task, and chance would not have it so."""
+        ranking, tasks = self._ranking, list(range(len(self._sizes)))
+        if not (
+            ranking.table.measured[[row, ranking.chosen]].all() and ranking.keeps_the_positives(ranking.chosen, row)
+        ):
+            return False
+        return self._objects.coincidence(ranking.table, ranking.chosen, row, tasks) > CLEAR
+
     @cached_property
     def _riders(self) -> list[tuple[Demand, int, bool]]:
         """Each word that the positives have beyond chance, the row with it, and whether the negatives refute it."""
@@ -79,9 +107,7 @@ class Grounds:
                 or not self._can_lack(demand, change.before)
             ):
                 continue
-            tasks = np.flatnonzero(table.measured[row] & table.measured[ranking.chosen]).tolist()
-            is_everywhere = len(tasks) == len(self._sizes) and ranking.keeps_the_positives(ranking.chosen, row)
-            if is_everywhere and self._objects.coincidence(table, ranking.chosen, row, tasks) > CLEAR:
+            if self._is_coincidence(row):
                 found.append((demand, row, self._objects.refutation(table, ranking.chosen, row) > CLEAR))
         return found
 

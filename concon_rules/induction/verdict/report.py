@@ -129,7 +129,7 @@ class Verdict:
         if self._misfit or ranking.is_users:
             return {}
         certain = [*ranking.two_causes, *self._grounds.rows_with_a_word(refuted=False), *self._steady_instead()]
-        certain += ranking.unconfirmed_parts()
+        certain += [*self._grounds.rows_with_an_object(), *ranking.without_doubtful_parts()]
         is_close = ranking.standing & (ranking.leads() < CLOSE)
         is_close[self._grounds.rows_with_a_word(refuted=True)] = False
         close = ranking.best_first(is_close)
@@ -160,7 +160,7 @@ class Verdict:
                 yield row
 
     def _pads(self, row: int, other: int) -> bool:
-        """Whether it only adds to the other, and mends no error by that. A word that no negative could test may count."""
+        """Whether it only adds to the other, and neither mends an error nor has a word that no negative could test."""
         ranking, vocabulary = self._ranking, self._knowledge.vocabulary
         (label, longer), (other_label, shorter) = self._table.hypotheses[row], self._table.hypotheses[other]
         is_no_better = ranking.lengths[row] > ranking.lengths[other] and ranking.fits[row] <= ranking.fits[other]

@@ -59,7 +59,7 @@ def test_the_readme_learns_from_a_download_from_own_images_and_from_an_own_table
     pd.DataFrame(rows).to_csv("objects.csv", index=False)
     downloaded, images, table = run_commands(blocks_of("README.md"))
     assert "kaggle competitions submit" in downloaded
-    assert "\nRule for class without: no red object\n" in images
+    assert "\nRule for class with: a red object\nRule for class without: otherwise\n" in images
     assert "\nRule: a dog\n" in table
 
 

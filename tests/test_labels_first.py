@@ -131,6 +131,13 @@ def test_a_rule_that_no_earlier_task_measured_is_not_certain_unless_they_are_all
     assert (exact.rule, exact.outcome, exact.training.tasks) == (late, "one rule", (0, 1))
 
 
+def test_an_exception_that_one_task_alone_shows_is_no_misreading():
+    rule = parse_rule("a dog AND no bird", STREET)
+    birdless = [[s for s in streets(1500, seed) if {"kind": "bird"} not in s] for seed in (1, 2)]
+    report = in_turn([labelled(rule, scenes) for scenes in (*birdless, streets(500, 0))]).history_[-1]
+    assert (report.rule, report.outcome) == (rule, "one rule")
+
+
 def test_a_clause_may_be_absent_from_a_task():
     rule = parse_rule("a dog OR a bird", STREET)
     habitats = [streets(500, 0), *([s for s in streets(500, seed) if {"kind": "bird"} not in s] for seed in (1, 2))]

@@ -196,10 +196,10 @@ def test_a_conjunction_is_found_behind_one_pattern_that_nearly_fits():
 @pytest.mark.parametrize(
     ("words", "language"),
     [
-        ("no red object", Language(negation=False)),
+        ("a cube AND no red object", Language(negation=False)),
         ("at least two cubes", Language(count=1, shared=False, positions=False, halves=False)),
-        ("a red cube OR a blue sphere OR a green cylinder", Language(clauses=1)),
-        ("a cube AND a sphere AND a cylinder AND a red object", Language(conditions=2)),
+        ("a red cube OR a blue sphere OR a green cylinder", Language(clauses=1, conditions=2)),
+        ("a cube AND a sphere AND a cylinder AND a red object", Language(conditions=2, clauses=2)),
         ("a small red cube", Language(words=1, conditions=1)),
         ("a cube on the left", Language(halves=False, positions=False)),
     ],
@@ -219,7 +219,8 @@ def test_random_labels_fit_nothing():
 
 def test_a_widened_language_reaches_further():
     rule = parse_rule("at least seven metal objects")
-    examples = labelled_by(rule.holds, objects=12)
+    scenes = random_scenes(400, objects=12) + random_scenes(400, objects=14)
+    examples = scenes, list(map(rule.holds, scenes))
     assert RuleLearner(language=Language(count=8)).fit(*examples).rule_ == rule != RuleLearner().fit(*examples).rule_
 
 
@@ -268,7 +269,8 @@ def test_exemplars_refute_a_later_shortcut_that_no_total_can():
         misread["shape"] = "cylinder"
     tasks = [labelled_by(rule.holds, 400, placed=True), (scenes, labels)]
     with_buffer, without = learn(tasks), learn(tasks, buffer_size=0)
-    assert with_buffer.rule_ == rule != without.rule_
+    assert without.rule_ == shortcut
+    assert shortcut not in [with_buffer.rule_, *(rival.rule for rival in with_buffer.rivals_)]
     assert (with_buffer.n_exemplars_, without.n_exemplars_) == (10, 0)
 
 

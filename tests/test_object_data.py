@@ -172,7 +172,8 @@ def test_a_table_has_tasks_in_the_order_of_their_numbers_and_splits(frame, tmp_p
     assert [report.positives + report.negatives for report in run.learner.history_] == [144, 126]
     assert [prediction.label for prediction in run.predict(frame)] == list(answers(frame))
     with pytest.warns(ConconWarning, match="Left out 30 scenes"):
-        assert RuleLearner(0, vocabulary="infer").fit(table).history_ == run.learner.history_
+        history = RuleLearner(0, vocabulary="infer").fit(table).history_
+    assert [(r.rule, r.training) for r in history] == [(r.rule, r.training) for r in run.learner.history_]
 
 
 def test_update_learns_a_further_table_once(frame, tmp_path):

@@ -17,7 +17,7 @@ def test_a_run_describes_itself_in_the_words_of_explain(fitted):
     run, printed = Run.open(fitted.path), succeeds("explain", fitted.path)
     assert printed.startswith(run.describe_task(0) + "\n\nTask 1")
     assert printed.endswith(f"{run.describe_rule()}\n{run.describe_scores()}\n")
-    assert run.describe_rule(briefly=True) == f"Rule: {RULE}"
+    assert run.describe_rule(briefly=True) == f"Rule: {RULE}\n  It makes no error on the 600 training examples."
     for number in (3, -4, "t0", None):
         with pytest.raises(ConconError, match="has no task"):
             run.describe_task(number)

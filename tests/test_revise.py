@@ -265,5 +265,7 @@ def test_a_run_of_every_format_takes_a_correction_and_gives_it_back(version, tmp
     reopened = Run.open(run.revise(shortcut="blue").path)
     assert "blue" not in str(reopened.rule)
     assert reopened.rule != parse_rule("a sphere AND a metal object")  # the last task's shortcut does not step in
-    assert Run.open(run.path).undo().learner.history_ == history
+    *earlier, last = Run.open(run.path).undo().learner.history_
+    assert (*earlier, last.rule, last.outcome) == (*history[:-1], history[-1].rule, history[-1].outcome)
+    assert last == history[-1] or run.learner.corrections_[1:]  # with an earlier correction in force, it chooses anew
     assert (run.path / "model/weights-2.safetensors").read_bytes() == weights

@@ -13,7 +13,7 @@ import pytest
 from commands import command, in_new_process, refuses, succeeds
 from scenery import RULE
 
-from concon_rules import ConconError, ConconWarning, RuleLearner, Run, fit
+from concon_rules import ConconError, ConconWarning, Run, fit
 from concon_rules.runs import store
 from concon_rules.support.files import sole_writer
 
@@ -62,7 +62,7 @@ def test_an_interrupted_fit_resumes_to_the_same_result(how, few_images, unbroken
 
 def test_a_fit_stopped_in_its_first_task_resumes_with_its_settings(scenes, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(RuleLearner, "partial_fit", mock.Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("concon_rules.runs.learning.train", mock.Mock(side_effect=KeyboardInterrupt))
         fit(scenes, "strict", tmp_path, seed=np.int64(4), buffer_size=20, use_scenes=True)
     assert "nothing to resume" in refuses("fit", "--scenario", "strict", "--out", tmp_path / "typo", "--resume")
     succeeds("fit", "--scenario", "strict", "--out", tmp_path, "--resume")

@@ -89,3 +89,12 @@ def test_a_learner_of_format_3_keeps_its_corrections_and_can_undo_them():
     assert list(map(str, learner.corrections_)) == ['ruled out "a metal object"', "labelled 1 scene"]
     assert (str(learner.rule_), learner.outcome_) == ("a green cylinder AND a cube", "one rule")
     assert learner.undo().outcome_ == "tie"
+
+
+def test_a_learner_of_format_7_finds_the_short_rule_of_its_earlier_class():
+    """It was saved after two tasks of this stream, when only the later class, `ok`, could have a rule."""
+    learner = RuleLearner.from_json((SAVED / "format-7/learner.json").read_text())
+    assert (str(learner.rule_), learner.outcome_) == ("at least four small rubber objects", "tie")
+    scenes, labels = stream("a sphere AND a small cube", "disjoint")[2]
+    learner.partial_fit(scenes, [("ok", "defect")[label] for label in labels])
+    assert (learner.rule_.negation(), learner.outcome_) == (parse_rule("a sphere AND a small cube"), "one rule")

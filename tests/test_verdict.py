@@ -140,7 +140,8 @@ def test_copies_without_places_count_once_but_a_small_world_repeats_by_chance():
 
 def test_the_command_says_what_the_rule_rests_on_in_a_readers_words(scene_run):
     told = " ".join(succeeds("explain", scene_run).split())
-    assert f'Rule: {RULE} Why each part is there: "a sphere" needed: it alone rules out' in told
+    assert f"Rule: {RULE} It makes no error on the 360 training examples." in told
+    assert 'Why each part is there: "a sphere" needed: it alone rules out' in told
     assert "shortcut: a metal object, right 100.0% of the time in this task" in told
     assert "a red object" in told.partition("Shortcuts, and how often each is right")[2]
     assert not any(jargon in told for jargon in ("nats", "rule or shortcut", " before", " left", "Only one task"))

@@ -9,7 +9,7 @@ the number of its kind.
 
 import base64
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -19,14 +19,24 @@ import numpy as np
 from pydantic import NonNegativeInt, TypeAdapter
 
 from concon_rules.induction.corrections import opposite
+from concon_rules.induction.language import description_length
 from concon_rules.induction.memory.bounds import Bounds
 from concon_rules.induction.memory.exemplars import Exemplar
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals, Totals, is_flat
-from concon_rules.induction.model.evidence import share
+from concon_rules.induction.model.evidence import label_evidence, share
 from concon_rules.induction.stream import State
 from concon_rules.induction.verdict.records import TaskReport
-from concon_rules.logic.conditions import Condition, Count, Formula, Pattern, formula_of, pattern_of, word_by_word
+from concon_rules.logic.conditions import (
+    Condition,
+    Count,
+    Formula,
+    Pattern,
+    formula_of,
+    pattern_of,
+    word_by_word,
+    words_in,
+)
 from concon_rules.logic.rules import Rule
 from concon_rules.scenes.clevr import ATTRIBUTES, CLEVR, as_object
 from concon_rules.scenes.labels import Label
@@ -42,7 +52,7 @@ _PATTERNS = [
 _PADDING, _NO_CLAUSE = len(_PATTERNS), len(_PATTERNS) + 1
 _COLUMN_TYPES = {"rules": "<u2", "hits": "<u4", "alarms": "<u4", "measured_from": "<u2"}
 _MOST_COLUMN_BYTES = 50_000_000
-_ROWS_NEGATED = 20
+_ROWS_KEPT, _ROWS_NEGATED = 250, 20
 
 
 @dataclass(frozen=True)
@@ -110,8 +120,22 @@ def from_format_1(saved: dict[str, Any], history: tuple[TaskReport, ...]) -> Sta
         for rule in columns["rules"].reshape(-1, 2, 3).tolist()
     ]
     counts = np.stack([columns[name].reshape(len(formulas), len(tasks)) for name in ("alarms", "hits")], axis=2)
-    table = _rows("1", formulas, counts, columns["measured_from"], tasks)
+    kept = _worth_keeping(formulas, counts, Bounds(tasks, "1").sizes)
+    table = _rows("1", [formulas[row] for row in kept], counts[kept], columns["measured_from"][kept], tasks)
     return State(CLEVR, (0, 1), tasks, _as_held_now(table, tasks, ["0", "1"], CLEVR), buffer, history)
+
+
+def _worth_keeping(formulas: Sequence[Formula], counts: np.ndarray, sizes: np.ndarray) -> list[int]:
+    """Format 1 held thousands of rules, most of them a shorter one with words that changed no count."""
+    lengths = np.array([description_length(formula, CLEVR) for formula in formulas])
+    scores = label_evidence(counts.sum(axis=1).clip(0, sizes.sum(axis=0)), sizes.sum(axis=0)) - lengths
+    kept, alike = [0], defaultdict[bytes, list[set[Word]]](list)  # the first is the rule that it chose
+    for row in np.argsort(-scores, kind="stable").tolist():
+        words, others = words_in(formulas[row]), alike[counts[row].tobytes()]
+        if len(kept) < _ROWS_KEPT and not any(other < words for other in others):
+            kept.append(row)
+            others.append(words)
+    return kept
 
 
 def _rows(

@@ -58,7 +58,10 @@ class Table:
 
     def take(self, rows: Iterable[int]) -> "Table":
         rows = list(rows)
-        return Table(tuple(self.hypotheses[row] for row in rows), *(array[rows] for array in self.arrays().values()))
+        arrays = (
+            array[rows].astype(np.int32 if array.dtype.kind == "i" else float) for array in self.arrays().values()
+        )
+        return Table(tuple(self.hypotheses[row] for row in rows), *arrays)
 
     def of_classes(self, labels: Sequence[str]) -> "Table":
         return self.take(row for row, hypothesis in enumerate(self.hypotheses) if hypothesis.label in labels)

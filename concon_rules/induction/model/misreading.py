@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from concon_rules.induction.memory.table import Table
-from concon_rules.induction.model.constants import CLOSE, MISREAD_SLACK, MOST_MISREAD
+from concon_rules.induction.model.constants import CLEAR, CLOSE, MISREAD_SLACK, MOST_MISREAD
 from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, information, share
 
 # Scenes fall into four cells: a rule's answer is borderline or not (rows), and it is yes or no (columns).
@@ -20,6 +20,7 @@ _ONE_SIDED_LABELS = np.array([[1, 0], [1, 0]], bool)
 class Misreading(NamedTuple):
     errors: np.ndarray  # the false positives and the misses that it accounts for, over all tasks
     wrong_labels: np.ndarray  # the errors in the scenes that it spares, and those scenes
+    sure_false_positives: float = 0.0  # those that it accounts for beside the scenes with an object to spare
 
     def is_beyond_wrong_labels(self, errors: float, scenes: int) -> bool:
         """Whether another rule's errors are more than those alone would be."""
@@ -41,13 +42,22 @@ def misreading_of(table: Table, row: int, sizes: np.ndarray) -> Misreading:
         return Misreading(np.zeros(2), np.array([errors.sum(), scenes.sum()]))
     wrong_labels = min(share(wrong[0], among[0]), share(errors[0].sum() + 1, answered[0].sum()))
     misread = (errors[1] - wrong_labels * answered[1]).clip(0) * sizes.sum() / scenes.sum()
-    return Misreading(misread, np.array([wrong[0], among[0]]))
+    # A rule that lacks a condition accepts negatives with an object to spare too. Misreading makes none of those.
+    false, accepted = errors[:, NEGATIVES], answered[:, NEGATIVES]
+    sure = false[1] - share(false[0], accepted[0]) * accepted[1] if _excess(false, accepted) > CLEAR else 0
+    return Misreading(misread, np.array([wrong[0], among[0]]), float(sure * sizes.sum() / scenes.sum()))
 
 
 def _excess(wrong: np.ndarray, among: np.ndarray) -> float:
     """The log likelihood ratio for the second of two groups of scenes having the higher rate of errors."""
     first, second = share(wrong, among)
     return float(information(wrong, among)) if second > first else 0.0
+
+
+def in_every_task(errors: np.ndarray, sizes: np.ndarray) -> float:
+    """The most of these errors, (tasks, 2), that can be misreading's. It spares no task, as a missing clause may."""
+    rates = share(errors.sum(axis=1) + 1, sizes.sum(axis=1))
+    return float(MISREAD_SLACK * rates.min(initial=1) * sizes.sum())
 
 
 def most_misread(sizes: np.ndarray, conditions: np.ndarray | int) -> np.ndarray:

@@ -99,10 +99,21 @@ class Objects:
         found = (table.high[wide] - table.low[narrow])[table.measured[wide] & table.measured[narrow], NEGATIVES].sum()
         return shortfall(found, self.near_misses(table, wide, narrow), self._sizes[:, NEGATIVES].sum())
 
-    def _shares(self, table: Table, rows: Sequence[int], task: int, side: int) -> np.ndarray:
+    def gap(self, table: Table, one: int, other: int) -> float:
+        """The evidence that the negatives lack the scenes that one rule accepts and the other does not."""
+        tasks, expected = np.flatnonzero(table.measured[one] & table.measured[other]).tolist(), 0.0
+        for task in tasks:
+            first, second = self._drawn(task, NEGATIVES).truth([table.hypotheses[row].formula for row in (one, other)])
+            expected += self._sizes[task, NEGATIVES] * float(share((first & ~second).sum(), (~second).sum()))
+        return shortfall(table.high[one, tasks, NEGATIVES].sum(), expected, self._sizes[tasks, NEGATIVES].sum())
+
+    def _drawn(self, task: int, side: int) -> Shuffled:
         if (task, side) not in self._shuffled:
             self._shuffled[task, side] = Shuffled(self._tasks[task][side])
-        return self._shuffled[task, side].shares([table.hypotheses[row].formula for row in rows])
+        return self._shuffled[task, side]
+
+    def _shares(self, table: Table, rows: Sequence[int], task: int, side: int) -> np.ndarray:
+        return self._drawn(task, side).shares([table.hypotheses[row].formula for row in rows])
 
 
 def _is_kept_from_negatives(word: Word, sides: Sides) -> bool:

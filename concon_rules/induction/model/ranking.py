@@ -1,6 +1,6 @@
 """Weigh the hypotheses of a table, and choose one. The order of the evidence is that of docs/verdict.md."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations
 
@@ -16,7 +16,7 @@ from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_error
 from concon_rules.induction.model.objects import Objects
 from concon_rules.induction.model.shortcuts import Shortcuts
 from concon_rules.induction.neighbours import demands, exceptions, without_words
-from concon_rules.logic.conditions import conditions_of, demanded_words, words_in
+from concon_rules.logic.conditions import Clause, conditions_of, demanded_words, words_in, words_of
 from concon_rules.scenes.vocabulary import Word
 
 _ROWS_PAIRED = 60
@@ -34,9 +34,11 @@ class Ranking:
         self.sizes = knowledge.sizes(hypotheses)
         self.lengths = np.array([knowledge.length(each.formula) for each in hypotheses])
         self.leaning = np.array(list(map(self.shortcuts.leans, hypotheses)), bool)
+        self.leaning |= [self._asks_for_a_stray(each, words=False) for each in hypotheses]
         self.allowed = self.constraints.allowed(hypotheses)
         self._is_earlier = np.array([each.label != knowledge.labels[-1] for each in hypotheses], bool)
-        self._conditions = np.array([max(map(len, each.formula)) for each in hypotheses])
+        self._conditions = np.array([max(1, *map(_count_presences, each.formula)) for each in hypotheses])
+        # A plain rule denies nothing.
         self._is_plain = np.array(
             [not any(c.negated for clause in each.formula for c in clause) for each in hypotheses]
         )
@@ -136,21 +138,27 @@ class Ranking:
         Misses come first, since a rule that has lost a part hides them behind false positives.
         """
         steady = _narrowed(self.allowed, ~self.leaning, self._is_confirmed)
-        if self._is_exact() or (row := self._rule_that_shows_misreading(steady)) is None:
+        row = None if self.knowledge.vocabulary.flat or self._is_exact() else self._rule_that_shows_misreading(steady)
+        if row is None or self._misread(row).sum() > self._in_every_task(row):
             return False
-        # What turns on something that is seen only as often as misreadings are, such as a fifth object, leans too.
-        self.leaning = self.leaning | list(map(self._asks_for_a_stray, self.table.hypotheses))
+        self.leaning |= [self._asks_for_a_stray(each, words=True) for each in self.table.hypotheses]
         steady = _narrowed(steady, ~self.leaning)
         # Wrong labels are no more than the errors of the rule that fits best.
         self._noise = self.seen_from(best := self.best(steady), self._usual_errors(best))
+        self._floors = self.seen_from(row, np.array([self._misreading(row).sure_false_positives, 0]))
         for side in (POSITIVES, NEGATIVES, POSITIVES):
             self._floors = np.maximum(self._floors, self._floor_from(row) * self.seen_from(row, np.arange(2) == side))
             self._weigh()
             row = self.best(steady & (self._is_earlier == self._is_earlier[row]))
         return True
 
-    def _asks_for_a_stray(self, hypothesis: Hypothesis) -> bool:
-        return any(map(self.knowledge.bounds[hypothesis.label].hardly_varies, conditions_of(hypothesis.formula)))
+    def _asks_for_a_stray(self, hypothesis: Hypothesis, words: bool) -> bool:
+        """Whether it turns on what is seen only as often as misreadings are. Such a rule counts as leaning.
+
+        A stray number of objects always counts, as the trace of a missed one. Stray `words` may be true exceptions.
+        """
+        conditions = (c for clause in hypothesis.formula for c in clause if words or not words_of(c))
+        return any(map(self.knowledge.bounds[hypothesis.label].hardly_varies, conditions))
 
     def _is_exact(self) -> bool:
         """Whether some rule makes no error where it was measured, with no shortcut or absence to gather any."""
@@ -159,15 +167,11 @@ class Ranking:
         return bool((flawless & self._is_plain & self.allowed & ~self.leaning).any())
 
     def _rule_that_shows_misreading(self, among: np.ndarray) -> int | None:
-        """The shortest rule without an absence whose errors are misreading's, unless the best rule shows that there is none.
+        """The shortest plain rule whose errors are misreading's, unless the best rule shows that there is none.
 
         The best rule is a poor witness, since further parts can mend most of what was misread.
         """
         best, measured = self.best(among), self.table.measured
-        if self.knowledge.vocabulary.flat or evidence.drift(
-            *(of[best, measured[best]] for of in (self.errors, self.sizes))
-        ):
-            return None
         errors, scenes = self.errors[best, measured[best]].sum(), self.sizes[best, measured[best]].sum()
         is_near = among & self._is_plain & self._within_misreading_of(best) & (self.lengths <= self.lengths[best])
         score = -np.inf
@@ -192,6 +196,12 @@ class Ranking:
         wrong_labels = np.minimum(self._usual_errors(row) - misread, self._noise[row]).clip(0)
         return self.seen_from(row, wrong_labels + misreading.allowance(misread, most))
 
+    def _in_every_task(self, row: int) -> float:
+        measured = self.table.measured[row]
+        return misreading.in_every_task(self.errors[row, measured], self.sizes[row, measured]) / max(
+            measured.mean(), 1e-9
+        )
+
     def _usual_errors(self, row: int) -> np.ndarray:
         """Over all tasks, at the rates of those that measured it."""
         measured, sizes = self.table.measured[row], self.sizes[row]
@@ -207,13 +217,18 @@ class Ranking:
 
     def _set_leaning_aside(self) -> None:
         """A rule that leans on a shortcut stands only if the labels clearly prefer it, however short it is."""
-        steady = self.best(_narrowed(self.allowed, ~self.leaning))
+        steady = self.best(_narrowed(self.allowed, ~self.leaning, self._is_confirmed))
         fits = self.fits
         if (
             not self.knowledge.vocabulary.flat
         ):  # a shortcut mends what was misread, even where that is too little to show
             most = misreading.most_misread(self.sizes[steady].sum(axis=0), self._conditions[steady])
-            fits = self.fit_of(self.errors, self.seen_from(steady, np.minimum(self.errors[steady].sum(axis=0), most)))
+            fits = self.fit_of(
+                self.errors,
+                self.seen_from(
+                    steady, np.minimum(self.errors[steady].sum(axis=0), most.clip(max=self._in_every_task(steady)))
+                ),
+            )
         lead = fits - fits[steady] - (self.lengths - self.lengths[steady]).clip(0)
         self.standing = self.allowed & (~self.leaning | self.leaning[steady] | (lead > CLEAR))
         # What a new rule gains by a shortcut's word in its one task, it may have lost in those that are gone.
@@ -262,33 +277,49 @@ class Ranking:
         """
         chosen, knowledge = self.chosen, self.knowledge
         label, if_misread = self.table.hypotheses[chosen].label, self._within_misreading_of(chosen)
-        may_be_misread = not knowledge.vocabulary.flat and bool(self.errors[chosen].any() or knowledge.doubt)
+        errors, most = (
+            self.errors[chosen].sum(axis=0),
+            misreading.most_misread(self.sizes[chosen].sum(axis=0), self._conditions[chosen]),
+        )
+        is_doubted = self.is_misread or knowledge.doubt > 0 or (errors.any() and (errors <= most).all())
+        may_be_misread = bool(is_doubted) and not knowledge.vocabulary.flat
         as_good = (self.fits > self.fits[chosen] - CLOSE) | (if_misread & may_be_misread)
+        as_good &= self._is_plain | (not self.is_given_cue)  # absences can mimic the shortcut, and blur its drift
         adds = self.beyond_cue - self.lengths > self.beyond_cue[chosen] + CLEAR
         is_cause = self.standing & self.is_noise & self.table.measured.all(axis=1)
         if len(knowledge.labels) == 1:  # every class is also "none of the others", which says nothing against its rule
             is_cause &= [not all(c.negated for c in conditions_of(each.formula)) for each in self.table.hypotheses]
-        merit = np.where(adds & ~as_good, self.beyond_cue, self.fits) - self.lengths
+        as_counted = label_evidence(self.table.low.sum(axis=1), self.sizes.sum(axis=1))
+        merit = np.where(adds & ~as_good, self.beyond_cue, as_counted) - self.lengths
         rows = np.flatnonzero(is_cause & (as_good | adds | if_misread)).tolist()
         words = {row: knowledge.words(self.table.hypotheses[row], label) for row in (chosen, *rows)}
         rows.sort(key=lambda row: (-round(merit[row], 5), self._is_earlier[row], self._order[row]))
+
+        def plainest(cause: int) -> int:
+            """A cause may have absences and further clauses that only gather what was misread."""
+            plain = [row for row in rows if words[row] <= words[cause] and if_misread[row] and self._is_plain[row]]
+            fewest = min((len(self.table.hypotheses[row].formula) for row in plain), default=0)
+            return (
+                next((row for row in plain if len(self.table.hypotheses[row].formula) == fewest), cause)
+                if may_be_misread
+                else cause
+            )
+
         for row in rows:
             if (as_good[row] or adds[row]) and words[row].isdisjoint(words[chosen]):
-                return chosen, self._plainest(row, words)
+                return chosen, plainest(row) if as_good[row] else row
         if knowledge.vocabulary.flat:
             return ()
         halves = [row for row in rows if if_misread[row] and words[row] & words[chosen] and words[chosen] - words[row]]
+        clauses = [
+            self.table.row_of.get(Hypothesis(label, (clause,))) for clause in self.table.hypotheses[chosen].formula
+        ]
+        if len(own := [row for row in halves if row in clauses]) == 2 and words[own[0]].isdisjoint(words[own[1]]):
+            return tuple(own)
         halves = sorted(halves, key=self.lengths.__getitem__)[:_ROWS_PAIRED]
         pairs = [pair for pair in combinations(halves, 2) if words[pair[0]].isdisjoint(words[pair[1]])]
         pair = max(pairs, key=lambda pair: round(merit[list(pair)].sum(), 5), default=())
-        return tuple(self._plainest(row, words) for row in pair)
-
-    def _plainest(self, cause: int, words: Mapping[int, frozenset[Word]]) -> int:
-        """A cause may be misread more often than the chosen rule, and have parts that only gather those errors."""
-        if not self._misread(cause).any():
-            return cause
-        scores = self.fit_of(self.errors, self._floor_from(cause)) - self.lengths
-        return max((row for row in words if words[row] <= words[cause]), key=lambda row: round(scores[row], 5))
+        return tuple(map(plainest, pair))
 
     def _prefer_the_richer_cause(self) -> None:
         """A tie must still predict. A single word that ties with a conjunction is the likelier shortcut of the two."""
@@ -398,6 +429,10 @@ class Ranking:
         excused = self.seen_from(chosen, self.table.excused[chosen]) - self.table.excused
         measured_lead = self.fit_of(own - excused) - self.fit_of(theirs)
         return leads + np.minimum(measured_lead - (self.fits[chosen] - self.fits), 0) * (not self.is_given_cue)
+
+
+def _count_presences(clause: Clause) -> int:
+    return sum(not condition.negated for condition in clause)
 
 
 def _narrowed(rows: np.ndarray, *masks: np.ndarray) -> np.ndarray:

@@ -161,6 +161,8 @@ class Shortcuts:
         """
         sizes = self._knowledge.sizes(candidates.hypotheses)
         could_be = among[:, None] & candidates.measured & (lift(candidates.low, sizes) >= LEAST_LIFT)
+        is_presence = [all(map(is_existence, formula[0])) for _, formula in candidates.hypotheses]
+        could_be &= (candidates.measured.all(axis=1) | np.array(is_presence, bool))[:, None]  # others' bounds are loose
         told = shift(self._estimated(candidates, could_be.any(axis=1)), sizes)
         return np.minimum(told, 2 * information(candidates.low, sizes)) * could_be
 

@@ -1,5 +1,6 @@
 """The conditions that the search builds rules from, chosen for the scenes at hand. None is negated."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -111,7 +112,11 @@ def _relations(words: Sequence[Word], language: Language) -> Iterator[Relation]:
     if language.positions:
         yield from (LEFT_OF, ABOVE, *(Relation("near", percent=percent) for percent in _NEAR_PERCENTS))
     if language.shared:
-        yield from (Relation("same", attribute) for attribute in dict.fromkeys(word.attribute for word in words))
+        yield from (
+            Relation("same", attribute)
+            for attribute, values in Counter(w.attribute for w in words).items()
+            if values > 1
+        )
 
 
 def _pairs(scenes: SceneBits, patterns: list[Pattern], groups: np.ndarray, relations: list[Relation]) -> Pool:

@@ -16,7 +16,7 @@ from concon_rules.induction.model.ranking import Ranking
 from concon_rules.induction.task import Task
 from concon_rules.induction.verdict.grounds import Grounds
 from concon_rules.induction.verdict.records import Candidate, Dropped, Rival, Shortcut, TaskReport, Training
-from concon_rules.logic.conditions import as_one_object
+from concon_rules.logic.conditions import as_one_object, conditions_of, words_in
 from concon_rules.logic.implication import implies
 from concon_rules.logic.rules import Rule
 from concon_rules.logic.settling import settling_scene
@@ -132,7 +132,7 @@ class Verdict:
         certain += [*self._grounds.rows_with_an_object(), *ranking.without_doubtful_parts()]
         is_close = ranking.standing & (ranking.leads() < CLOSE)
         is_close[self._grounds.rows_with_a_word(refuted=True)] = False
-        close = ranking.best_first(is_close)
+        close = (row for row in islice(ranking.best_first(is_close), _ROWS_READ) if not self._leaves_a_gap(row))
         listed, rivals = [self._chosen], {}
         for row in self._distinct([*certain, *close], listed, always=certain):
             rule = self._rule(self._table.hypotheses[row])
@@ -141,6 +141,17 @@ class Verdict:
             if len(rivals) == _MOST_RIVALS:
                 break
         return rivals
+
+    def _leaves_a_gap(self, row: int) -> bool:
+        """Whether the negatives lack what the chosen rule alone accepts, far more than what this one does.
+
+        Half of the truth with half of a shortcut fits the labels as well as either, and does not explain that.
+        """
+        table, (label, _) = self._table, self._table.hypotheses[self._chosen]
+        if self._knowledge.vocabulary.flat or table.hypotheses[row].label != label or self._ranking.untested[row]:
+            return False
+        objects = self._ranking.objects[label]
+        return objects.gap(table, self._chosen, row) > objects.gap(table, row, self._chosen) + CLEAR
 
     def _steady_instead(self) -> list[int]:
         """A rule whose every clause works in some tasks only may be no more than their shortcuts."""
@@ -166,6 +177,8 @@ class Verdict:
         is_no_better = ranking.lengths[row] > ranking.lengths[other] and ranking.fits[row] <= ranking.fits[other]
         if label != other_label or not is_no_better or ranking.untested[row]:
             return False
+        if words_in(longer) == words_in(shorter) and not {*conditions_of(shorter)} <= {*conditions_of(longer)}:
+            return False  # "a large object AND a metal object" says something else than "a large metal object"
         return implies(longer, shorter, vocabulary) or implies(shorter, longer, vocabulary)
 
     @cached_property

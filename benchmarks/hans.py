@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from concon_rules import RuleLearner, Run
 from concon_rules.datasets.layout import open_tasks
-from concon_rules.induction.learner import classifier_of
+from concon_rules.induction.learner import classifier_of, learn_perceived
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import judge
 
@@ -32,7 +32,7 @@ def cross_validated(path: Path) -> float:
     (examples,) = open_tasks(outside(options) / "hans7/train", None)
     percepts, labels, right = Pipeline(path, "cpu").percepts(examples), np.array(examples.labels), []
     for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(labels, labels):
-        learner = RuleLearner().fit([percepts[at].scene for at in train], labels[train])
+        learn_perceived(learner := RuleLearner(), [percepts[at] for at in train], labels[train].tolist())
         predictions = judge(classifier_of(learner), list(map(str, test)), [percepts[at] for at in test])
         right += [prediction.label == label for prediction, label in zip(predictions, labels[test], strict=True)]
     return float(np.mean(right))

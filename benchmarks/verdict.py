@@ -1,41 +1,30 @@
-"""Whether "one rule" can be believed: traps, known faults, the real size, and each named test switched off."""
+"""Whether "one rule" can be believed: traps, known faults, and the real size."""
 
+import json
 import random
 import tempfile
 import warnings
+import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack
-from functools import partial
-from unittest import mock
+from pathlib import Path
 
 import numpy as np
 from common import header, in_kit, parser, row
-from problems import Case, Result, attempt, each_of, learned, rule_cases, tell_misses, trap_cases, wide_cases
+from problems import Result, attempt, each_of, learned, tell_misses, trap_cases
 from traps import KINDS, misread
 
 from concon_rules import RuleLearner, fit, parse_rule
 from concon_rules.generation.sampling import SceneSampler
-from concon_rules.induction import significance
 from concon_rules.scenes.clevr import as_object
 
-PARTS = ("traps", "faults", "real-size", "ablation")
+PARTS = ("traps", "faults", "real-size")
 CONCON_RULE, CONFOUNDERS = parse_rule("a sphere AND a small cube"), list(map(parse_rule, ("large", "metal", "red")))
+FAULTS = ("typical-colour.csv", "rare-clause.csv", "class-names.csv", "format-1")
 REAL_SIZE, OBJECTS, MISREAD = 3000, 4, 0.01
-# What stands in for each test when it is switched off: an answer that never objects.
-SWITCHED_OFF = {
-    "none": {},
-    "noise": {"misfit": lambda *_: None, "one_sided": lambda *_: False},
-    "invariance": {"explains": lambda hits, *_: np.ones(np.shape(hits), bool)},
-    "drift": {"drifts": lambda *_: False},
-    "near miss": {"refuted": lambda *_: False},
-    "coincidence": {"coincidence": lambda *_: 0.0},
-    "rival": {"is_second_cause": lambda *_: False},
-}
 arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}. Default: all, the faults only with --kit")
 arguments.add_argument("--seed", type=int, default=0)
 arguments.add_argument("--cases", type=int, default=10, help="of each trap, and at the real size")
-arguments.add_argument("--ablation-cases", type=int, default=2, help="of each family and trap")
 options = arguments.parse_intermixed_args()
 
 
@@ -55,52 +44,50 @@ def traps() -> None:
 
 def faults() -> None:
     header("input", "outcome", "rule", "rivals", "warnings")
-    for archive in sorted(in_kit(options, "data/faults").glob("*.zip")):
-        with tempfile.TemporaryDirectory() as out, warnings.catch_warnings(record=True, action="always") as caught:
-            learner = fit(archive, "strict", out, use_scenes=True).learner
-        rivals, said = [str(rival.rule) for rival in learner.rivals_], {str(each.message) for each in caught}
-        row([archive.name, learner.outcome_, learner.rule_, "; ".join(rivals) or "-", " ".join(said) or "-"])
+    folder, files = in_kit(options, "data/faults"), options.work / "faults"
+    zipfile.ZipFile(folder / "files.zip").extractall(files)
+    archives = sorted(set(folder.glob("*.zip")) - {folder / "files.zip"})
+    for path in (*archives, *(files / name for name in FAULTS)):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            report = learner_of(path).history_[-1]
+        rivals, said = [report.said(rival.rule) for rival in report.rivals], {str(each.message) for each in caught}
+        row([path.name, report.outcome, report.said(report.rule), "; ".join(rivals) or "-", " ".join(said) or "-"])
 
 
-def disjoint_tasks(seed: str) -> Iterator[tuple[list, list[int]]]:
+def learner_of(path: Path) -> RuleLearner:
+    if path.is_dir():
+        saved = RuleLearner.from_json((path / "learner.json").read_text())
+        return saved.partial_fit(**json.loads((path / "task.json").read_text()))
+    with tempfile.TemporaryDirectory() as out:
+        return (fit(path, "strict", out, use_scenes=True) if path.suffix == ".zip" else fit(path, out=out)).learner
+
+
+def concon_tasks(scenario: str, seed: str) -> Iterator[tuple[list, list[int]]]:
     """As many scenes as the challenge has."""
     rng = random.Random(seed)
     draws = np.random.default_rng(rng.getrandbits(32))
     for own in CONFOUNDERS:
-        positive = SceneSampler([CONCON_RULE, own], [other for other in CONFOUNDERS if other != own], OBJECTS)
-        negative = SceneSampler([], [CONCON_RULE, *CONFOUNDERS], OBJECTS)
+        absent = [other for other in CONFOUNDERS if other != own and scenario == "disjoint"]
+        positive = SceneSampler([CONCON_RULE, own], absent, OBJECTS)
+        negative = SceneSampler([], [CONCON_RULE, own, *absent], OBJECTS)
         drawn = [sampler.draw(draws) for sampler in (positive, negative) for _ in range(REAL_SIZE)]
         scenes = [[misread(as_object(kind), MISREAD, rng) for kind in kinds] for kinds in drawn]
         yield scenes, [1] * REAL_SIZE + [0] * REAL_SIZE
 
 
-def at_real_size(seed: str) -> tuple[bool, bool]:
-    learner = learned(RuleLearner(), disjoint_tasks(seed))
-    return learner.rule_ == CONCON_RULE, learner.outcome_ == "one rule"
+def at_real_size(job: tuple[str, str]) -> tuple[bool, bool, int]:
+    learner = learned(RuleLearner(), concon_tasks(*job))
+    return learner.rule_ == CONCON_RULE, learner.outcome_ == "one rule", len(learner.to_json())
 
 
 def real_size() -> None:
-    header("disjoint at the real size, misread", "the true rule", "one rule")
-    results = each_of(at_real_size, [f"{options.seed} {case}" for case in range(options.cases)])
-    row([len(results), *np.sum(results, axis=0).tolist()])
-
-
-def without(test: str, case: Case) -> Result:
-    with ExitStack() as stack:
-        for name, stand_in in SWITCHED_OFF[test].items():
-            stack.enter_context(mock.patch.object(significance, name, stand_in))
-        return attempt(case)
-
-
-def ablation() -> None:
-    seed, each = options.seed, options.ablation_cases
-    cases = [*rule_cases(seed, each), *wide_cases(seed, each), *trap_cases(seed, each)]
-    header("switched off", "of", "solved", "right and certain", "wrong and certain")
-    for test in SWITCHED_OFF:
-        row([test, *tally(each_of(partial(without, test), cases))])
+    header("at the real size, misread", "of", "the true rule", "one rule", "largest learner, kB")
+    for scenario in ("strict", "disjoint"):
+        results = np.array(each_of(at_real_size, [(scenario, f"{options.seed} {n}") for n in range(options.cases)]))
+        row([scenario, len(results), *results[:, :2].sum(axis=0).tolist(), f"{results[:, 2].max() / 1000:.0f}"])
 
 
 parts = options.parts or [part for part in PARTS if options.kit or part != "faults"]
-for part, measure in zip(PARTS, (traps, faults, real_size, ablation), strict=True):
+for part, measure in zip(PARTS, (traps, faults, real_size), strict=True):
     if part in parts:
         measure()

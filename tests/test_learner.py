@@ -196,7 +196,7 @@ def test_a_conjunction_is_found_behind_one_pattern_that_nearly_fits():
 @pytest.mark.parametrize(
     ("words", "language"),
     [
-        ("a cube AND no red object", Language(negation=False)),
+        ("a cube AND no red object", Language(negation=False, count=1, shared=False, positions=False, halves=False)),
         ("at least two cubes", Language(count=1, shared=False, positions=False, halves=False)),
         ("a red cube OR a blue sphere OR a green cylinder", Language(clauses=1, conditions=2)),
         ("a cube AND a sphere AND a cylinder AND a red object", Language(conditions=2, clauses=2)),
@@ -269,8 +269,8 @@ def test_exemplars_refute_a_later_shortcut_that_no_total_can():
         misread["shape"] = "cylinder"
     tasks = [labelled_by(rule.holds, 400, placed=True), (scenes, labels)]
     with_buffer, without = learn(tasks), learn(tasks, buffer_size=0)
-    assert without.rule_ == shortcut
-    assert shortcut not in [with_buffer.rule_, *(rival.rule for rival in with_buffer.rivals_)]
+    assert shortcut.implies(without.rule_)
+    assert not any(map(shortcut.implies, [with_buffer.rule_, *(rival.rule for rival in with_buffer.rivals_)]))
     assert (with_buffer.n_exemplars_, without.n_exemplars_) == (10, 0)
 
 

@@ -22,7 +22,7 @@ from concon_rules.logic.conditions import Count, only, words_in
 
 _INCUMBENTS = 4  # carried hypotheses that the searches start from
 _MOST_ROUNDS = 5  # of refining the chosen rule
-_KEPT_BY_WORDS = (90, 50, 20)  # the best hypotheses; the best in other words than the first; and again
+_KEPT_BY_WORDS = (70, 40, 20)  # the best hypotheses; the best in other words than the first; and again
 _KEPT_BEYOND_CUE = 10
 _ROWS_STRIPPED = 30
 

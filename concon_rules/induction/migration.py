@@ -52,7 +52,7 @@ _PATTERNS = [
 _PADDING, _NO_CLAUSE = len(_PATTERNS), len(_PATTERNS) + 1
 _COLUMN_TYPES = {"rules": "<u2", "hits": "<u4", "alarms": "<u4", "measured_from": "<u2"}
 _MOST_COLUMN_BYTES = 50_000_000
-_ROWS_KEPT, _ROWS_NEGATED = 250, 20
+_ROWS_KEPT, _ROWS_NEGATED = 250, 60
 
 
 @dataclass(frozen=True)

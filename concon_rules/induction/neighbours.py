@@ -11,6 +11,7 @@ from concon_rules.logic.conditions import (
     Pair,
     clause_of,
     compatible,
+    conditions_of,
     formula_of,
     pair_of,
     pattern_of,
@@ -107,6 +108,11 @@ def stripped_of(words: Collection[Word], condition: Condition) -> Condition:
     if isinstance(condition, Count):
         return condition._replace(pattern=patterns[0])
     return pair_of(patterns[0], patterns[1], condition.relation, condition.negated)
+
+
+def adds_a_relation(narrow: Formula, wide: Formula) -> bool:
+    more, fewer = (sum(isinstance(c, Pair) for c in conditions_of(formula)) for formula in (narrow, wide))
+    return more > fewer
 
 
 def _covers(wide: Clause, narrow: Clause) -> bool:

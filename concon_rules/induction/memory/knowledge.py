@@ -26,6 +26,7 @@ class Knowledge:
     buffer: Sequence[Exemplar] = ()
     corrections: Sequence[Correction] = ()
     _lengths: dict[Formula, float] = field(default_factory=dict)
+    _names: dict[Formula, str] = field(default_factory=dict)
     _words: dict[Condition, frozenset[Word]] = field(default_factory=dict)
 
     @cached_property
@@ -42,6 +43,12 @@ class Knowledge:
         if formula not in self._lengths:
             self._lengths[formula] = description_length(formula, self.vocabulary)
         return self._lengths[formula]
+
+    def name(self, formula: Formula) -> str:
+        """It orders equally good rules, whatever the classes are called."""
+        if formula not in self._names:
+            self._names[formula] = repr(formula)
+        return self._names[formula]
 
     def words(self, hypothesis: Hypothesis, label: str) -> frozenset[Word]:
         """Those that it speaks of, as a rule for that class."""

@@ -4,13 +4,17 @@ Wrong labels fall anywhere. A misread object turns a rule's answer only in a bor
 to spare, or is one object short. So the errors there beyond the rate elsewhere are misreading's.
 """
 
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
+from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Table
 from concon_rules.induction.model.constants import CLEAR, CLOSE, MISREAD_SLACK, MOST_MISREAD
 from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, information, share
+from concon_rules.induction.model.scores import Scores, narrowed
+from concon_rules.logic.conditions import Formula, words_of
 
 # Scenes fall into four cells: a rule's answer is borderline or not (rows), and it is yes or no (columns).
 _MISREAD_CELLS = np.array([[[0, 0], [1, 1]], [[0, 0], [1, 0]], [[0, 0], [0, 1]]], bool)
@@ -54,20 +58,93 @@ def _excess(wrong: np.ndarray, among: np.ndarray) -> float:
     return float(information(wrong, among)) if second > first else 0.0
 
 
-def in_every_task(errors: np.ndarray, sizes: np.ndarray) -> float:
-    """The most of these errors, (tasks, 2), that can be misreading's. It spares no task, as a missing clause may."""
-    rates = share(errors.sum(axis=1) + 1, sizes.sum(axis=1))
+def allow_for(scores: Scores) -> bool:
+    """Set the floors, so that no rule is credited with fewer errors than misreading leaves. False if there is none."""
+    steady = narrowed(scores.allowed, ~scores.leaning, scores.is_confirmed)
+    row = None if _is_exact(scores) else _witness(scores, steady)
+    if row is None or _of(scores, row).errors.sum() > in_every_task(scores, row):
+        return False
+    scores.leaning |= ask_for_strays(scores.table, scores.knowledge, words=True)
+    steady = narrowed(steady, ~scores.leaning)
+    most_wrong_labels = scores.seen_from(best := scores.best(steady), _usual_errors(scores, best))
+    scores.floors = scores.seen_from(row, np.array([_of(scores, row).sure_false_positives, 0]))
+    # Misses come first. A rule that lacks a part has false positives instead, and must not set the floor of those.
+    for side in (POSITIVES, NEGATIVES, POSITIVES):
+        misread = _of(scores, row).errors
+        wrong_labels = np.minimum(_usual_errors(scores, row) - misread, most_wrong_labels[row]).clip(0)
+        seen = misread.sum() if side == POSITIVES else misread[side]
+        floor = wrong_labels[side] + min(MISREAD_SLACK * (seen + 1), scores.most_misread[row, side])
+        scores.floors = np.maximum(scores.floors, scores.seen_from(row, floor * (np.arange(2) == side)))
+        scores.weigh()
+        row = scores.best(steady & (scores.is_earlier == scores.is_earlier[row]))
+    return True
+
+
+def in_every_task(scores: Scores, row: int) -> float:
+    """The most of a rule's errors that can be misreading's. It spares no task, as a missing clause may."""
+    measured, sizes = scores.table.measured[row], scores.sizes[row]
+    rates = share(scores.errors[row, measured].sum(axis=1) + 1, sizes[measured].sum(axis=1))
     return float(MISREAD_SLACK * rates.min(initial=1) * sizes.sum())
 
 
-def most_misread(sizes: np.ndarray, conditions: np.ndarray | int) -> np.ndarray:
-    """The errors that misreading can make at worst. A positive is lost if any of a clause's conditions is misread."""
-    return MOST_MISREAD * np.stack([sizes[..., NEGATIVES], sizes[..., POSITIVES] * conditions], axis=-1)
+def keeps_the_positives(scores: Scores, wide: int, narrow: int, strays: float = 0) -> bool:
+    """Whether a narrower rule loses no more than misreading would: nothing, where there is no sign of any.
 
-
-def allowance(misread: np.ndarray, most: np.ndarray) -> np.ndarray:
-    """The errors that misreading may cost an equally true rule, if it costs one rule these.
-
-    False positives may become misses too, if the rule lacks a part that is seldom needed and as often misread as any.
+    `strays` is the share of objects that are known to have been misread in the words that it adds.
     """
-    return np.minimum(MISREAD_SLACK * (np.array([misread[NEGATIVES], misread.sum()]) + 1), most)
+    table, positives = scores.table, scores.sizes[wide, :, POSITIVES]
+    counted, estimated = table.high[wide] - table.low[narrow], scores.errors[narrow] - scores.errors[wide]
+    lost = np.where(table.measured[wide], counted[:, POSITIVES], estimated[:, POSITIVES])
+    seen = _of(scores, wide).errors.sum() + (strays + scores.knowledge.doubt) * positives.sum()
+    spare = seen > 0
+    return bool(lost.sum() <= MISREAD_SLACK * (seen + spare) and (lost <= MOST_MISREAD * positives + spare).all())
+
+
+def ask_for_strays(table: Table, knowledge: Knowledge, words: bool) -> np.ndarray:
+    """The rows that turn on what is seen only as often as misreadings are. They count as leaning on a shortcut.
+
+    A stray number of objects always counts, as the trace of a missed one. Stray `words` may be true exceptions.
+    """
+
+    def asks(label: str, formula: Formula) -> bool:
+        conditions = (condition for clause in formula for condition in clause if words or not words_of(condition))
+        return any(map(knowledge.bounds[label].hardly_varies, conditions))
+
+    return np.array(list(starmap(asks, table.hypotheses)), bool)
+
+
+def _of(scores: Scores, row: int) -> Misreading:
+    return misreading_of(scores.table, row, scores.sizes[row])
+
+
+def _is_exact(scores: Scores) -> bool:
+    """Whether some rule makes no error where it was measured, with no shortcut or absence to gather any."""
+    measured = scores.table.measured
+    flawless = measured[:, -1] & ~(scores.errors.any(axis=2) & measured).any(axis=1)
+    return bool((flawless & scores.is_plain & scores.allowed & ~scores.leaning).any())
+
+
+def _witness(scores: Scores, among: np.ndarray) -> int | None:
+    """The shortest plain rule whose errors are misreading's, unless the best rule shows that there is none.
+
+    The best rule is itself a poor witness, since further parts can mend most of what was misread.
+    """
+    best = scores.best(among)
+    errors, scenes = (each[best, scores.table.measured[best]].sum() for each in (scores.errors, scores.sizes))
+    shows_it, score = _of(scores, best).errors.any(), -np.inf
+    near = among & scores.is_plain & scores.within_misreading_of(best) & (scores.lengths <= scores.lengths[best])
+    for row in sorted(scores.best_first(near), key=scores.lengths.__getitem__) if errors else ():
+        if scores.scores[row] > score and (own := _of(scores, row)).errors.any():
+            if not shows_it:
+                return row if own.is_beyond_wrong_labels(errors, scenes) else None
+            # A rare clause may be true. One that denies something may only gather what was missed.
+            (label, formula), (best_label, longer) = scores.table.hypotheses[row], scores.table.hypotheses[best]
+            return best if label == best_label and set(formula) <= set(longer) and scores.is_plain[best] else row
+        score = max(score, scores.scores[row])
+    return best if shows_it else None
+
+
+def _usual_errors(scores: Scores, row: int) -> np.ndarray:
+    """Over all tasks, at the rates of those that measured it."""
+    measured, sizes = scores.table.measured[row], scores.sizes[row]
+    return share(scores.errors[row, measured].sum(axis=0), sizes[measured].sum(axis=0)) * sizes.sum(axis=0)

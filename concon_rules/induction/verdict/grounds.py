@@ -8,6 +8,7 @@ import numpy as np
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.model.constants import CLEAR, CLOSE
 from concon_rules.induction.model.evidence import NEGATIVES, label_evidence
+from concon_rules.induction.model.misreading import keeps_the_positives
 from concon_rules.induction.model.ranking import Ranking
 from concon_rules.induction.neighbours import (
     Demand,
@@ -84,11 +85,25 @@ class Grounds:
             if is_one_more and self._is_coincidence(row):
                 yield row
 
+    def rows_without_a_part(self) -> list[int]:
+        """The rule without what may only mend misreadings.
+
+        That is a condition that only one task speaks for, or a word in an absence that no negative could test.
+        """
+        ranking, shorter = self._ranking, []
+        if len(self._sizes) == 1 and (ranking.is_misread or ranking.knowledge.doubt):
+            shorter += [change.formula for demand, change in demands(self._chosen) if demand.part == "condition"]
+        if ranking.errors[ranking.chosen].any() and not self._vocabulary.flat:
+            shorter += [c.formula for demand, c in exceptions(self._chosen) if demand.part in self._objects.untestable]
+        rows = (ranking.table.row_of.get(Hypothesis(self._label, other)) for other in shorter)
+        is_near = ranking.within_misreading_of(ranking.chosen) & ranking.standing
+        return [row for row in rows if row is not None and is_near[row]]
+
     def _is_coincidence(self, row: int) -> bool:
         """Whether a narrower rule keeps the positives of every task, and chance would not have it so."""
         ranking, tasks = self._ranking, list(range(len(self._sizes)))
         if not (
-            ranking.table.measured[[row, ranking.chosen]].all() and ranking.keeps_the_positives(ranking.chosen, row)
+            ranking.table.measured[[row, ranking.chosen]].all() and keeps_the_positives(ranking, ranking.chosen, row)
         ):
             return False
         return self._objects.coincidence(ranking.table, ranking.chosen, row, tasks) > CLEAR

@@ -15,16 +15,11 @@ from concon_rules.induction.model.evidence import NEGATIVES, as_errors, differen
 from concon_rules.induction.model.ranking import Ranking
 from concon_rules.induction.task import Task
 from concon_rules.induction.verdict.grounds import Grounds
-from concon_rules.induction.verdict.records import Candidate, Dropped, Rival, Shortcut, TaskReport, Training
-from concon_rules.logic.conditions import as_one_object, conditions_of, words_in
-from concon_rules.logic.implication import implies
-from concon_rules.logic.rules import Rule
-from concon_rules.logic.settling import settling_scene
-from concon_rules.scenes.reading import as_dict
+from concon_rules.induction.verdict.records import Candidate, Dropped, Shortcut, TaskReport, Training
+from concon_rules.induction.verdict.rivals import Rivals
 from concon_rules.support.formatting import counted, percent
 
-_MOST_RIVALS, _LEADERS_SHOWN, _MOST_CORRELATES = 6, 4, 3
-_ROWS_READ = 30
+_LEADERS_SHOWN, _MOST_CORRELATES = 4, 3
 
 
 class Verdict:
@@ -35,7 +30,8 @@ class Verdict:
         self._chosen, self.labels = ranking.chosen, ranking.knowledge.labels
         self._sizes = self._knowledge.bounds[self.labels[-1]].sizes
         self._grounds, self._misfit = Grounds(ranking), misfit(ranking, ranking.chosen)
-        self._rules: dict[Hypothesis, Rule] = {}
+        self._others = Rivals(ranking, self._grounds)
+        self._rule, self._rivals = self._others.rule, {} if self._misfit or ranking.is_users else self._others.found()
 
     @property
     def rows(self) -> list[int]:
@@ -75,7 +71,7 @@ class Verdict:
         """The fields of a report that a correction can change."""
         errors, measured = self._errors(self._chosen), self._table.measured[self._chosen]
         counts = *self._sizes[measured].sum(axis=0).tolist(), *errors[measured].sum(axis=0).astype(int).tolist()
-        shown = self._distinct(self._ranking.best_first(self._is_fitting), self.rows)
+        shown = self._others.distinct(self._ranking.best_first(self._is_fitting), self.rows)
         leaders = [*self.rows, *islice(shown, max(0, _LEADERS_SHOWN - len(self.rows)))]
         return {
             "after": len(self._fitting),
@@ -95,13 +91,6 @@ class Verdict:
             "correlates": self._correlates(),
         }
 
-    def _rule(self, hypothesis: Hypothesis) -> Rule:
-        if hypothesis not in self._rules:
-            vocabulary = self._knowledge.vocabulary
-            rule = Rule(as_one_object(hypothesis.formula) if vocabulary.flat else hypothesis.formula, vocabulary)
-            self._rules[hypothesis] = rule if hypothesis.label == self.labels[-1] else rule.negation()
-        return self._rules[hypothesis]
-
     def _told(self, hypothesis: Hypothesis, pairs: np.ndarray) -> np.ndarray:
         """Its errors, as the last class counts them."""
         return pairs if hypothesis.label == self.labels[-1] else pairs[..., ::-1]
@@ -109,7 +98,7 @@ class Verdict:
     def _errors(self, row: int) -> np.ndarray:
         return self._told(self._table.hypotheses[row], self._ranking.errors[row])
 
-    # Rivals and runners-up.
+    # Runners-up.
 
     @cached_property
     def _is_fitting(self) -> np.ndarray:
@@ -121,74 +110,6 @@ class Verdict:
     @cached_property
     def _fitting(self) -> list[int]:
         return [] if self._misfit else np.flatnonzero(self._is_fitting).tolist()
-
-    @cached_property
-    def _rivals(self) -> dict[int, Rival]:
-        """The rules that the tasks cannot tell from the chosen one, and that differ from it on a possible scene."""
-        ranking, chosen = self._ranking, self._rule(self._table.hypotheses[self._chosen])
-        if self._misfit or ranking.is_users:
-            return {}
-        certain = [*ranking.two_causes, *self._grounds.rows_with_a_word(refuted=False), *self._steady_instead()]
-        certain += [*self._grounds.rows_with_an_object(), *ranking.without_doubtful_parts()]
-        is_close = ranking.standing & (ranking.leads() < CLOSE)
-        is_close[self._grounds.rows_with_a_word(refuted=True)] = False
-        close = (row for row in islice(ranking.best_first(is_close), _ROWS_READ) if not self._leaves_a_gap(row))
-        listed, rivals = [self._chosen], {}
-        for row in self._distinct([*certain, *close], listed, always=certain):
-            rule = self._rule(self._table.hypotheses[row])
-            if (scene := settling_scene(chosen, rule, self._complete_attributes)) is not None:
-                rivals[row] = Rival(rule, tuple(map(as_dict, scene.things)))
-            if len(rivals) == _MOST_RIVALS:
-                break
-        return rivals
-
-    def _leaves_a_gap(self, row: int) -> bool:
-        """Whether the negatives lack what the chosen rule alone accepts, far more than what this one does.
-
-        Half of the truth with half of a shortcut fits the labels as well as either, and does not explain that.
-        """
-        table, (label, _) = self._table, self._table.hypotheses[self._chosen]
-        if self._knowledge.vocabulary.flat or table.hypotheses[row].label != label or self._ranking.untested[row]:
-            return False
-        objects = self._ranking.objects[label]
-        return objects.gap(table, self._chosen, row) > objects.gap(table, row, self._chosen) + CLEAR
-
-    def _steady_instead(self) -> list[int]:
-        """A rule whose every clause works in some tasks only may be no more than their shortcuts."""
-        ranking, (label, formula) = self._ranking, self._table.hypotheses[self._chosen]
-        if not all(ranking.shortcuts.leans(Hypothesis(label, (clause,))) for clause in formula):
-            return []
-        return list(islice(ranking.best_first(ranking.allowed & ~ranking.leaning & (ranking.scores > 0)), 1))
-
-    def _distinct(self, rows: Iterable[int], listed: Sequence[int], always: Sequence[int] = ()) -> Iterator[int]:
-        """The rows that say something else than those listed before them, and are no padded form of one."""
-        hypotheses, seen = self._table.hypotheses, list(listed)
-        for row in islice((row for row in dict.fromkeys(rows) if row not in listed), _ROWS_READ):
-            if row not in always and any(self._pads(row, other) for other in seen):
-                continue
-            if all(self._rule(hypotheses[row]) != self._rule(hypotheses[other]) for other in seen):
-                seen.append(row)
-                yield row
-
-    def _pads(self, row: int, other: int) -> bool:
-        """Whether it only adds to the other, and neither mends an error nor has a word that no negative could test."""
-        ranking, vocabulary = self._ranking, self._knowledge.vocabulary
-        (label, longer), (other_label, shorter) = self._table.hypotheses[row], self._table.hypotheses[other]
-        is_no_better = ranking.lengths[row] > ranking.lengths[other] and ranking.fits[row] <= ranking.fits[other]
-        if label != other_label or not is_no_better or ranking.untested[row]:
-            return False
-        if words_in(longer) == words_in(shorter) and not {*conditions_of(shorter)} <= {*conditions_of(longer)}:
-            return False  # "a large object AND a metal object" says something else than "a large metal object"
-        return implies(longer, shorter, vocabulary) or implies(shorter, longer, vocabulary)
-
-    @cached_property
-    def _complete_attributes(self) -> set[str]:
-        """Those that no object lacks."""
-        every = [totals for task in self._knowledge.tasks for totals in task.values()]
-        having = dict.fromkeys(self._knowledge.vocabulary, 0)
-        for word, objects in (item for totals in every for item in totals.words.items()):
-            having[word.attribute] += objects
-        return {attribute for attribute, objects in having.items() if objects == sum(own.objects for own in every)}
 
     def _candidate(self, row: int) -> Candidate:
         ranking, chosen = self._ranking, self._chosen
@@ -229,7 +150,11 @@ class Verdict:
         own, found = self._of_tasks[1], dict[int, list[int]]()
         lifts = {row: self._lifts(self._plain, row) for row in own.values()}
         for task in range(len(self._sizes)):
-            shared = (row for row, each in lifts.items() if (each[task] or 0) >= LEAST_LIFT and self._drifts(each))
+            shared = (
+                row
+                for row, each in lifts.items()
+                if (each[task] or 0) >= LEAST_LIFT and self._predicts_throughout(each)
+            )
             if (row := own.get(task, next(shared, None))) is not None:
                 found.setdefault(row, []).append(task)
         return found
@@ -243,8 +168,8 @@ class Verdict:
         ]
 
     @staticmethod
-    def _drifts(lifts: Sequence[float | None]) -> bool:
-        """Whether it predicts in every task, as one shortcut does whose strength changes."""
+    def _predicts_throughout(lifts: Sequence[float | None]) -> bool:
+        """As one shortcut does whose strength changes."""
         return all(own is not None and own >= LEAST_LIFT for own in lifts)
 
     def _described(self, table: Table, row: int, tasks: Iterable[int], drifts: bool) -> Shortcut:

@@ -81,6 +81,13 @@ def test_a_rare_clause_is_kept_among_wrong_labels(learned):
     assert (learner.rule_, learner.outcome_) == (rule, "one rule")
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_clause_is_kept_where_scenes_are_misread_too(seed):
+    rule = parse_rule("(a cube AND a sphere) OR a large red cylinder")
+    tasks = [labelled(rule, random_scenes(1000, 3 * seed + task)) for task in range(3)]
+    assert learn((misread(scenes, 0.003, seed), labels) for scenes, labels in tasks).rule_ == rule
+
+
 def test_a_rare_clause_is_first_unseen_then_a_rival_and_then_kept():
     rule, main = parse_rule("a dog OR a horse", STREET), parse_rule("a dog", STREET)
     common = [s for s in streets(700, 0) if rule.holds(s) == main.holds(s)]

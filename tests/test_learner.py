@@ -269,8 +269,9 @@ def test_exemplars_refute_a_later_shortcut_that_no_total_can():
         misread["shape"] = "cylinder"
     tasks = [labelled_by(rule.holds, 400, placed=True), (scenes, labels)]
     with_buffer, without = learn(tasks), learn(tasks, buffer_size=0)
-    assert shortcut.implies(without.rule_)
-    assert not any(map(shortcut.implies, [with_buffer.rule_, *(rival.rule for rival in with_buffer.rivals_)]))
+    assert without.revise(rule=shortcut).rule_ == shortcut
+    with pytest.raises(ConconError, match="by an estimate from what was kept"):
+        with_buffer.revise(rule=shortcut)
     assert (with_buffer.n_exemplars_, without.n_exemplars_) == (10, 0)
 
 

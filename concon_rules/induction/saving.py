@@ -158,7 +158,12 @@ def _dump_counts(state: State) -> _Counts:
     ]
     hypotheses = [(label, [[*map(number, clause)] for clause in formula]) for label, formula in state.table.hypotheses]
     arrays = state.table.arrays() | {"high": state.table.high - state.table.low}  # mostly zeros, which pack well
-    return _Counts(conditions, tasks, hypotheses, {name: array.T.ravel().tolist() for name, array in arrays.items()})
+    return _Counts(conditions, tasks, hypotheses, {name: _listed(array.T.ravel()) for name, array in arrays.items()})
+
+
+def _listed(array: np.ndarray) -> list[int | float]:
+    """Evidence and excused errors have one decimal."""
+    return (array.astype(float).round(1) if array.dtype.kind == "f" else array).tolist()
 
 
 def _load_state(saved: _State, version: int) -> State:

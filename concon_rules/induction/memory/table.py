@@ -39,7 +39,7 @@ class Table:
 
     @classmethod
     def empty(cls, tasks: int) -> "Table":
-        return cls.bounded((), np.zeros((0, tasks, 2), int), np.zeros((0, tasks, 2), int))
+        return cls.bounded((), np.zeros((0, tasks, 2), int), np.zeros((0, tasks, 2), int)).take(())
 
     def __len__(self) -> int:
         return len(self.hypotheses)
@@ -58,9 +58,7 @@ class Table:
 
     def take(self, rows: Iterable[int]) -> "Table":
         rows = list(rows)
-        arrays = (
-            array[rows].astype(np.int32 if array.dtype.kind == "i" else float) for array in self.arrays().values()
-        )
+        arrays = (array[rows].astype(f"{array.dtype.kind}4") for array in self.arrays().values())  # half the memory
         return Table(tuple(self.hypotheses[row] for row in rows), *arrays)
 
     def of_classes(self, labels: Sequence[str]) -> "Table":

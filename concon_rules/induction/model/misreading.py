@@ -14,7 +14,7 @@ from concon_rules.induction.memory.table import Table
 from concon_rules.induction.model.constants import CLEAR, CLOSE, MISREAD_SLACK, MOST_MISREAD
 from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, information, share
 from concon_rules.induction.model.scores import Scores, narrowed
-from concon_rules.logic.conditions import Formula, words_of
+from concon_rules.logic.conditions import Formula, words_in, words_of
 
 # Scenes fall into four cells: a rule's answer is borderline or not (rows), and it is yes or no (columns).
 _MISREAD_CELLS = np.array([[[0, 0], [1, 1]], [[0, 0], [1, 0]], [[0, 0], [0, 1]]], bool)
@@ -28,7 +28,7 @@ class Misreading(NamedTuple):
 
     def is_beyond_wrong_labels(self, errors: float, scenes: int) -> bool:
         """Whether another rule's errors are more than those alone would be."""
-        return _excess(*np.array([self.wrong_labels, (errors, scenes)]).T) > CLOSE
+        return _excess(*np.array([self.wrong_labels, (errors, scenes)]).T) > CLEAR
 
 
 def misreading_of(table: Table, row: int, sizes: np.ndarray) -> Misreading:
@@ -44,7 +44,7 @@ def misreading_of(table: Table, row: int, sizes: np.ndarray) -> Misreading:
     wrong, among = max(map(apart, _MISREAD_CELLS), key=lambda counts: _excess(*counts))
     if _excess(wrong, among) <= max(CLOSE, float(information(*apart(_ONE_SIDED_LABELS))) - CLOSE):
         return Misreading(np.zeros(2), np.array([errors.sum(), scenes.sum()]))
-    wrong_labels = min(share(wrong[0], among[0]), share(errors[0].sum() + 1, answered[0].sum()))
+    wrong_labels = min(share(wrong[0], among[0]), share(errors[0].sum(), answered[0].sum()) if answered[0].any() else 1)
     misread = (errors[1] - wrong_labels * answered[1]).clip(0) * sizes.sum() / scenes.sum()
     # A rule that lacks a condition accepts negatives with an object to spare too. Misreading makes none of those.
     false, accepted = errors[:, NEGATIVES], answered[:, NEGATIVES]
@@ -66,17 +66,28 @@ def allow_for(scores: Scores) -> bool:
         return False
     scores.leaning |= ask_for_strays(scores.table, scores.knowledge, words=True)
     steady = narrowed(steady, ~scores.leaning)
-    most_wrong_labels = scores.seen_from(best := scores.best(steady), _usual_errors(scores, best))
-    scores.floors = scores.seen_from(row, np.array([_of(scores, row).sure_false_positives, 0]))
+    # Wrong labels are no more than the errors of the best rule, and no more than those that the witness leaves to them.
+    of_best = scores.seen_from(best := scores.best(steady), _usual_errors(scores, best))[row]
+    wrong_labels = np.minimum(of_best, _usual_errors(scores, row) - _of(scores, row).errors).clip(0)
+    sure = min(MISREAD_SLACK * _of(scores, row).sure_false_positives, _usual_errors(scores, row)[NEGATIVES])
+    scores.floors = scores.seen_from(row, np.array([sure, 0])) * ~scores.is_simple[:, None]
+    # Misses are about to cost nothing, so an absence could buy a few false positives with many of them.
+    totals = scores.errors.sum(axis=(1, 2))
+    steady &= (scores.is_plain | (totals <= totals[row])) & (scores.is_earlier == scores.is_earlier[row])
     # Misses come first. A rule that lacks a part has false positives instead, and must not set the floor of those.
     for side in (POSITIVES, NEGATIVES, POSITIVES):
-        misread = _of(scores, row).errors
-        wrong_labels = np.minimum(_usual_errors(scores, row) - misread, most_wrong_labels[row]).clip(0)
+        misread = (_usual_errors(scores, row) - wrong_labels).clip(0)
         seen = misread.sum() if side == POSITIVES else misread[side]
         floor = wrong_labels[side] + min(MISREAD_SLACK * (seen + 1), scores.most_misread[row, side])
-        scores.floors = np.maximum(scores.floors, scores.seen_from(row, floor * (np.arange(2) == side)))
+        floors = np.full(len(steady), floor)
+        if side == NEGATIVES:
+            # Relations and absences can tell many of the misread negatives from positives. An object can only by luck.
+            simple = scores.best(narrowed(steady, scores.is_simple))
+            lucky = _usual_errors(scores, simple)[side] + MISREAD_SLACK * np.sqrt(_of(scores, simple).errors[side] + 1)
+            floors[scores.is_simple] = min(floor, lucky)
+        scores.floors = np.maximum(scores.floors, floors[:, None] * scores.seen_from(row, np.arange(2) == side))
         scores.weigh()
-        row = scores.best(steady & (scores.is_earlier == scores.is_earlier[row]))
+        row = scores.best(steady) if steady.any() else row
     return True
 
 
@@ -118,10 +129,12 @@ def _of(scores: Scores, row: int) -> Misreading:
 
 
 def _is_exact(scores: Scores) -> bool:
-    """Whether some rule makes no error where it was measured, with no shortcut or absence to gather any."""
+    """Whether a leading rule makes no error where it was measured, with no shortcut or absence to gather any."""
     measured = scores.table.measured
     flawless = measured[:, -1] & ~(scores.errors.any(axis=2) & measured).any(axis=1)
-    return bool((flawless & scores.is_plain & scores.allowed & ~scores.leaning).any())
+    steady = scores.allowed & ~scores.leaning
+    is_ahead = scores.scores >= scores.scores[scores.best(narrowed(steady, scores.is_confirmed))]
+    return bool((flawless & scores.is_plain & steady & is_ahead).any())
 
 
 def _witness(scores: Scores, among: np.ndarray) -> int | None:
@@ -132,14 +145,16 @@ def _witness(scores: Scores, among: np.ndarray) -> int | None:
     best = scores.best(among)
     errors, scenes = (each[best, scores.table.measured[best]].sum() for each in (scores.errors, scores.sizes))
     shows_it, score = _of(scores, best).errors.any(), -np.inf
-    near = among & scores.is_plain & scores.within_misreading_of(best) & (scores.lengths <= scores.lengths[best])
-    for row in sorted(scores.best_first(near), key=scores.lengths.__getitem__) if errors else ():
-        if scores.scores[row] > score and (own := _of(scores, row)).errors.any():
+    is_near, shorter = scores.is_plain & scores.within_misreading_of(best), scores.lengths <= scores.lengths[best]
+    for row in sorted(scores.best_first(among & shorter), key=scores.lengths.__getitem__) if errors else ():
+        if is_near[row] and scores.scores[row] > score and (own := _of(scores, row)).errors.any():
             if not shows_it:
-                return row if own.is_beyond_wrong_labels(errors, scenes) else None
+                return row if not scores.is_plain[best] and own.is_beyond_wrong_labels(errors, scenes) else None
             # A rare clause may be true. One that denies something may only gather what was missed.
-            (label, formula), (best_label, longer) = scores.table.hypotheses[row], scores.table.hypotheses[best]
-            return best if label == best_label and set(formula) <= set(longer) and scores.is_plain[best] else row
+            short, long = (scores.table.hypotheses[each].formula for each in (row, best))
+            return (
+                best if scores.is_plain[best] and len(long) > len(short) and words_in(long) - words_in(short) else row
+            )
         score = max(score, scores.scores[row])
     return best if shows_it else None
 

@@ -104,7 +104,7 @@ class Ranking(Scores):
         if not untestable or wide is None or not self.within_misreading_of(self.chosen)[wide]:
             return
         for row, (own, other) in enumerate(self.table.hypotheses):
-            words = untestable.keys() & demanded_words(other) if own == label and self.standing[row] else set()
+            words = untestable.keys() & demanded_words(other) if own == label and self.allowed[row] else set()
             # Relations among a scene's objects, such as ConCon's twins, are beyond chance without being any rule's.
             if (
                 not words
@@ -116,7 +116,7 @@ class Ranking(Scores):
             if misreading.keeps_the_positives(self, wide, row, strays):
                 tasks = sorted({task for word in words for task in untestable[word]})
                 self.scores[row] = level - self.lengths[row] + objects.coincidence(self.table, wide, row, tasks)
-                self.untested[row] = True
+                self.untested[row] = self.standing[row] = True
         self.chosen = self.best(self.untested | (np.arange(len(self.table)) == self.chosen))
 
     def _take_the_users_rule(self) -> bool:

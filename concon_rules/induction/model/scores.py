@@ -12,6 +12,7 @@ from concon_rules.induction.memory.table import Table
 from concon_rules.induction.model import evidence
 from concon_rules.induction.model.constants import CLOSE, MOST_MISREAD
 from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, label_evidence
+from concon_rules.induction.neighbours import adds_a_relation
 
 _BEHIND = 1e-3  # nats: enough to lose a tie, and no more
 
@@ -29,6 +30,7 @@ class Scores:
         self.is_earlier = np.array([each.label != knowledge.labels[-1] for each in table.hypotheses], bool)
         # A plain rule denies nothing. The more presences a clause asks for, the more positives misreading costs it.
         self.is_plain = np.array([not any(c.negated for clause in f for c in clause) for f in formulas], bool)
+        self.is_simple = self.is_plain & [not adds_a_relation(formula, ()) for formula in formulas]  # nor relates
         self._presences = np.array([max(1, *(sum(not c.negated for c in clause) for clause in f)) for f in formulas])
         self.most_misread = MOST_MISREAD * self.sizes.sum(axis=1) * np.stack([self._presences**0, self._presences], 1)
         # The first task from which each was measured throughout. A confirmed one has met a further task.

@@ -17,7 +17,6 @@ from concon_rules.induction.model.constants import ABSENT, CLEAR, LEAST_LIFT
 from concon_rules.induction.model.evidence import POSITIVES, information, label_evidence, lift, share
 from concon_rules.logic.conditions import (
     Condition,
-    Count,
     clause_of,
     conditions_of,
     is_existence,
@@ -39,7 +38,7 @@ def shift(accepted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 class _Fleeting(NamedTuple):
     shortcuts: set[Condition]
-    words: set[Word]  # of theirs that would be one alone. A condition with such a word asks for the shortcut too,
+    words: set[Word]  # those that are one alone. A condition with such a word asks for the shortcut too,
     steady: set[Condition]  # unless it is known to predict the label in most tasks
 
 
@@ -139,19 +138,21 @@ class Shortcuts:
             has_both = sizes.min(axis=1) > 0
             least, most = (lift(np.where([False, True], *ends), sizes) for ends in ((low, high), (high, low)))
             gone = ABSENT * least.max(axis=1, keepdims=True)
-            steady[label] = set(compress(conditions, 2 * (least > gone)[:, has_both].sum(axis=1) > has_both.sum()))
+            predicts = least > gone.clip(ABSENT * LEAST_LIFT)
+            steady[label] = set(compress(conditions, 2 * predicts[:, has_both].sum(axis=1) > has_both.sum()))
             goes = 2 * (most <= gone)[:, has_both].sum(axis=1) >= has_both.sum()
             goes &= (low < sizes)[..., POSITIVES].any(axis=1)  # what every positive meets may be a part of the rule
             candidates = Table.bounded([Hypothesis(label, only(c)) for c in conditions], low, high)
             scores.append((self._scores(candidates, goes) - lengths[:, None]).round(6))
         found: dict[str, _Fleeting] = {}
+        is_word = np.array([is_existence(condition) and len(words_of(condition)) == 1 for condition in conditions])
         for by_task in np.transpose(scores, (2, 0, 1)):
-            for number, at in np.argwhere((by_task == by_task.max()) & (by_task > 0)).tolist():
-                label, condition = knowledge.labels[number], conditions[at]
-                own = found.setdefault(label, _Fleeting(set(), set(), steady[label]))
-                own.shortcuts.add(condition)
-                is_one = dict(zip(conditions, by_task[number] > 0, strict=True))
-                own.words.update(word for word in words_of(condition) if is_one.get(Count((word,))))
+            # Misreading can put "a small metal object" or "fewer than four large objects" a little ahead of "small".
+            best = (by_task == by_task.max()) | (is_word & (by_task > by_task.max() / 2))
+            for number, at in np.argwhere(best & (by_task > 0)).tolist():
+                own = found.setdefault(label := knowledge.labels[number], _Fleeting(set(), set(), steady[label]))
+                own.shortcuts.add(conditions[at])
+                own.words.update(words_of(conditions[at]) if is_word[at] else ())
         return found
 
     def _scores(self, candidates: Table, among: np.ndarray) -> np.ndarray:

@@ -70,7 +70,7 @@ def allow_for(scores: Scores) -> bool:
     of_best = scores.seen_from(best := scores.best(steady), _usual_errors(scores, best))[row]
     wrong_labels = np.minimum(of_best, _usual_errors(scores, row) - _of(scores, row).errors).clip(0)
     sure = min(MISREAD_SLACK * _of(scores, row).sure_false_positives, _usual_errors(scores, row)[NEGATIVES])
-    scores.floors = scores.seen_from(row, np.array([sure, 0])) * ~scores.is_simple[:, None]
+    scores.floors = scores.seen_from(row, np.array([sure, 0])) * (scores.leaning | ~scores.is_simple)[:, None]
     # Misses are about to cost nothing, so an absence could buy a few false positives with many of them.
     totals = scores.errors.sum(axis=(1, 2))
     steady &= (scores.is_plain | (totals <= totals[row])) & (scores.is_earlier == scores.is_earlier[row])
@@ -81,7 +81,7 @@ def allow_for(scores: Scores) -> bool:
         floor = wrong_labels[side] + min(MISREAD_SLACK * (seen + 1), scores.most_misread[row, side])
         floors = np.full(len(steady), floor)
         if side == NEGATIVES:
-            # Relations and absences can tell many of the misread negatives from positives. An object can only by luck.
+            # Relations, counts and absences tell many misread negatives from positives. An object does only by luck.
             simple = scores.best(narrowed(steady, scores.is_simple))
             lucky = _usual_errors(scores, simple)[side] + MISREAD_SLACK * np.sqrt(_of(scores, simple).errors[side] + 1)
             floors[scores.is_simple] = min(floor, lucky)

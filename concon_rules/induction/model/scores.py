@@ -12,7 +12,7 @@ from concon_rules.induction.memory.table import Table
 from concon_rules.induction.model import evidence
 from concon_rules.induction.model.constants import CLOSE, MOST_MISREAD
 from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, label_evidence
-from concon_rules.induction.neighbours import adds_a_relation
+from concon_rules.logic.conditions import is_existence
 
 _BEHIND = 1e-3  # nats: enough to lose a tie, and no more
 
@@ -28,9 +28,10 @@ class Scores:
         formulas = [hypothesis.formula for hypothesis in table.hypotheses]
         self.lengths = np.array(list(map(knowledge.length, formulas)))
         self.is_earlier = np.array([each.label != knowledge.labels[-1] for each in table.hypotheses], bool)
-        # A plain rule denies nothing. The more presences a clause asks for, the more positives misreading costs it.
+        # A plain rule denies nothing, and a simple one only asks for objects.
         self.is_plain = np.array([not any(c.negated for clause in f for c in clause) for f in formulas], bool)
-        self.is_simple = self.is_plain & [not adds_a_relation(formula, ()) for formula in formulas]  # nor relates
+        self.is_simple = np.array([all(is_existence(c) for clause in f for c in clause) for f in formulas], bool)
+        # The more presences a clause asks for, the more positives misreading costs it.
         self._presences = np.array([max(1, *(sum(not c.negated for c in clause) for clause in f)) for f in formulas])
         self.most_misread = MOST_MISREAD * self.sizes.sum(axis=1) * np.stack([self._presences**0, self._presences], 1)
         # The first task from which each was measured throughout. A confirmed one has met a further task.

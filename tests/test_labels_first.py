@@ -232,6 +232,18 @@ def test_the_earlier_class_may_have_the_short_rule_in_every_command(tmp_path):
     assert f"Class defect: {short}" in (tmp_path / "report/report.html").read_text()
 
 
+@pytest.mark.parametrize("names", ["ay", "yb"])
+def test_a_rule_is_told_in_presences_even_where_its_absences_are_shorter(names):
+    words = {
+        "kind": [*STREET["kind"], *(f"other {letter}" for letter in "abcdefghijklmnopqrstuvwxyz")],
+        "size": ["s", "m", "l"],
+    }
+    rule = parse_rule("(a person AND a car) OR (a person AND a horse)", words)
+    scenes, labels = labelled(rule, random_scenes(1500, words=words, objects=12))
+    learner = RuleLearner(vocabulary=words).fit(scenes, [names[label] for label in labels])
+    assert str(learner.rule_.short_form) == str(rule)
+
+
 def test_a_long_negation_is_exact_and_reads_back():
     words = "(red cube AND sphere AND metal) OR (blue AND cylinder AND large cube) OR (green AND no cube)"
     rule, scenes = parse_rule(words), random_scenes(300)

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from concon_rules.induction.corrections import Constraints
-from concon_rules.induction.language import Language
+from concon_rules.induction.language import Language, allows
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.model.objects import constant_words
@@ -33,6 +33,7 @@ class Contest:
     def __init__(self, batch: Batch, knowledge: Knowledge, carried: Table, language: Language) -> None:
         """`knowledge` has the totals of the batch's tasks too. `carried` are the hypotheses from before it."""
         self._batch, self._knowledge, self._labels = batch, knowledge, knowledge.labels
+        self._language = language
         self._gone = len(knowledge.tasks) - len(batch.tasks)
         self._past = replace(knowledge, tasks=knowledge.tasks[: self._gone])
         self._carried = carried.of_classes(self._labels).first_tasks(self._gone)
@@ -103,6 +104,8 @@ class Contest:
             untestable = [] if is_flat else constant_words(latest.negatives)
             wide = without_words(untestable, formula, in_absences=False)
             own = self._refinements[label].of(formula, [] if is_flat else self._words, untestable)
+            same = self._knowledge.in_presences(hypothesis)
+            own += [same] if same and allows(self._language, same.formula) else []
             self._refined[hypothesis] = [*own, Hypothesis(label, wide)]
         return self._refined[hypothesis]
 

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from concon_rules.induction.corrections import Correction
+from concon_rules.induction.corrections import Correction, opposite
 from concon_rules.induction.language import description_length, words_behind
 from concon_rules.induction.memory.bounds import Bounds
 from concon_rules.induction.memory.exemplars import Exemplar
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals
-from concon_rules.logic.conditions import Condition, Formula, negation
+from concon_rules.logic.conditions import Condition, Formula, conditions_of, negation
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 
 
@@ -61,6 +61,12 @@ class Knowledge:
         if (words := self._words.get(condition)) is None:
             words = self._words[condition] = words_behind(condition, self.vocabulary)
         return words
+
+    def in_presences(self, hypothesis: Hypothesis) -> Hypothesis | None:
+        """Of two classes, the other's form of a rule that only denies."""
+        others = [label for label in self.labels if label != hypothesis.label]
+        denies = others and all(condition.negated for condition in conditions_of(hypothesis.formula))
+        return next((Hypothesis(others[0], formula) for formula in opposite(hypothesis.formula) if denies), None)
 
     def sizes(self, hypotheses: Sequence[Hypothesis]) -> np.ndarray:
         """(hypotheses, tasks, 2): each one's negatives and positives."""

@@ -29,7 +29,7 @@ class Ranking(Scores):
         # 3. Shortcuts.
         self.standing = self._without_new_shortcuts(self._without_leaning())
         self.is_given_cue = self._pass_over_a_drifting_leader()
-        self.chosen = self.best(self.standing)
+        self.chosen = self._without_absences(self.best(self.standing))
         # Given the cue, absences can mimic the shortcut and blur its drift.
         self.two_causes = causes.two_causes(
             self, self.chosen, self.standing & (self.is_plain | (not self.is_given_cue))
@@ -82,6 +82,16 @@ class Ranking(Scores):
         added = self.beyond_cue - self.lengths
         self.scores = np.where(self.is_noise & self.is_confirmed, added, np.minimum(added, 0))
         return True
+
+    def _without_absences(self, row: int) -> int:
+        """A rule of absences alone is told as the other class's rule of presences, which is the same rule."""
+        same = self.table.row_of.get(
+            self.knowledge.in_presences(self.table.hypotheses[row]) or self.table.hypotheses[row], row
+        )
+        if not (self.standing[same] and (self.table.measured[same] >= self.table.measured[row]).all()):
+            return row
+        self.scores[same] = self.scores[row]
+        return same
 
     def _ask_the_negatives(self) -> None:
         """If "gray" mattered in "a gray cube", some negatives would have a cube of another colour."""

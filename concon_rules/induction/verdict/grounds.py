@@ -20,7 +20,15 @@ from concon_rules.induction.neighbours import (
     with_one_more_word,
 )
 from concon_rules.induction.verdict.records import Ground, Status
-from concon_rules.logic.conditions import Clause, Formula, conditions_of, is_existence, with_fewer_words, words_in
+from concon_rules.logic.conditions import (
+    Clause,
+    Formula,
+    conditions_of,
+    is_existence,
+    with_fewer_words,
+    words_in,
+    words_of,
+)
 from concon_rules.logic.english import condition_in_words, formula_in_words, in_reading_order, part_in_words
 
 _MOST_REFUTED = 4
@@ -39,7 +47,9 @@ class Grounds:
         chosen, found = self._chosen, []
         tested = [(change.before, demand, self._needed(demand, change.formula)) for demand, change in demands(chosen)]
         tested += [
-            (c.before, demand, self._admits(*self._named(demand), c.formula)) for demand, c in exceptions(chosen)
+            (c.before, demand, self._admits(*self._named(demand), c.formula))
+            for demand, c in exceptions(chosen)
+            if len(words_of(demand.condition)) > 1
         ]
         for clause in in_reading_order(chosen, self._vocabulary):
             whole = formula_in_words((clause,), self._vocabulary)

@@ -17,6 +17,7 @@ from concon_rules.induction.task import Task
 from concon_rules.induction.verdict.grounds import Grounds
 from concon_rules.induction.verdict.records import Candidate, Dropped, Shortcut, TaskReport, Training
 from concon_rules.induction.verdict.rivals import Rivals
+from concon_rules.logic.conditions import words_in
 from concon_rules.support.formatting import counted, percent
 
 _LEADERS_SHOWN, _MOST_CORRELATES = 4, 3
@@ -71,7 +72,9 @@ class Verdict:
         """The fields of a report that a correction can change."""
         errors, measured = self._errors(self._chosen), self._table.measured[self._chosen]
         counts = *self._sizes[measured].sum(axis=0).tolist(), *errors[measured].sum(axis=0).astype(int).tolist()
-        shown = self._others.distinct(self._ranking.best_first(self._is_fitting), self.rows)
+        shown = self._others.distinct(
+            filter(self._is_worth_showing, self._ranking.best_first(self._is_fitting)), self.rows
+        )
         leaders = [*self.rows, *islice(shown, max(0, _LEADERS_SHOWN - len(self.rows)))]
         return {
             "after": len(self._fitting),
@@ -110,6 +113,15 @@ class Verdict:
     @cached_property
     def _fitting(self) -> list[int]:
         return [] if self._misfit else np.flatnonzero(self._is_fitting).tolist()
+
+    def _is_worth_showing(self, row: int) -> bool:
+        """Longer forms of the chosen rule always fit. They are of interest only if they make fewer errors."""
+        ranking, (own, chosen) = (
+            self._ranking,
+            (words_in(self._table.hypotheses[r].formula) for r in (row, self._chosen)),
+        )
+        is_longer = own >= chosen and ranking.lengths[row] > ranking.lengths[self._chosen]
+        return not is_longer or ranking.errors[row].sum() < ranking.errors[self._chosen].sum()
 
     def _candidate(self, row: int) -> Candidate:
         ranking, chosen = self._ranking, self._chosen
@@ -207,7 +219,8 @@ class Verdict:
             against = np.flatnonzero(table.measured[row] & (errors.sum(axis=1) > own) & (evidence > CLOSE))
             if len(against) and (rule := self._rule(hypothesis)) not in told:
                 told.add(rule)
-                by, (false_alarms, missed) = int(against[-1]), errors[against[-1]].tolist()
+                by = max(against.tolist(), key=lambda number: (number != origin, number))
+                false_alarms, missed = errors[by].tolist()
                 example = self._counterexample(hypothesis, task) if by == len(scenes) - 1 else None
                 yield Dropped(rule, origin, by, missed, false_alarms, example)
 

@@ -56,10 +56,15 @@ class Bounds:
         return ranges[:, 0], ranges[:, 1]
 
     def hardly_varies(self, condition: Condition) -> bool:
-        """Whether it is known to hold of nearly all scenes, or of nearly none, in every class and task."""
+        """Whether it is known to hold of nearly all scenes, or of nearly none, in every class.
+
+        A wrong word shows in every task. The number of objects is judged over all, since any of them may be missed.
+        """
         if condition not in self._hardly_varying:
-            (low, high), few = self.of_condition(condition), MOST_MISREAD * self.sizes
-            self._hardly_varying[condition] = bool((high <= few).all() or (self.sizes - low <= few).all())
+            (low, high), sizes, few = self.of_condition(condition), self.sizes, MOST_MISREAD * self.sizes
+            if not words_of(condition):
+                low, high, sizes, few = (each.sum(axis=0) for each in (low, high, sizes, 2 * few))
+            self._hardly_varying[condition] = bool((high <= few).all() or (sizes - low <= few).all())
         return self._hardly_varying[condition]
 
     def of_clause(self, clause: Clause) -> Range:

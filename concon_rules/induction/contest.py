@@ -72,11 +72,10 @@ class Contest:
     def _promising(self, fronts: list[list[Hypothesis]]) -> list[Hypothesis]:
         """What a later task may need: the forms of each search's rule that fits, and this task's likely shortcuts."""
         ranking, found = self._ranking(), []
+        could_be_true = ranking.is_noise & ~ranking.leaning
         for front in fronts:
             rows = list(map(self._table.row_of.__getitem__, front))
-            fitting = [
-                self._table.hypotheses[row] for row in rows if ranking.is_noise[row] and not ranking.leaning[row]
-            ]
+            fitting = [self._table.hypotheses[row] for row in rows if could_be_true[row]]
             found += [*front[-1:], *fitting]
             for hypothesis in fitting[:1] + fitting[-1:]:  # the shortest, and the best
                 found += self._refinements_of(hypothesis)

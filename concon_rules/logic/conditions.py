@@ -138,11 +138,6 @@ def demanded_words(formula: Formula) -> set[Word]:
     return {word for condition in conditions_of(formula) if not condition.negated for word in words_of(condition)}
 
 
-def count_absences(formula: Formula) -> int:
-    """Its negated conditions. One that stands in several clauses counts once."""
-    return sum(condition.negated for condition in conditions_of(formula))
-
-
 def with_pattern(condition: Condition, position: int, pattern: Pattern) -> Condition:
     """The condition with one of its `patterns_of` replaced."""
     if isinstance(condition, Count):
@@ -161,11 +156,6 @@ def with_fewer_words(condition: Condition) -> Iterator[Condition]:
 def is_existence(condition: Condition) -> bool:
     """Whether it says only that some object matches a pattern."""
     return isinstance(condition, Count) and condition == Count(condition.pattern)
-
-
-def is_plain_count(condition: Condition) -> bool:
-    """Whether it says only that so many objects match a pattern."""
-    return isinstance(condition, Count) and condition == Count(condition.pattern, condition.least)
 
 
 def needs_places(condition: Condition) -> bool:

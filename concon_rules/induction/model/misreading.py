@@ -138,7 +138,7 @@ def _is_exact(scores: Scores) -> bool:
 
 
 def _witness(scores: Scores, among: np.ndarray) -> int | None:
-    """The shortest plain rule whose errors are misreading's, unless the best rule shows that there is none.
+    """The rule to estimate from: the shortest plain one whose errors are misreading's, if the best has any too.
 
     The best rule is itself a poor witness, since further parts can mend most of what was misread.
     """
@@ -152,9 +152,8 @@ def _witness(scores: Scores, among: np.ndarray) -> int | None:
                 return row if not scores.is_plain[best] and own.is_beyond_wrong_labels(errors, scenes) else None
             # A rare clause may be true. One that denies something may only gather what was missed.
             short, long = (scores.table.hypotheses[each].formula for each in (row, best))
-            return (
-                best if scores.is_plain[best] and len(long) > len(short) and words_in(long) - words_in(short) else row
-            )
+            has_a_further_clause = len(long) > len(short) and words_in(long) - words_in(short)
+            return best if scores.is_plain[best] and has_a_further_clause else row
         score = max(score, scores.scores[row])
     return best if shows_it else None
 

@@ -39,10 +39,8 @@ class Ranking(Scores):
 
         # 4. The objects, among rules that the labels cannot tell apart.
         self.objects = {label: Objects(bounds) for label, bounds in knowledge.bounds.items()}
-        self.untested, by_labels = (
-            np.zeros(len(table), bool),
-            self.chosen,
-        )  # the rows with a word that no negative tests
+        self.untested = np.zeros(len(table), bool)  # the rows with a word that no negative tests
+        by_labels = self.chosen
         if not is_flat:
             self._ask_the_negatives()
             self._ask_the_positives()

@@ -74,10 +74,8 @@ class Search:
         columns = np.unique(shortest % max(len(objective.bits), 1))
         self._columns = np.ascontiguousarray(objective.bits[columns].T)
         options = np.concatenate([columns, columns + len(objective.bits)])
-        self._options, self._option_costs = (
-            options.tolist(),
-            np.where(np.isin(options, shortest), costs[options], np.inf),
-        )
+        self._options = options.tolist()
+        self._option_costs = np.where(np.isin(options, shortest), costs[options], np.inf)
         self._clauses: dict[RowClause, tuple[np.ndarray, float]] = {}
         self._filled: set[Gap] = set()
         self.scores: dict[RowRule, float] = {}  # of every rule that was met

@@ -80,20 +80,16 @@ class Grounds:
 
     def rows_with_an_object(self) -> Iterator[int]:
         """The rule with an object that all its positives have, and some of the negatives that it accepts do not."""
-        ranking, table, chosen = self._ranking, self._ranking.table, self._ranking.chosen
+        ranking, table, own = self._ranking, self._ranking.table, set(conditions_of(self._chosen))
         accepted = table.low[:, :, NEGATIVES].sum(axis=1)
-        rows = np.flatnonzero(ranking.standing & table.measured.all(axis=1) & (accepted < accepted[chosen]))
-        is_new = {
-            row: set(conditions_of(table.hypotheses[row].formula)) - set(conditions_of(self._chosen))
-            for row in rows.tolist()
-        }
-        for row, (added, *more) in ((row, new) for row, new in is_new.items() if new and not self._vocabulary.flat):
-            longer = (changed(self._chosen, clause, (*clause, added)).formula for clause in self._chosen)
-            is_one_more = (
-                not more and is_existence(added) and table.hypotheses[row] in ((self._label, f) for f in longer)
-            )
-            if is_one_more and self._is_coincidence(row):
-                yield row
+        fewer = ranking.standing & table.measured.all(axis=1) & (accepted < accepted[ranking.chosen])
+        for row in [] if self._vocabulary.flat else np.flatnonzero(fewer).tolist():
+            label, formula = table.hypotheses[row]
+            added = [condition for condition in conditions_of(formula) if condition not in own]
+            if label == self._label and len(added) == 1 and is_existence(added[0]):
+                longer = (changed(self._chosen, clause, (*clause, *added)).formula for clause in self._chosen)
+                if formula in longer and self._is_coincidence(row):
+                    yield row
 
     def rows_without_a_part(self) -> list[int]:
         """The rule without what may only mend misreadings.
@@ -111,12 +107,10 @@ class Grounds:
 
     def _is_coincidence(self, row: int) -> bool:
         """Whether a narrower rule keeps the positives of every task, and chance would not have it so."""
-        ranking, tasks = self._ranking, list(range(len(self._sizes)))
-        if not (
-            ranking.table.measured[[row, ranking.chosen]].all() and keeps_the_positives(ranking, ranking.chosen, row)
-        ):
+        ranking, table, chosen = self._ranking, self._ranking.table, self._ranking.chosen
+        if not (table.measured[[row, chosen]].all() and keeps_the_positives(ranking, chosen, row)):
             return False
-        return self._objects.coincidence(ranking.table, ranking.chosen, row, tasks) > CLEAR
+        return self._objects.coincidence(table, chosen, row, list(range(len(self._sizes)))) > CLEAR
 
     @cached_property
     def _riders(self) -> list[tuple[Demand, int, bool]]:
@@ -124,15 +118,9 @@ class Grounds:
         ranking, table, found = self._ranking, self._ranking.table, []
         words = {word for label, formula in table.hypotheses if label == self._label for word in words_in(formula)}
         for demand, change in with_one_more_word(self._chosen, () if self._vocabulary.flat else sorted(words)):
-            row = table.row_of.get(Hypothesis(self._label, change.formula))
-            if (
-                row is None
-                or row == ranking.chosen
-                or not ranking.standing[row]
-                or not self._can_lack(demand, change.before)
-            ):
-                continue
-            if self._is_coincidence(row):
+            row = table.row_of.get(Hypothesis(self._label, change.formula), ranking.chosen)
+            is_candidate = row != ranking.chosen and ranking.standing[row] and self._can_lack(demand, change.before)
+            if is_candidate and self._is_coincidence(row):
                 found.append((demand, row, self._objects.refutation(table, ranking.chosen, row) > CLEAR))
         return found
 

@@ -72,19 +72,19 @@ class Verdict:
         """The fields of a report that a correction can change."""
         errors, measured = self._errors(self._chosen), self._table.measured[self._chosen]
         counts = *self._sizes[measured].sum(axis=0).tolist(), *errors[measured].sum(axis=0).astype(int).tolist()
-        shown = self._others.distinct(
-            filter(self._is_worth_showing, self._ranking.best_first(self._is_fitting)), self.rows
-        )
-        leaders = [*self.rows, *islice(shown, max(0, _LEADERS_SHOWN - len(self.rows)))]
+        counted_on = measured | (not measured.any())  # a rule that no task measured has only its estimates
+        runners_up = filter(self._is_worth_showing, self._ranking.best_first(self._is_fitting))
+        leaders = [
+            *self.rows,
+            *islice(self._others.distinct(runners_up, self.rows), max(0, _LEADERS_SHOWN - len(self.rows))),
+        ]
         return {
             "after": len(self._fitting),
             "leaders": tuple(map(self._candidate, leaders)),
             "outcome": "nothing fits" if self._misfit else "tie" if self._rivals else "one rule",
             "rivals": tuple(self._rivals.values()),
             "misfit": self._misfit,
-            "noise": float(
-                share(sum(counts[2:]), sum(counts[:2])) if measured.any() else errors.sum() / self._sizes.sum()
-            ),
+            "noise": float(errors[counted_on].sum() / self._sizes[counted_on].sum()),
             "false_alarms": round(float(errors[:, NEGATIVES].sum()), 1),
             "training": Training(tuple(np.flatnonzero(measured).tolist()), *counts),
             "settled_by_user": self._ranking.is_users,
@@ -116,10 +116,8 @@ class Verdict:
 
     def _is_worth_showing(self, row: int) -> bool:
         """Longer forms of the chosen rule always fit. They are of interest only if they make fewer errors."""
-        ranking, (own, chosen) = (
-            self._ranking,
-            (words_in(self._table.hypotheses[r].formula) for r in (row, self._chosen)),
-        )
+        ranking, hypotheses = self._ranking, self._table.hypotheses
+        own, chosen = words_in(hypotheses[row].formula), words_in(hypotheses[self._chosen].formula)
         is_longer = own >= chosen and ranking.lengths[row] > ranking.lengths[self._chosen]
         return not is_longer or ranking.errors[row].sum() < ranking.errors[self._chosen].sum()
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from concon_rules.induction.memory.table import Hypothesis
 from concon_rules.induction.model.constants import CLEAR, CLOSE
-from concon_rules.induction.model.evidence import label_evidence
+from concon_rules.induction.model.evidence import as_errors, label_evidence
 from concon_rules.induction.model.scores import Scores
 from concon_rules.logic.conditions import conditions_of, words_in
 
@@ -29,29 +29,36 @@ def two_causes(scores: Scores, chosen: int, among: np.ndarray) -> tuple[int, ...
     among = among & scores.is_noise & table.measured.all(axis=1)
     if len(knowledge.labels) == 1:  # every class is also "none of the others", which says nothing against its rule
         among &= [not all(condition.negated for condition in conditions_of(each.formula)) for each in table.hypotheses]
-    as_counted = label_evidence(table.low.sum(axis=1), scores.sizes.sum(axis=1))
+    sizes = scores.sizes.sum(axis=1)
+    as_counted = label_evidence(as_errors(scores.errors.sum(axis=1), sizes), sizes)
     merit = np.where(adds & ~as_good, scores.beyond_cue, as_counted) - scores.lengths
     rows = list(scores.best_first(among & (as_good | adds | is_near), by=merit))
-    words = {row: knowledge.words(table.hypotheses[row], label) for row in (chosen, *rows)}
+    forms = list(scores.best_first(scores.allowed & scores.is_confirmed & scores.is_plain & is_near, by=merit))
+    words = {row: knowledge.words(table.hypotheses[row], label) for row in (chosen, *rows, *forms)}
 
-    def plainest(cause: int) -> int:
-        """A cause may have absences and further clauses that only gather what was misread."""
-        plain = (row for row in rows if words[row] <= words[cause] and is_near[row] and scores.is_plain[row])
-        return min(plain, key=lambda row: len(table.hypotheses[row].formula), default=cause)
+    def plainest(cause: int, other: int) -> int:
+        """Its best plain form. It may have absences, places and further clauses that only gather what was misread."""
+        apart = (row for row in forms if words[row].isdisjoint(words[other]))
+        akin = (row for row in apart if words[row] <= words[cause] or words[row] >= words[cause])
+        return min(akin, key=lambda row: (len(table.hypotheses[row].formula), ~scores.is_simple[row]), default=cause)
 
     for row in rows:
         if (as_good[row] or adds[row]) and words[row].isdisjoint(words[chosen]):
-            return chosen, plainest(row) if as_good[row] and may_be_misread else row
+            return chosen, plainest(row, chosen) if is_near[row] and may_be_misread else row
     if is_flat:
         return ()
     # A blend can beat both, since each half mends what was misread of the other.
     halves = [row for row in rows if is_near[row] and words[row] & words[chosen] and words[chosen] - words[row]]
     clauses = [row for row in halves if table.hypotheses[row] in [Hypothesis(label, (clause,)) for clause in formula]]
-    if len(clauses) == 2 and words[clauses[0]].isdisjoint(words[clauses[1]]):
-        return tuple(clauses)
     pairs = combinations(sorted(halves, key=scores.lengths.__getitem__)[:_ROWS_PAIRED], 2)
-    apart = (pair for pair in pairs if words[pair[0]].isdisjoint(words[pair[1]]))
-    return tuple(map(plainest, max(apart, key=lambda pair: round(merit[list(pair)].sum(), 5), default=())))
+    apart = [pair for pair in pairs if words[pair[0]].isdisjoint(words[pair[1]])]
+    if len(clauses) == 2 and words[clauses[0]].isdisjoint(words[clauses[1]]):
+        apart = [(clauses[0], clauses[1])]
+    if not apart:
+        return ()
+    weaker, stronger = sorted(max(apart, key=lambda pair: round(merit[list(pair)].sum(), 5)), key=merit.__getitem__)
+    weaker = plainest(weaker, stronger)
+    return plainest(stronger, weaker), weaker
 
 
 def likelier_cause(scores: Scores, chosen: int, causes: tuple[int, ...]) -> int:

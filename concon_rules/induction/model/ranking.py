@@ -51,6 +51,7 @@ class Ranking(Scores):
     def leads(self) -> np.ndarray:
         """How far each row trails the chosen one, once estimates have no say."""
         by_estimates = 0 if self.is_given_cue else self.lead_by_estimates(self.chosen)
+        by_estimates *= ~self.untested  # their scores are the objects', and owe nothing to their errors
         return self.scores[self.chosen] - self.scores - by_estimates
 
     def _without_leaning(self) -> np.ndarray:

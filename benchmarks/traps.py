@@ -14,6 +14,8 @@ from concon_rules.scenes.clevr import KINDS as KINDS_OF_OBJECT
 Objects = list[dict]
 _SIDE = 224  # pixels
 _FEWEST_NEGATIVES = 0.02  # of random scenes, so that a task can be drawn
+CONCON_RULE, CONFOUNDERS = parse_rule("a sphere AND a small cube"), list(map(parse_rule, ("large", "metal", "red")))
+REAL_SIZE, OBJECTS, MISREAD = 3000, 4, 0.01
 
 
 @dataclass(frozen=True)
@@ -136,3 +138,16 @@ def _as_rule(clauses: list[list[dict[str, str]]]) -> Rule:
         )
 
     return parse_rule(" OR ".join(" AND ".join(f"a {said(p)}" for p in clause) for clause in clauses))
+
+
+def concon_tasks(scenario: str, seed: str) -> Iterator[tuple[list, list[int]]]:
+    """The challenge's own problem, with as many scenes as it has, and some of their words misread."""
+    rng = random.Random(seed)
+    draws = np.random.default_rng(rng.getrandbits(32))
+    for own in CONFOUNDERS:
+        absent = [other for other in CONFOUNDERS if other != own and scenario == "disjoint"]
+        positive = SceneSampler([CONCON_RULE, own], absent, OBJECTS)
+        negative = SceneSampler([], [CONCON_RULE, own, *absent], OBJECTS)
+        drawn = [sampler.draw(draws) for sampler in (positive, negative) for _ in range(REAL_SIZE)]
+        scenes = [[misread(as_object(kind), MISREAD, rng) for kind in kinds] for kinds in drawn]
+        yield scenes, [1] * REAL_SIZE + [0] * REAL_SIZE

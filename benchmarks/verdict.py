@@ -1,26 +1,20 @@
 """Whether "one rule" can be believed: traps, known faults, and the real size."""
 
 import json
-import random
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from common import header, in_kit, parser, row
 from problems import Result, attempt, each_of, learned, tell_misses, trap_cases
-from traps import KINDS, misread
+from traps import CONCON_RULE, KINDS, concon_tasks
 
-from concon_rules import RuleLearner, fit, parse_rule
-from concon_rules.generation.sampling import SceneSampler
-from concon_rules.scenes.clevr import as_object
+from concon_rules import RuleLearner, fit
 
 PARTS = ("traps", "faults", "real-size")
-CONCON_RULE, CONFOUNDERS = parse_rule("a sphere AND a small cube"), list(map(parse_rule, ("large", "metal", "red")))
 FAULTS = ("typical-colour.csv", "rare-clause.csv", "class-names.csv", "format-1")
-REAL_SIZE, OBJECTS, MISREAD = 3000, 4, 0.01
 arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}. Default: all, the faults only with --kit")
 arguments.add_argument("--seed", type=int, default=0)
@@ -60,19 +54,6 @@ def learner_of(path: Path) -> RuleLearner:
         return saved.partial_fit(**json.loads((path / "task.json").read_text()))
     with tempfile.TemporaryDirectory() as out:
         return (fit(path, "strict", out, use_scenes=True) if path.suffix == ".zip" else fit(path, out=out)).learner
-
-
-def concon_tasks(scenario: str, seed: str) -> Iterator[tuple[list, list[int]]]:
-    """As many scenes as the challenge has."""
-    rng = random.Random(seed)
-    draws = np.random.default_rng(rng.getrandbits(32))
-    for own in CONFOUNDERS:
-        absent = [other for other in CONFOUNDERS if other != own and scenario == "disjoint"]
-        positive = SceneSampler([CONCON_RULE, own], absent, OBJECTS)
-        negative = SceneSampler([], [CONCON_RULE, own, *absent], OBJECTS)
-        drawn = [sampler.draw(draws) for sampler in (positive, negative) for _ in range(REAL_SIZE)]
-        scenes = [[misread(as_object(kind), MISREAD, rng) for kind in kinds] for kinds in drawn]
-        yield scenes, [1] * REAL_SIZE + [0] * REAL_SIZE
 
 
 def at_real_size(job: tuple[str, str]) -> tuple[bool, bool, int]:

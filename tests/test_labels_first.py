@@ -4,7 +4,9 @@ import random
 
 import numpy as np
 import pandas as pd
+import problems
 import pytest
+import traps
 from commands import succeeds
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -330,3 +332,25 @@ def test_the_verdict_counts_the_errors_and_sets_a_rare_class_beside_guessing(tmp
     output = succeeds("fit", "--data", write_table(tmp_path / "t.csv", [(scenes, labels)]), "--out", tmp_path / "run")
     assert "It gets 1 of the 1,000 training examples wrong (0.1%). Its balanced accuracy is 99.9%." in output
     assert f"score 50.0% by that measure, and get {100 - positives / 10:.1f}% right" in output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", ["0 1", "0 4"])
+def test_a_clause_that_gathers_misread_positives_is_no_rival_at_the_real_size(seed):
+    learner = problems.learned(RuleLearner(), traps.concon_tasks("disjoint", seed))
+    assert (learner.rule_, learner.outcome_) == (parse_rule(KAGGLE), "one rule")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("trap", "number"),
+    [
+        ("one three-part shortcut, misread", 0),
+        ("one three-part shortcut, misread", 3),
+        ("one task, two-part shortcut", 1),
+    ],
+)
+def test_a_tie_lists_both_causes_whole_and_unpadded(trap, number):
+    result = problems.attempt(problems.Case("traps", 0, trap, "strict", number))
+    assert result.solved, result.story
+    assert result.outcome == "tie"

@@ -182,6 +182,21 @@ def test_the_perceivers_doubt_excuses_what_it_misread():
     assert learner.rule_ == rule != RuleLearner().fit([percept.scene for percept in percepts], labels).rule_
 
 
+@pytest.mark.parametrize("scenario", ["strict", "disjoint"])
+def test_a_late_rule_gains_nothing_by_never_having_met_the_perceivers_doubt(scenario):
+    def perceived(objects, is_doubted):
+        doubt = {"shape": {"cube": 0.6, "cylinder": 0.4}} if is_doubted else {}
+        detections = (Detection(Thing(thing), beliefs=doubt if thing["shape"] == "cube" else {}) for thing in objects)
+        return Percept(tuple(detections), CONCON_BOUNDS)
+
+    learner = RuleLearner()
+    for scenes, labels in stream(KAGGLE, scenario):
+        learn_perceived(learner, [perceived(scene, at % 3 == 0) for at, scene in enumerate(scenes)], labels)
+    report = learner.history_[-1]
+    assert (report.rule, report.outcome, report.leaders[0].measured_from) == (parse_rule(KAGGLE), "one rule", 0)
+    assert [ground.part for ground in report.grounds if not ground.within] == ["a sphere", "a small cube"]
+
+
 @settings(max_examples=6)
 @given(
     st.sampled_from([KAGGLE, "a red object OR a large cube", "a cylinder AND no green object"]),

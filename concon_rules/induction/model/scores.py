@@ -39,12 +39,24 @@ class Scores:
         self.is_confirmed = self._since < max(len(knowledge.tasks) - 1, 1)
         self._fewest, self._most = self._error_bounds()
         self.floors = np.zeros((len(table), 2))  # fewer errors than these are no evidence
+        self.excused = table.excused
         self.weigh()
+        self._share_the_doubt()
+
+    def _share_the_doubt(self) -> None:
+        """A rule that never met a task's readings is taken to be no surer of them than the best rule that did."""
+        has_met = self.excused.any(axis=2)
+        has_met |= ~has_met.any(axis=0)  # a task of exact scenes
+        if not has_met.all():
+            leader = self._steady_best(narrowed(self.allowed, has_met.all(axis=1)))
+            doubt = self.seen_from(leader, self.excused[leader]).clip(max=0)
+            self.excused = np.where(has_met[..., None], self.excused, doubt)
+            self.weigh()
 
     def fit_of(self, errors: np.ndarray, floors: np.ndarray | float = 0) -> np.ndarray:
         """The evidence of the labels, from each row's errors in each task."""
         sizes = self.sizes.sum(axis=1)
-        counted = np.maximum((errors - self.table.excused).sum(axis=1), np.maximum(self.floors, floors)).clip(0, sizes)
+        counted = np.maximum((errors - self.excused).sum(axis=1), np.maximum(self.floors, floors)).clip(0, sizes)
         return label_evidence(as_errors(counted, sizes), sizes)
 
     def weigh(self) -> None:
@@ -78,14 +90,14 @@ class Scores:
         own = np.where(
             self.table.measured[..., None], theirs.clip(fewest, most) if self.is_confirmed[row] else most, own
         )
-        excused = self.seen_from(row, self.table.excused[row]) - self.table.excused
+        excused = self.seen_from(row, self.excused[row]) - self.excused
         return (self.fits[row] - self.fits - self.fit_of(own - excused) + self.fit_of(theirs)).clip(0)
 
     @cached_property
     def flaws(self) -> dict[str, np.ndarray]:
         """The rows whose errors are no noise, by the reason. Only what was measured counts."""
         measured = self.table.measured[..., None]
-        errors, sizes = (self.errors - self.table.excused).clip(0, self.sizes) * measured, self.sizes * measured
+        errors, sizes = (self.errors - self.excused).clip(0, self.sizes) * measured, self.sizes * measured
         return {
             "unmeasured": ~measured.any(axis=(1, 2)),
             "many": evidence.are_too_many(errors, sizes) | (self.errors.any(axis=(1, 2)) & (self.fits < self.lengths)),

@@ -45,7 +45,7 @@ class Scores:
 
     def _share_the_doubt(self) -> None:
         """A rule that never met a task's readings is taken to be no surer of them than the best rule that did."""
-        has_met = self.excused.any(axis=2)
+        has_met = np.count_nonzero(self.excused, axis=2) > 0
         has_met |= ~has_met.any(axis=0)  # a task of exact scenes
         if not has_met.all():
             leader = self._steady_best(narrowed(self.allowed, has_met.all(axis=1)))

@@ -195,7 +195,6 @@ def test_a_mistake_is_refused_before_anything_is_written(options, cause, tmp_pat
         {"world": ["flat"]},
         {"on_reading": "print"},
     ],
-    ids=str,
 )
 def test_a_wrong_argument_is_a_concon_error(options, tmp_path):
     with pytest.raises(ConconError):

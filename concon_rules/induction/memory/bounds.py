@@ -1,12 +1,11 @@
 """What can be proved of a rule on tasks whose scenes are gone.
 
-The totals bound each condition, and Fréchet's inequalities each clause and rule. A rule also accepts no more than a
-known rule that it implies, and no fewer than one that implies it.
+The totals bound each condition, and Fréchet's inequalities each clause and rule. Rules that were counted bound
+those that are like them: where every cube is small, "a small cube OR a sphere" has the counts of "a cube OR a sphere".
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import combinations
+from collections.abc import Hashable, Sequence
+from itertools import combinations, zip_longest
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from concon_rules.logic.conditions import (
     Formula,
     Pattern,
     conditions_of,
-    formula_of,
     negation,
     patterns_of,
     words_of,
@@ -83,67 +81,72 @@ class Bounds:
 
     def rows(self, formulas: Sequence[Formula], known: Table) -> Table:
         """New rows of a table. `known` has a column for each of these tasks."""
-        relatives = _Relatives(self, known.of_classes([self.label]))
-        ranges = [relatives.range_of(formula) for formula in formulas] if len(self.sizes) else []
+        ranges, known = [], known.of_classes([self.label])
+        if formulas and len(self.sizes):
+            ranges = list(map(_Relatives(self, known).range_of if len(known) else self.of_formula, formulas))
         both = np.array(ranges, int).reshape(len(formulas), 2, len(self.sizes), 2)
         return Table.bounded([Hypothesis(self.label, formula) for formula in formulas], both[:, 0], both[:, 1])
 
 
 class _Relatives:
-    """The known rules that are wider or narrower than a new one."""
+    """A new rule's counts differ from a known rule's by no more than the scenes that only one of the two accepts.
+
+    Arrays are (tasks, 2, known conditions, clauses or rules).
+    """
 
     def __init__(self, bounds: Bounds, known: Table) -> None:
-        self._bounds, self._known = bounds, known
-        self._formulas = [hypothesis.formula for hypothesis in known.hypotheses]
-        self._conditions = conditions_of(tuple(clause for formula in self._formulas for clause in formula))
-        self._following: dict[Condition, set[Condition]] = {}  # the known conditions that follow from each
-        self._preceding: dict[Condition, set[Condition]] = {}  # and those that it follows from
-        self._rows: dict[Clause, tuple[np.ndarray, np.ndarray]] = {}
+        self._bounds, self._sizes = bounds, bounds.sizes[..., None].astype(np.int32)
+        formulas = [hypothesis.formula for hypothesis in known.hypotheses]
+        clauses = list(dict.fromkeys(clause for formula in formulas for clause in formula))
+        self._conditions = conditions_of(tuple(clauses))
+        self._in_clauses, self._in_rules = _positions(clauses, self._conditions), _positions(formulas, clauses)
+        self._of_conditions = _known_last(*bounds.of_conditions(self._conditions))
+        self._of_rules = _known_last(known.low, known.high)
+        self._most_of_clauses = _gathered(self._of_conditions[1], self._in_clauses, self._sizes).min(axis=2)
+        self._apart: dict[Condition, tuple[np.ndarray, np.ndarray]] = {}
 
     def range_of(self, formula: Formula) -> Range:
-        low, high = self._bounds.of_formula(formula)
-        if not self._formulas:
-            return low, high
-        implied, implying = zip(*map(self._compared, formula), strict=True)
-        wider = np.all(implied, axis=0)
-        narrower = np.logical_and.reduceat(np.any(implying, axis=0), self._starts)
-        high = np.minimum(high, self._known.high[wider].min(axis=0, initial=high.max()))
-        low = np.maximum(low, self._known.low[narrower].max(axis=0, initial=0))
-        for row, fewer, more in self._one_part_shorter(formula):
-            low, high = np.maximum(low, self._known.low[row] - fewer), np.minimum(high, self._known.high[row] + more)
-        return low, high
+        (low, high), (known_low, known_high) = self._bounds.of_formula(formula), self._of_rules
+        lost, gained = self._most_of_clauses, 0
+        for clause in formula:
+            failing, meeting = zip(*map(self._apart_from, clause), strict=True)
+            # A scene is lost only if it fails some condition of every new clause,
+            lost = np.minimum(lost, sum(failing))
+            # and gained only if it fails some condition of every known clause.
+            beyond_clauses = _gathered(np.min(meeting, axis=0), self._in_clauses, 0).sum(axis=2)
+            most = self._bounds.of_clause(clause)[1][..., None]
+            gained += np.minimum(most, _gathered(beyond_clauses, self._in_rules, self._sizes).min(axis=2))
+        lost = _gathered(lost, self._in_rules, 0).sum(axis=2)
+        return np.maximum(low, (known_low - lost).max(axis=2)), np.minimum(high, (known_high + gained).min(axis=2))
 
-    @cached_property
-    def _starts(self) -> np.ndarray:
-        """Where each known rule begins, among the clauses of all."""
-        return np.cumsum([0, *map(len, self._formulas[:-1])])
+    def _apart_from(self, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
+        """The most scenes that meet each known clause and fail it, and that meet it and fail each known condition.
 
-    def _compared(self, clause: Clause) -> tuple[np.ndarray, np.ndarray]:
-        """Which known rules a clause implies, and which known clauses imply it."""
-        if clause not in self._rows:
-            for condition in (condition for condition in clause if condition not in self._following):
-                self._following[condition] = {known for known in self._conditions if entails(condition, known)}
-                self._preceding[condition] = {known for known in self._conditions if entails(known, condition)}
-            following = set().union(*map(self._following.__getitem__, clause))
-            known = [other for formula in self._formulas for other in formula]
-            implying = np.ones(len(known), bool)
-            for condition in clause:
-                implying &= ~np.fromiter(map(self._preceding[condition].isdisjoint, known), bool)
-            implied = np.fromiter(map(following.issuperset, known), bool)
-            self._rows[clause] = np.logical_or.reduceat(implied, self._starts), implying
-        return self._rows[clause]
+        Of two conditions of which one entails the other, that is the difference of their counts.
+        """
+        if condition not in self._apart:
+            low, high = (ends[..., None].astype(np.int32) for ends in self._bounds.of_condition(condition))
+            known_low, known_high = self._of_conditions
+            wider = np.array([entails(condition, known) for known in self._conditions])
+            narrower = np.array([entails(known, condition) for known in self._conditions])
+            failing = np.where(wider, known_high - low, np.minimum(known_high, self._sizes - low)) * ~narrower
+            meeting = np.where(narrower, high - known_low, np.minimum(high, self._sizes - known_low)) * ~wider
+            self._apart[condition] = _gathered(failing, self._in_clauses, self._sizes).min(axis=2), meeting
+        return self._apart[condition]
 
-    def _one_part_shorter(self, formula: Formula) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """Known rules that lack one clause or condition, with how many fewer and more scenes that part can make it."""
-        bounds, row_of = self._bounds, self._known.row_of
-        for at, clause in enumerate(formula):
-            rest = formula[:at] + formula[at + 1 :]
-            if (row := row_of.get(Hypothesis(bounds.label, rest))) is not None:
-                yield row, 0 * bounds.sizes, bounds.of_clause(clause)[1]
-            for condition in clause:
-                wider = formula_of([*rest, [other for other in clause if other != condition]])
-                if (row := row_of.get(Hypothesis(bounds.label, wider))) is not None:
-                    yield row, bounds.sizes - bounds.of_condition(condition)[0], 0 * bounds.sizes
+
+def _known_last(low: np.ndarray, high: np.ndarray) -> Range:
+    return np.moveaxis(low, 0, -1).astype(np.int32, order="C"), np.moveaxis(high, 0, -1).astype(np.int32, order="C")
+
+
+def _positions(wholes: Sequence[Sequence[Hashable]], parts: Sequence[Hashable]) -> np.ndarray:
+    """(the most parts of a whole, wholes): where each whole's parts are. -1 fills up the shorter ones."""
+    at = {part: number for number, part in enumerate(parts)}
+    return np.array(list(zip_longest(*([at[part] for part in whole] for whole in wholes), fillvalue=-1)))
+
+
+def _gathered(values: np.ndarray, positions: np.ndarray, filler: np.ndarray | int) -> np.ndarray:
+    return np.concatenate([values, np.full_like(values[..., :1], filler)], axis=2).take(positions, axis=2)
 
 
 def _in_totals(condition: Condition, totals: Totals) -> tuple[int, int]:

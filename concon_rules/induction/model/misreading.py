@@ -62,7 +62,7 @@ def allow_for(scores: Scores) -> bool:
     """Set the floors, so that no rule is credited with fewer errors than misreading leaves. False if there is none."""
     steady = narrowed(scores.allowed, ~scores.leaning, scores.is_confirmed)
     row = None if _is_exact(scores) else _witness(scores, steady)
-    if row is None or _of(scores, row).errors.sum() > in_every_task(scores, row):
+    if row is None:
         return False
     scores.leaning |= ask_for_strays(scores.table, scores.knowledge, words=True)
     steady = narrowed(steady, ~scores.leaning)
@@ -128,6 +128,10 @@ def _of(scores: Scores, row: int) -> Misreading:
     return misreading_of(scores.table, row, scores.sizes[row])
 
 
+def _shows_misreading(scores: Scores, row: int) -> bool:
+    return bool(0 < _of(scores, row).errors.sum() <= in_every_task(scores, row))
+
+
 def _is_exact(scores: Scores) -> bool:
     """Whether a leading rule makes no error where it was measured, with no shortcut or absence to gather any."""
     measured = scores.table.measured
@@ -144,12 +148,13 @@ def _witness(scores: Scores, among: np.ndarray) -> int | None:
     """
     best = scores.best(among)
     errors, scenes = (each[best, scores.table.measured[best]].sum() for each in (scores.errors, scores.sizes))
-    shows_it, score = _of(scores, best).errors.any(), -np.inf
+    shows_it, score = _shows_misreading(scores, best), -np.inf
     is_near, shorter = scores.is_plain & scores.within_misreading_of(best), scores.lengths <= scores.lengths[best]
     for row in sorted(scores.best_first(among & shorter), key=scores.lengths.__getitem__) if errors else ():
-        if is_near[row] and scores.scores[row] > score and (own := _of(scores, row)).errors.any():
+        if is_near[row] and scores.scores[row] > score and _shows_misreading(scores, row):
             if not shows_it:
-                return row if not scores.is_plain[best] and own.is_beyond_wrong_labels(errors, scenes) else None
+                has_mended = not scores.is_plain[best] and _of(scores, row).is_beyond_wrong_labels(errors, scenes)
+                return row if has_mended else None
             # A rare clause may be true. One that denies something may only gather what was missed.
             short, long = (scores.table.hypotheses[each].formula for each in (row, best))
             has_a_further_clause = len(long) > len(short) and words_in(long) - words_in(short)

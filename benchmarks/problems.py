@@ -70,10 +70,10 @@ def rule_problem(case: Case) -> tuple[Any, list[Any], Any]:
     return parse_rule(rule_suite.describe(drawn.rule)), list(drawn.tasks()), drawn.unconfounded()
 
 
-def attempt(case: Case, **settings: Any) -> Result:
+def attempt(case: Case, make: Callable[..., Any] = RuleLearner, **settings: Any) -> Result:
     warnings.simplefilter("ignore")
     solver = {"rule suite": _rule_case, "wide suite": _wide_case, "traps": _trap_case}[case.source]
-    return solver(case, partial(RuleLearner, **settings))
+    return solver(case, partial(make, **settings))
 
 
 def each_of(work: Callable[[Any], Any], cases: Sequence[Any]) -> list[Any]:

@@ -21,6 +21,7 @@ FAINT = 0.01  # a reading to which the perceiver gives less is as good as ruled 
 # Shortcuts. A condition's lift is the share of the positives that it holds of, less the share of the negatives.
 LEAST_LIFT = 0.2  # a balanced accuracy of 60%: less is not worth naming
 ABSENT = 0.2  # a lift or a frequency that falls to this share of itself has gone
+NEARLY = 0.5  # a plainer form with this share of a shortcut's evidence may be the shortcut itself
 
 # Among several classes, where no rule holds: the odds that one word was misread, and that an object was missed.
 WORD_ODDS, OBJECT_ODDS = 0.02, 0.1

@@ -13,8 +13,9 @@ import numpy as np
 
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis, Table
-from concon_rules.induction.model.constants import ABSENT, CLEAR, LEAST_LIFT
+from concon_rules.induction.model.constants import ABSENT, CLEAR, LEAST_LIFT, NEARLY
 from concon_rules.induction.model.evidence import POSITIVES, information, label_evidence, lift, share
+from concon_rules.induction.model.objects import constant_words
 from concon_rules.logic.conditions import (
     Condition,
     clause_of,
@@ -97,8 +98,27 @@ class Shortcuts:
         candidates, knowledge = self._candidates(table, rule), self._knowledge
         lengths = np.array([knowledge.length(each.formula) for each in candidates.hypotheses])
         scores = (self._scores(candidates, np.ones(len(candidates), bool)) - lengths[:, None]).round(6)
-        best = scores.argmax(axis=0).tolist() if len(candidates) else []
-        return candidates, {task: row for task, row in enumerate(best) if scores[row, task] > 0}
+        tasks = np.flatnonzero((scores > 0).any(axis=0)).tolist()
+        return candidates, {task: self._plainest(candidates, scores[:, task], task) for task in tasks}
+
+    def _plainest(self, candidates: Table, scores: np.ndarray, task: int) -> int:
+        """The best row, without a word that all the task's objects have or that says nothing more of its labels.
+
+        Where one task's shortcut is metal and another's is large, "a small metal object" tells the first task best.
+        """
+        knowledge, best = self._knowledge, int(scores.argmax())
+        label, formula = candidates.hypotheses[best]
+        bounds = knowledge.bounds[label]
+        constant = set.intersection(*(set(constant_words(totals)) for totals in bounds.sides[task]))
+
+        def merit(row: int) -> tuple[int, float]:
+            own = candidates.hypotheses[row].formula
+            evidence = float(label_evidence(candidates.low[row, task], bounds.sizes[task]))
+            return -len(constant & words_in(own)), round(evidence - knowledge.length(own), 6)
+
+        near = ((row, candidates.hypotheses[row]) for row in np.flatnonzero(scores > NEARLY * scores[best]).tolist())
+        shorter = [row for row, each in near if each.label == label and words_in(each.formula) < words_in(formula)]
+        return max([best, *shorter], key=merit)
 
     def correlates(self, candidates: Table, without: Collection[Word]) -> list[int]:
         """The rows of single patterns that go with the label in every task, the strongest first."""
@@ -148,7 +168,7 @@ class Shortcuts:
         is_word = np.array([is_existence(condition) and len(words_of(condition)) == 1 for condition in conditions])
         for by_task in np.transpose(scores, (2, 0, 1)):
             # Misreading can put "a small metal object" or "fewer than four large objects" a little ahead of "small".
-            best = (by_task == by_task.max()) | (is_word & (by_task > by_task.max() / 2))
+            best = (by_task == by_task.max()) | (is_word & (by_task > NEARLY * by_task.max()))
             for number, at in np.argwhere(best & (by_task > 0)).tolist():
                 own = found.setdefault(label := knowledge.labels[number], _Fleeting(set(), set(), steady[label]))
                 own.shortcuts.add(conditions[at])

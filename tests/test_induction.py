@@ -171,6 +171,38 @@ def test_the_bounds_from_a_tasks_totals_hold_the_counts_on_its_scenes(seed, know
     assert bounded.high[0, 0, 0] == 0  # what needs a small cube accepts no negative
 
 
+RELATED = ["a cube", "a small cube", "a small red cube", "no cube", "no small cube", "at least two cubes", "a sphere"]
+clauses = st.lists(st.sampled_from([formula(words)[0][0] for words in RELATED]), min_size=1, max_size=3)
+formulas = st.lists(st.lists(clauses, min_size=1, max_size=3).map(formula_of), min_size=1, max_size=6, unique=True)
+
+
+@settings(max_examples=50)
+@given(st.integers(0, 9), formulas, formulas, formulas)
+def test_bounds_that_rest_on_related_rules_and_on_their_bounds_hold_the_counts(seed, counted, later, last):
+    past = batch_of(*labelled_by(parse_rule("a red cube").holds, 60, seed=seed))
+    bounds, nowhere = Bounds([past.totals(0, Language())], "1"), 0 * past.bits.everywhere
+    known = past.measured(counted, "1", nowhere)
+    bounded = bounds.rows([*last, *counted], known.with_rows(bounds.rows(later, known)))
+    true = past.measured([*last, *counted], "1", nowhere).low
+    assert (bounded.low <= true).all()
+    assert (true <= bounded.high).all()
+    assert bounded.measured[len(last) :].all()
+
+
+@pytest.mark.parametrize(
+    ("known", "new"),
+    [
+        ("a cube OR a red object", "a small cube OR a red object"),
+        ("a small cube AND a small sphere", "a cube AND a sphere"),
+        ("a red object AND no cube", "a small red object AND no small cube"),
+    ],
+)
+def test_a_word_that_every_object_had_changes_no_count(known, new):
+    past = batch_of(*labelled_by(parse_rule("a blue object").holds, 200, words={**CLEVR, "size": ["small"]}))
+    bounded = Bounds([past.totals(0, Language())], "1").rows([formula(new)], measured([known], past))
+    assert bounded.low.tolist() == bounded.high.tolist() == measured([new], past).low.tolist()
+
+
 @given(st.lists(st.integers(0, 2**64 - 1)), st.sampled_from([np.uint8, np.uint32, np.uint64]))
 def test_bits_are_counted_right_without_numpy_2(numbers, kind):
     integers = np.array(numbers, np.uint64).astype(kind)

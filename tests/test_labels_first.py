@@ -123,6 +123,14 @@ def test_the_planted_shortcuts_are_named_with_counted_strengths_and_a_steady_cor
     assert (None in report.shortcut_strengths[2].strengths) == (learned is in_turn)
 
 
+@pytest.mark.parametrize("scenario", ["strict", "disjoint"])
+def test_a_shortcut_is_named_without_the_word_that_another_tasks_shortcut_leaves(scenario):
+    tasks = [(misread(scenes, 0.01), labels) for scenes, labels in stream(KAGGLE, scenario, per_class=1000)]
+    for report in learn(tasks).history_[1:]:
+        planted = ["a large object", "a metal object", "a red object"][: report.task + 1]
+        assert [str(shortcut.rule) for shortcut in report.shortcut_strengths] == planted
+
+
 def test_a_rule_that_no_earlier_task_measured_is_not_certain_unless_they_are_all_at_hand():
     rule = parse_rule("a cube AND a red sphere")
     late = parse_rule("(a cube AND a red sphere) OR (a green cylinder AND a large yellow object)")

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import problems
 import pytest
 from commands import succeeds
 from scenery import RULE, labelled_by, stream
@@ -98,3 +99,15 @@ def test_a_learner_of_format_7_finds_the_short_rule_of_its_earlier_class():
     scenes, labels = stream("a sphere AND a small cube", "disjoint")[2]
     learner.partial_fit(scenes, [("ok", "defect")[label] for label in labels])
     assert (learner.rule_.negation(), learner.outcome_) == (parse_rule("a sphere AND a small cube"), "one rule")
+
+
+@pytest.mark.parametrize(
+    ("version", "family", "scenario", "number"),
+    [(1, "disjunctive", "disjoint", 7), (7, "mislabelled", "disjoint", 8), (7, "lifelike", "strict", 9)],
+)
+def test_an_old_learner_ends_with_the_true_rule_though_it_counted_other_things(version, family, scenario, number):
+    """The first two never counted the true rule, and the last does not know in which scenes its errors fell."""
+    truth, tasks, _ = problems.rule_problem(problems.Case("rule suite", 1, family, scenario, number))
+    learner = RuleLearner.from_json((SAVED / f"format-{version}/learner-{family}.json").read_text())
+    problems.learned(learner, tasks[len(learner.history_) :])
+    assert (learner.rule_, learner.outcome_) == (truth, "one rule")

@@ -6,7 +6,7 @@ The rule's own parts, steady correlates and random splits tell nothing of the ta
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import compress, starmap
+from itertools import compress, product, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from concon_rules.logic.conditions import (
     words_in,
     words_of,
 )
+from concon_rules.logic.implication import entails
 from concon_rules.scenes.vocabulary import Word
 
 
@@ -202,9 +203,9 @@ class Shortcuts:
             for row, (_, f) in enumerate(table.hypotheses)
             if len(f) == 1 < len(f[0]) and all(map(is_existence, f[0]))
         )
-        # A conjunction with one of the rule's own conditions is a blend of the two.
+        # A conjunction with a condition that one of the rule's own entails is a blend of the two.
         parts = {condition._replace(negated=False) for condition in conditions_of(rule.formula)}
-        rows = (row for row in rows if parts.isdisjoint(table.hypotheses[row].formula[0]))
+        rows = (row for row in rows if not any(starmap(entails, product(parts, table.hypotheses[row].formula[0]))))
         candidates = table.take(row for row in rows if is_other(table.hypotheses[row]))
         conditions = [c for c in self._counted if is_other(Hypothesis("", only(c)))]
         for label in sorted(self._knowledge.labels, key=lambda label: label != rule.label):

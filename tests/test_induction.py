@@ -68,6 +68,12 @@ def test_the_search_weighs_rules_as_the_model_does(seed):
     assert objective.evidence(objective.counts(objective.bits[..., None]))[:, 0] == pytest.approx(expected)
 
 
+def test_the_search_counts_right_among_the_scenes_of_very_many_classes():
+    labels = np.arange(70_000) < 10
+    objective = Objective(np.ones((1, len(labels)), bool), labels, np.zeros(len(labels), bool))
+    assert objective.counts(objective.bits[..., None]).ravel().tolist() == [69_990, 10]
+
+
 @given(counts, counts, counts, counts)
 def test_information_is_the_mutual_information_times_the_scenes(a, b, c, d):
     table = np.array([[a, b], [c, d]])

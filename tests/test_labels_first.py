@@ -172,6 +172,12 @@ def test_the_shortcuts_do_not_gather_the_misread_positives(learned):
     assert (learner.rule_, learner.outcome_) == (parse_rule(KAGGLE, learner.vocabulary_), "one rule")
 
 
+def test_misses_that_all_fall_in_one_task_are_not_put_down_to_misreading():
+    """15% of these labels are wrong. A word that loses a third of one task's positives also mends some of those."""
+    result = problems.attempt(problems.Case("wide suite", 1, "weak-confounder", "disjoint", 3))
+    assert result.right_and_certain, result.story
+
+
 def test_the_perceivers_doubt_excuses_what_it_misread():
     """It takes small red cylinders for cubes, so by its best readings the rule has an exception for those."""
 

@@ -10,8 +10,8 @@ from concon_rules.induction.memory.exemplars import failures
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Table
 from concon_rules.induction.model import evidence
-from concon_rules.induction.model.constants import CLOSE, MOST_MISREAD
-from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, label_evidence
+from concon_rules.induction.model.constants import CLOSE, MISREAD_SLACK, MOST_MISREAD
+from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, label_evidence, share
 from concon_rules.logic.conditions import is_existence
 
 _BEHIND = 1e-3  # nats: enough to lose a tie, and no more
@@ -33,7 +33,8 @@ class Scores:
         self.is_simple = np.array([all(is_existence(c) for clause in f for c in clause) for f in formulas], bool)
         # The more presences a clause asks for, the more positives misreading costs it.
         self._presences = np.array([max(1, *(sum(not c.negated for c in clause) for clause in f)) for f in formulas])
-        self.most_misread = MOST_MISREAD * self.sizes.sum(axis=1) * np.stack([self._presences**0, self._presences], 1)
+        self.most_misread = MOST_MISREAD * self.sizes.sum(axis=1)
+        self.most_misread[:, POSITIVES] *= self._presences
         # The first task from which each was measured throughout. A confirmed one has met a further task.
         self._since = np.where(table.measured, 0, np.arange(len(knowledge.tasks)) + 1).max(axis=1)
         self.is_confirmed = self._since < max(len(knowledge.tasks) - 1, 1)
@@ -55,8 +56,13 @@ class Scores:
 
     def fit_of(self, errors: np.ndarray, floors: np.ndarray | float = 0) -> np.ndarray:
         """The evidence of the labels, from each row's errors in each task."""
-        sizes = self.sizes.sum(axis=1)
-        counted = np.maximum((errors - self.excused).sum(axis=1), np.maximum(self.floors, floors)).clip(0, sizes)
+        errors, floors, sizes = errors - self.excused, np.maximum(self.floors, floors), self.sizes.sum(axis=1)
+        if floors.any():
+            # Misreading spares no task, so what one task has beyond its share of a floor is not misreading's.
+            shares = floors[:, None] * share(self.sizes, sizes[:, None])
+            beyond = (errors - shares - MISREAD_SLACK * np.sqrt(shares + 1)).clip(0).sum(axis=1)
+            floors = np.where(floors > 0, floors + beyond, 0)
+        counted = np.maximum(errors.sum(axis=1), floors).clip(0, sizes)
         return label_evidence(as_errors(counted, sizes), sizes)
 
     def weigh(self) -> None:

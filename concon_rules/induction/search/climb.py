@@ -39,6 +39,7 @@ class Objective:
         ends = np.cumsum([len(integers) for integers in by_group]).tolist()
         self._groups = [slice(*edges) for edges in zip([0, *ends], ends, strict=False)]
         self._sizes = [int(group.sum()) for group in members]
+        self._count_type = np.min_scalar_type(max(self._sizes))  # narrow sums are the fastest
         counts = np.arange(len(labels) + 1)
         self._of_one, self._of_both = gammaln(counts + PRIOR_COUNT).take, gammaln(counts + 2 * PRIOR_COUNT).take
         self.log = np.log(counts + PRIOR_COUNT).take
@@ -46,7 +47,7 @@ class Objective:
     def counts(self, bits: np.ndarray) -> np.ndarray:
         """(groups, rules, columns), from (rules, integers, columns). Negatives and positives take turns."""
         ones = popcount(bits)
-        return np.stack([ones[:, group].sum(axis=1, dtype=np.uint16) for group in self._groups]).astype(np.intp)
+        return np.stack([ones[:, group].sum(axis=1, dtype=self._count_type) for group in self._groups]).astype(np.intp)
 
     def evidence(self, counts: np.ndarray) -> np.ndarray:
         """`evidence.label_evidence` from tables, which is several times as fast."""

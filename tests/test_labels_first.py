@@ -172,6 +172,16 @@ def test_the_shortcuts_do_not_gather_the_misread_positives(learned):
     assert (learner.rule_, learner.outcome_) == (parse_rule(KAGGLE, learner.vocabulary_), "one rule")
 
 
+def test_two_tasks_shortcuts_together_gather_no_misread_positives():
+    """No negative of these two tasks has a large metal object."""
+    first, (scenes, labels), _ = stream(KAGGLE, "strict", per_class=100)
+    for objects in list(filter(parse_rule("a large metal object").holds, scenes))[:3]:
+        objects[:] = [thing | {"shape": "cylinder"} if thing["shape"] == "cube" else thing for thing in objects]
+    learner = learn([first, (scenes, labels)])
+    assert str(learner.rule_) == KAGGLE
+    assert [str(each.rule) for each in learner.history_[-1].shortcut_strengths] == ["a large object", "a metal object"]
+
+
 def test_misses_that_all_fall_in_one_task_are_not_put_down_to_misreading():
     """15% of these labels are wrong. A word that loses a third of one task's positives also mends some of those."""
     result = problems.attempt(problems.Case("wide suite", 1, "weak-confounder", "disjoint", 3))

@@ -6,7 +6,7 @@ The rule's own parts, steady correlates and random splits tell nothing of the ta
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import compress, product, starmap
+from itertools import compress, count, product, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -40,8 +40,17 @@ def shift(accepted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 class _Fleeting(NamedTuple):
     shortcuts: set[Condition]
-    words: set[Word]  # those that are one alone. A condition with such a word asks for the shortcut too,
-    steady: set[Condition]  # unless it is known to predict the label in most tasks
+    words: dict[Word, set[int]]  # those that are one alone, each with the tasks whose shortcut it is
+    predicts: dict[Condition, set[int]]  # the tasks in which each condition is known to predict the label
+    tasks: set[int]  # those that have both negatives and positives
+
+    def is_steady(self, condition: Condition, words: Collection[Word]) -> bool:
+        """Whether a condition with some of the words predicts in half of the tasks whose shortcut is none of them.
+
+        "A large metal object" predicts wherever large or metal is the shortcut, so those tasks cannot speak for it.
+        """
+        others = self.tasks.difference(*map(self.words.__getitem__, words))
+        return 2 * len(others.intersection(self.predicts.get(condition, ()))) >= len(others) > 0
 
 
 class Shortcuts:
@@ -78,16 +87,14 @@ class Shortcuts:
             yield name, condition if name == label else negation(condition)
 
     def _spoken_of(self, label: str, condition: Condition) -> set[Word]:
-        words = self._fleeting[label].words.intersection(self._knowledge.words_behind(condition))
+        words = self._fleeting[label].words.keys() & self._knowledge.words_behind(condition)
         return words.difference(words_of(condition)) if words and condition.negated else words
 
     def _asks_for_one(self, label: str, condition: Condition) -> bool:
         if condition.negated:
             return self._leaves_only(label, condition, ())
-        fleeting = self._fleeting[label]
-        return condition in fleeting.shortcuts or bool(
-            self._spoken_of(label, condition) and condition not in fleeting.steady
-        )
+        fleeting, words = self._fleeting[label], self._spoken_of(label, condition)
+        return condition in fleeting.shortcuts or bool(words and not fleeting.is_steady(condition, words))
 
     def _leaves_only(self, label: str, absence: Condition, present: Collection[Word]) -> bool:
         """Whether it asks for one by elimination, as "a cube AND no small cube" asks for a large object."""
@@ -152,7 +159,7 @@ class Shortcuts:
         knowledge, conditions = self._knowledge, self._counted
         if len(knowledge.tasks) < 2 or not conditions:
             return {}
-        scores, steady = [], {}
+        scores, found = [], {}
         lengths = np.array([knowledge.length(only(condition)) for condition in conditions])
         for label, bounds in knowledge.bounds.items():
             (low, high), sizes = self._ranges(conditions, label), bounds.sizes
@@ -160,21 +167,24 @@ class Shortcuts:
             least, most = (lift(np.where([False, True], *ends), sizes) for ends in ((low, high), (high, low)))
             gone = ABSENT * least.max(axis=1, keepdims=True)
             predicts = least > gone.clip(ABSENT * LEAST_LIFT)
-            steady[label] = set(compress(conditions, 2 * predicts[:, has_both].sum(axis=1) > has_both.sum()))
+            by_condition = {
+                c: set(compress(count(), own)) for c, own in zip(conditions, predicts.tolist(), strict=True)
+            }
+            found[label] = _Fleeting(set(), {}, by_condition, set(compress(count(), has_both)))
             goes = 2 * (most <= gone)[:, has_both].sum(axis=1) >= has_both.sum()
             goes &= (low < sizes)[..., POSITIVES].any(axis=1)  # what every positive meets may be a part of the rule
             candidates = Table.bounded([Hypothesis(label, only(c)) for c in conditions], low, high)
             scores.append((self._scores(candidates, goes) - lengths[:, None]).round(6))
-        found: dict[str, _Fleeting] = {}
         is_word = np.array([is_existence(condition) and len(words_of(condition)) == 1 for condition in conditions])
-        for by_task in np.transpose(scores, (2, 0, 1)):
+        for task, by_task in enumerate(np.transpose(scores, (2, 0, 1))):
             # Misreading can put "a small metal object" or "fewer than four large objects" a little ahead of "small".
             best = (by_task == by_task.max()) | (is_word & (by_task > NEARLY * by_task.max()))
             for number, at in np.argwhere(best & (by_task > 0)).tolist():
-                own = found.setdefault(label := knowledge.labels[number], _Fleeting(set(), set(), steady[label]))
+                own = found[knowledge.labels[number]]
                 own.shortcuts.add(conditions[at])
-                own.words.update(words_of(conditions[at]) if is_word[at] else ())
-        return found
+                for word in words_of(conditions[at]) if is_word[at] else ():
+                    own.words.setdefault(word, set()).add(task)
+        return {label: own for label, own in found.items() if own.shortcuts}
 
     def _scores(self, candidates: Table, among: np.ndarray) -> np.ndarray:
         """(rows, tasks): the evidence that each is the task's shortcut.

@@ -17,7 +17,6 @@ from concon_rules.induction.task import Task
 from concon_rules.induction.verdict.grounds import Grounds
 from concon_rules.induction.verdict.records import Candidate, Dropped, Shortcut, TaskReport, Training
 from concon_rules.induction.verdict.rivals import Rivals
-from concon_rules.logic.conditions import words_in
 from concon_rules.support.formatting import counted, percent
 
 _LEADERS_SHOWN, _MOST_CORRELATES = 4, 3
@@ -115,11 +114,9 @@ class Verdict:
         return [] if self._misfit else np.flatnonzero(self._is_fitting).tolist()
 
     def _is_worth_showing(self, row: int) -> bool:
-        """Longer forms of the chosen rule always fit. They are of interest only if they make fewer errors."""
-        ranking, hypotheses = self._ranking, self._table.hypotheses
-        own, chosen = words_in(hypotheses[row].formula), words_in(hypotheses[self._chosen].formula)
-        is_longer = own >= chosen and ranking.lengths[row] > ranking.lengths[self._chosen]
-        return not is_longer or ranking.errors[row].sum() < ranking.errors[self._chosen].sum()
+        """Longer rules that fit are always to be had. They are of interest only if they make fewer errors."""
+        lengths, errors = self._ranking.lengths, self._ranking.errors
+        return bool(lengths[row] <= lengths[self._chosen] or errors[row].sum() < errors[self._chosen].sum())
 
     def _candidate(self, row: int) -> Candidate:
         ranking, chosen = self._ranking, self._chosen

@@ -182,6 +182,13 @@ def test_two_tasks_shortcuts_together_gather_no_misread_positives():
     assert [str(each.rule) for each in learner.history_[-1].shortcut_strengths] == ["a large object", "a metal object"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [7, 13])
+def test_misreading_still_shows_where_the_best_rule_mends_all_of_one_tasks(number):
+    result = problems.attempt(problems.Case("rule suite", 0, "lifelike", "disjoint", number))
+    assert result.exact, result.story
+
+
 def test_misses_that_all_fall_in_one_task_are_not_put_down_to_misreading():
     """15% of these labels are wrong. A word that loses a third of one task's positives also mends some of those."""
     result = problems.attempt(problems.Case("wide suite", 1, "weak-confounder", "disjoint", 3))

@@ -62,7 +62,7 @@ def allow_for(scores: Scores) -> bool:
     """Set the floors, so that no rule is credited with fewer errors than misreading leaves. False if there is none."""
     steady = narrowed(scores.allowed, ~scores.leaning, scores.is_confirmed)
     row = None if _is_exact(scores) else _witness(scores, steady)
-    if row is None:
+    if row is None or not _is_misread(scores, row):
         return False
     scores.leaning |= ask_for_strays(scores.table, scores.knowledge, words=True)
     steady = narrowed(steady, ~scores.leaning)
@@ -128,7 +128,8 @@ def _of(scores: Scores, row: int) -> Misreading:
     return misreading_of(scores.table, row, scores.sizes[row])
 
 
-def _shows_misreading(scores: Scores, row: int) -> bool:
+def _is_misread(scores: Scores, row: int) -> bool:
+    """Whether a rule's errors fall as misreading's do: in borderline scenes, and in every task."""
     return bool(0 < _of(scores, row).errors.sum() <= in_every_task(scores, row))
 
 
@@ -148,10 +149,10 @@ def _witness(scores: Scores, among: np.ndarray) -> int | None:
     """
     best = scores.best(among)
     errors, scenes = (each[best, scores.table.measured[best]].sum() for each in (scores.errors, scores.sizes))
-    shows_it, score = _shows_misreading(scores, best), -np.inf
+    shows_it, score = _of(scores, best).errors.any(), -np.inf
     is_near, shorter = scores.is_plain & scores.within_misreading_of(best), scores.lengths <= scores.lengths[best]
     for row in sorted(scores.best_first(among & shorter), key=scores.lengths.__getitem__) if errors else ():
-        if is_near[row] and scores.scores[row] > score and _shows_misreading(scores, row):
+        if is_near[row] and scores.scores[row] > score and _is_misread(scores, row):
             if not shows_it:
                 has_mended = not scores.is_plain[best] and _of(scores, row).is_beyond_wrong_labels(errors, scenes)
                 return row if has_mended else None

@@ -10,7 +10,7 @@ from concon_rules.induction.memory.exemplars import failures
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Table
 from concon_rules.induction.model import evidence
-from concon_rules.induction.model.constants import CLOSE, MISREAD_SLACK, MOST_MISREAD
+from concon_rules.induction.model.constants import CLEAR, CLOSE, MISREAD_SLACK, MOST_MISREAD
 from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, label_evidence, share
 from concon_rules.logic.conditions import is_existence
 
@@ -70,7 +70,7 @@ class Scores:
 
         A rule that came up late is taken to have done as well as the best of those that a task did measure, so an
         estimate is never in its favour. Nor is its length, until it is confirmed: if it were as good and shorter, the
-        earlier search would have found it.
+        earlier search would have found it. And as the best of thousands on one task, it has to lead clearly.
         """
         self.errors, self.scores = self._fewest.copy(), np.zeros(len(self.table))
         for number, since in enumerate(np.unique(self._since).tolist()):
@@ -81,8 +81,9 @@ class Scores:
             self.fits = self.fit_of(self.errors)
             self.scores[rows] = (self.fits - self.lengths)[rows]
             if leader is not None:
-                only_shorter = (self.fits < self.fits[leader] + CLOSE) & (self.scores >= self.scores[leader])
-                held_back = rows & ~self.is_confirmed & only_shorter
+                lead = self.scores - self.scores[leader]
+                is_unproven = (self.fits < self.fits[leader] + CLOSE) | (lead < CLEAR)
+                held_back = rows & ~self.is_confirmed & (lead >= 0) & is_unproven
                 self.scores[held_back] = self.scores[leader] - _BEHIND * self.lengths[held_back]
 
     def lead_by_estimates(self, row: int) -> np.ndarray:

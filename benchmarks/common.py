@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from concon_rules.datasets.layout import SAMPLE
+from concon_rules.datasets.layouts import SAMPLE
 
 
 def parser(description: str | None, with_kit: bool = True) -> argparse.ArgumentParser:

@@ -5,16 +5,16 @@ from dataclasses import replace
 import torch
 from common import header, parser, row, standin
 
-from concon_rules.baselines.backbones import Small
 from concon_rules.baselines.cscores import c_scores, learning_speed
 from concon_rules.baselines.data import Images
-from concon_rules.baselines.plain import Naive, Setup
-from concon_rules.datasets.label_files import with_labels
-from concon_rules.datasets.layout import find_dataset
+from concon_rules.baselines.methods.networks import Small
+from concon_rules.baselines.methods.plain import Naive, Setup
+from concon_rules.datasets.inputs import with_labels
+from concon_rules.datasets.layouts import find_dataset
 from concon_rules.runs.records import Score
 from concon_rules.scenes.labels import BINARY
 from concon_rules.support.devices import choose_device, seeded
-from concon_rules.support.formatting import spread
+from concon_rules.support.text import spread
 
 arguments = parser(__doc__)
 arguments.add_argument("--runs", type=int, default=2, help="held-out runs a training ratio")

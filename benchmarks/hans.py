@@ -7,7 +7,7 @@ from common import fitted, header, outside, parser, row
 from sklearn.model_selection import StratifiedKFold
 
 from concon_rules import RuleLearner, Run
-from concon_rules.datasets.layout import open_tasks
+from concon_rules.datasets.layouts import open_tasks
 from concon_rules.induction.learner import classifier_of, learn_perceived
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import judge

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from concon_rules.datasets.layout import SAMPLE
+from concon_rules.datasets.layouts import SAMPLE
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("generated", type=Path, help="the --out of concon-rules generate")

@@ -8,7 +8,7 @@ from common import fitted, header, in_kit, outside, parser, row, score, standin,
 from PIL import Image
 
 from concon_rules import Run
-from concon_rules.datasets.layout import SCENARIOS
+from concon_rules.datasets.layouts import SCENARIOS
 from concon_rules.support.files import write_submission
 
 FIGURES = ("accuracy", "by best guesses", "exact_scenes", "recall", "precision", "shape", "color", "size", "material")

@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 from traps import KINDS, Trap
 
 from concon_rules import RuleLearner, parse_rule
-from concon_rules.datasets.layout import SCENARIOS
+from concon_rules.datasets.layouts import SCENARIOS
 
 SOLVED = 0.99  # accuracy on unconfounded scenes
 

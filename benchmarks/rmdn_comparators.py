@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from concon_rules.baselines.rmdn import design_matrix, residual
+from concon_rules.baselines.methods.rmdn import design_matrix, residual
 
 
 class MDN(nn.Module):

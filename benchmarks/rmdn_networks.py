@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from concon_rules.baselines import RMDN
-from concon_rules.baselines.loop import Objective, Schedule
+from concon_rules.baselines.methods.networks import Objective, Schedule
 
 SHAPES = ((16, 28, 28), (32, 24, 24), (84,))  # of the CNN's features, after each layer
 

@@ -9,7 +9,7 @@ from common import header, row
 from rmdn_comparators import squared_distance_correlation
 from rmdn_networks import METHODS, Network, Stage
 
-from concon_rules.baselines.loop import train
+from concon_rules.baselines.methods.networks import train
 
 SHIFTS = (0, 0.125, 0.25, 0.375, 0.5)
 TRAINING_SEED, TEST_SEED = 1234, 1235  # the release draws every stage of every run from these

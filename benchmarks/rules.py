@@ -18,8 +18,8 @@ from problems import SOLVED, Case, attempt, each_of, learned, rule_cases, rule_p
 from rule_suite import FAMILIES, Problem
 
 from concon_rules import ConconError, RuleLearner
-from concon_rules.datasets.layout import SCENARIOS
-from concon_rules.scenes.clevr import ATTRIBUTES
+from concon_rules.datasets.layouts import SCENARIOS
+from concon_rules.scenes.vocabulary import ATTRIBUTES
 
 PARTS = ("suite", "wide", "others", "buffer", "scale")
 FEW_SCENES = 10

@@ -6,8 +6,8 @@ from typing import Any
 from common import fitted, header, parser, row, unpacked_sample
 
 from concon_rules import Run
-from concon_rules.datasets.layout import SCENARIOS
-from concon_rules.scenes.clevr import as_kind
+from concon_rules.datasets.layouts import SCENARIOS
+from concon_rules.scenes.vocabulary import as_kind
 
 arguments = parser(__doc__, with_kit=False)
 arguments.add_argument("--seeds", type=int, default=1)

@@ -13,9 +13,9 @@ from common import fitted, header, parser, row, score, standin
 from torchvision.models import resnet18
 
 from concon_rules import Run
-from concon_rules.datasets.examples import open_images
-from concon_rules.datasets.images import in_batches, load_pictures
-from concon_rules.datasets.layout import SCENARIOS, find_dataset
+from concon_rules.datasets.folders import open_images
+from concon_rules.datasets.formats.images import in_batches, load_pictures
+from concon_rules.datasets.layouts import SCENARIOS, find_dataset
 from concon_rules.support.devices import choose_device, mixed_precision
 
 BATCH, EPOCHS = 64, 50

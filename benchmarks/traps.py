@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from concon_rules import Rule, parse_rule
-from concon_rules.generation.sampling import SceneSampler
-from concon_rules.scenes.clevr import ATTRIBUTES, as_object
-from concon_rules.scenes.clevr import KINDS as KINDS_OF_OBJECT
+from concon_rules.generation.sampler import SceneSampler
+from concon_rules.scenes.vocabulary import ATTRIBUTES, as_object
+from concon_rules.scenes.vocabulary import KINDS as KINDS_OF_OBJECT
 
 Objects = list[dict]
 _SIDE = 224  # pixels

@@ -10,10 +10,10 @@ from common import concon_rules, fitted, header, in_kit, outside, parser, row, s
 from PIL import Image, ImageDraw
 
 from concon_rules import Rule, Run, parse_rule
-from concon_rules.datasets.layout import SCENARIOS
-from concon_rules.generation.sampling import SceneSampler
-from concon_rules.perception.colours import lab
-from concon_rules.runs.run import world_of
+from concon_rules.api import world_of
+from concon_rules.datasets.layouts import SCENARIOS
+from concon_rules.generation.sampler import SceneSampler
+from concon_rules.perception.world.colours import lab
 
 PARTS = ("standin", "squashed", "kandinsky", "flat")
 FIGURES = ("exact_scenes", "recall", "precision", "shape", "color", "size", "material")

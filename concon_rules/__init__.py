@@ -7,15 +7,15 @@ from concon_rules.support.errors import ConconError, ConconWarning
 from concon_rules.version import __version__
 
 if TYPE_CHECKING:
+    from concon_rules.api import Run
     from concon_rules.generation.benchmark import generate
     from concon_rules.induction.language import Language
     from concon_rules.induction.learner import RuleLearner
-    from concon_rules.logic.parsing import parse_rule
-    from concon_rules.logic.rules import Rule
+    from concon_rules.logic.english.parser import parse_rule
+    from concon_rules.logic.rule import Rule
     from concon_rules.perception.custom import Perceiver
-    from concon_rules.reporting.writing import report
-    from concon_rules.runs.fitting import fit
-    from concon_rules.runs.run import Run
+    from concon_rules.reporting.page import report
+    from concon_rules.runs.fit import fit
 
 __all__ = [
     "ConconError",
@@ -36,13 +36,13 @@ __all__ = [
 _LAZY = {
     "Language": "concon_rules.induction.language",
     "Perceiver": "concon_rules.perception.custom",
-    "Rule": "concon_rules.logic.rules",
-    "parse_rule": "concon_rules.logic.parsing",
+    "Rule": "concon_rules.logic.rule",
+    "parse_rule": "concon_rules.logic.english.parser",
     "RuleLearner": "concon_rules.induction.learner",
-    "Run": "concon_rules.runs.run",
-    "fit": "concon_rules.runs.fitting",
+    "Run": "concon_rules.api",
+    "fit": "concon_rules.runs.fit",
     "generate": "concon_rules.generation.benchmark",
-    "report": "concon_rules.reporting.writing",
+    "report": "concon_rules.reporting.page",
 }
 
 

@@ -1,7 +1,7 @@
 """Published methods to compare with. The main job never imports this subpackage; `__all__` has its public names."""
 
 from concon_rules.baselines.comparison import compare
-from concon_rules.baselines.cscore_study import consistency
-from concon_rules.baselines.rmdn import RMDN
+from concon_rules.baselines.cscores import consistency
+from concon_rules.baselines.methods.rmdn import RMDN
 
 __all__ = ["RMDN", "compare", "consistency"]

@@ -1,5 +1,6 @@
-"""`compare`: check everything, then run each method's jobs through joblib."""
+"""`compare`: check everything, run the jobs through joblib, and gather `results.csv` and `comparison.json`."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,28 +9,31 @@ from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
-from concon_rules.baselines.arguments import as_texts, data_path, require_count
-from concon_rules.baselines.backbones import side_of
-from concon_rules.baselines.data import may_mirror, require_images
-from concon_rules.baselines.jobs import run_job
-from concon_rules.baselines.methods import BASELINES, RULES, Told, expand
-from concon_rules.baselines.results import gather
-from concon_rules.baselines.sweeps import Sweep, groups_of
-from concon_rules.datasets.examples import Dataset
-from concon_rules.datasets.ids import check_ids, warn_of_gaps
-from concon_rules.runs.inputs import Checked, as_path, open_dataset, require_classes
-from concon_rules.runs.overlap import count_shared, warn_of_overlap
-from concon_rules.runs.records import Settings
-from concon_rules.runs.run import Run, StrPath
+from concon_rules.api import Run
+from concon_rules.baselines.data import as_texts, classes_of, data_path, may_mirror, require_count, require_images
+from concon_rules.baselines.jobs import Sweep, groups_of, run_job
+from concon_rules.baselines.methods import BASELINES, NAMES, RULES, Told, expand, is_outdated
+from concon_rules.baselines.methods.networks import side_of
+from concon_rules.datasets.formats.labels import read_labels
+from concon_rules.datasets.inputs import Checked, open_dataset, require_classes
+from concon_rules.datasets.layouts import SAMPLE
+from concon_rules.datasets.overlap import count_shared, warn_of_overlap
+from concon_rules.datasets.sources import Dataset, check_ids, warn_of_gaps
+from concon_rules.runs.comparisons import read_result
+from concon_rules.runs.metrics import average_accuracy, forgetting, own_task_accuracy
+from concon_rules.runs.records import Score, Settings
 from concon_rules.support.devices import choose_device
-from concon_rules.support.errors import ConconError, warn
-from concon_rules.support.files import claimed_folder
+from concon_rules.support.errors import ConconError, some_of, warn
+from concon_rules.support.files import StrPath, as_path, claimed_folder, write_csv, write_json
 from concon_rules.support.progress import track
+from concon_rules.support.text import as_unicode, natural_key
 
 _MOST_SEEDS = 1000
 _CHALLENGE_CONFOUNDERS = ("large", "metal", "red")
 _RMDN = "rmdn"
 _RMDN_NEEDS = "must be told the confounders of this data. Give --confounder for each."
+
+_NOT_IN_THE_CSV = ("counts", "details")
 
 
 @dataclass(frozen=True)
@@ -141,3 +145,65 @@ def _backend(scheduler: str | None) -> Iterator[Callable[..., tuple[str, int, st
     with client, parallel_config("dask", n_jobs=-1):
         # joblib takes a cluster of one thread as no cluster, and would run the jobs here.
         yield run_job if effective_n_jobs(-1) > 1 else lambda *job: client.submit(run_job, *job, pure=False).result()
+
+
+def gather(sweep: Sweep, dataset: Dataset, overlap: int) -> list[dict[str, Any]]:
+    """A row for every job that has finished, in this call or an earlier one."""
+    results = [
+        read_result(path, method, len(dataset.train))
+        for method in NAMES
+        for path in sorted(sweep.out.glob(f"jobs/{method}-seed*/result.json"), key=lambda path: natural_key(str(path)))
+        if re.fullmatch(f"{method}-seed[0-9]+", path.parent.name)
+    ]
+    outdated = [result for result in results if is_outdated(result["method"], result["note"])]
+    if outdated:
+        jobs = some_of([f"{result['method']}, seed {result['seed']}" for result in outdated])
+        warn(f"Left out jobs that an earlier release ran with a method that has since changed: {jobs}. Run them again.")
+    rows = [_row(result, sweep, dataset) for result in results if result not in outdated]
+    if rows:
+        columns = [column for column in rows[0] if column not in _NOT_IN_THE_CSV]
+        write_csv(sweep.out / "results.csv", [columns, *([row[column] for column in columns] for row in rows)])
+    about = {"name": as_unicode(sweep.data.name), "scenario": dataset.scenario, "sample": sweep.data == SAMPLE}
+    training = {"backbone": sweep.backbone, "epochs": sweep.epochs, "mirror": sweep.mirror}
+    write_json(sweep.out / "comparison.json", about | {"training": training, "overlap": overlap, "rows": rows})
+    return rows
+
+
+def _row(result: dict[str, Any], sweep: Sweep, dataset: Dataset) -> dict[str, Any]:
+    matrix, predictions = result["accuracy"], sweep.predictions_path(result["method"], result["seed"])
+    last = {f"accuracy_{task}": accuracy for task, accuracy in zip(dataset.train, matrix[-1], strict=True)}
+    counts, unconfounded = _test_counts(matrix, dataset), None
+    if (answers := dataset.unconfounded) and answers.labels:
+        if not predictions.exists():
+            raise ConconError(f"{predictions} is gone. Delete result.json beside it to run that job again.")
+        classes = classes_of(dataset)
+        unconfounded = Score.of(answers.labels, read_labels(predictions, check_ids(answers), classes), classes).accuracy
+        counts["unconfounded_accuracy"] = [round(unconfounded * len(answers.labels)), len(answers.labels)]
+    return {
+        "method": result["method"],
+        "seed": result["seed"],
+        "predictions": predictions.relative_to(sweep.out).as_posix() if predictions.exists() else None,
+        **last,
+        "own_task_accuracy": own_task_accuracy(matrix),
+        "average_accuracy": average_accuracy(matrix),
+        "forgetting": forgetting(matrix),
+        "unconfounded_accuracy": unconfounded,
+        **{key: result[key] for key in ("memory", "seconds", "note")},
+        "counts": counts,
+        "details": result["details"],
+    }
+
+
+def _test_counts(matrix: list[list[float | None]], dataset: Dataset) -> dict[str, list[int]]:
+    """For each column of accuracy on the test sets: the images that were right, and all of them."""
+    counts, right_when_learned = {}, 0
+    for number, task in enumerate(dataset.train):
+        when_learned, at_the_end = matrix[number][number], matrix[-1][number]
+        if when_learned is not None and at_the_end is not None:
+            size = len(dataset.held_out[task].files)
+            counts[f"accuracy_{task}"] = [round(at_the_end * size), size]
+            right_when_learned += round(when_learned * size)
+    if len(counts) < len(dataset.train):
+        return counts
+    right, examples = map(sum, zip(*counts.values(), strict=True))
+    return counts | {"own_task_accuracy": [right_when_learned, examples], "average_accuracy": [right, examples]}

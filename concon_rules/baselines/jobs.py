@@ -1,32 +1,88 @@
-"""One method with one seed. A job's folder holds all that it made, and `result.json` marks it finished."""
+"""The jobs of a comparison, each one method with one seed.
+
+A job's folder holds all that it made, and `result.json` marks it finished.
+"""
 
 import time
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from concon_rules.baselines.concepts import indicators, object_concepts
-from concon_rules.baselines.data import Images, classes_of
+from concon_rules.api import Run
+from concon_rules.baselines.data import Images, classes_of, indicators, object_concepts
 from concon_rules.baselines.methods import BASELINES, RULES, Told
-from concon_rules.baselines.plain import Setup
-from concon_rules.baselines.sweeps import Sweep, groups_of
-from concon_rules.datasets.examples import Dataset
-from concon_rules.datasets.ids import check_ids
-from concon_rules.datasets.layout import SAMPLE
-from concon_rules.logic.parsing import parse_rule
-from concon_rules.runs.fitting import fit
+from concon_rules.baselines.methods.plain import Setup
+from concon_rules.datasets.inputs import open_dataset
+from concon_rules.datasets.layouts import SAMPLE
+from concon_rules.datasets.sources import Dataset, Examples, check_ids
+from concon_rules.logic.english.parser import parse_rule
+from concon_rules.runs.comparisons import read_result
+from concon_rules.runs.fit import fit, predictions_name
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Score
-from concon_rules.runs.run import Run
 from concon_rules.scenes.percepts import Percept
-from concon_rules.scenes.reading import as_dict, read_scenes
+from concon_rules.scenes.reader import as_dict, read_scenes
 from concon_rules.support.devices import GLOBAL_STATE, choose_device, computing_on, seeded
 from concon_rules.support.errors import ConconError
 from concon_rules.support.files import write_file, write_json, write_submission
 from concon_rules.support.records import read_record
 
 _SCENES = TypeAdapter(dict[str, list[dict[str, Any]]])
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Paths are absolute, for workers that start elsewhere."""
+
+    data: Path
+    out: Path
+    scenario: str | None
+    backbone: str
+    epochs: int
+    effort: float
+    confounders: tuple[str, ...]
+    device: str
+    mirror: bool = True
+    labels: Path | None = None  # of the training images. No job is given the unconfounded images' answers
+
+    def dataset(self) -> Dataset:
+        return open_dataset(self.data, self.scenario, self.labels)
+
+    def folder(self, method: str, seed: int) -> Path:
+        return self.out / "jobs" / f"{method}-seed{seed}"
+
+    def result_path(self, method: str, seed: int) -> Path:
+        return self.folder(method, seed) / "result.json"
+
+    def predictions_path(self, method: str, seed: int) -> Path:
+        return self.folder(method, seed) / predictions_name(sample=self.data == SAMPLE)
+
+    def run_path(self, seed: int) -> Path:
+        return self.folder(RULES, seed) / "run"
+
+    def scenes_path(self, seed: int) -> Path:
+        """What that run's perceiver saw in every image."""
+        return self.folder(RULES, seed) / "scenes.json"
+
+    def note(self, method: str) -> str:
+        return BASELINES[method].note.format(confounders=", ".join(self.confounders))
+
+    def finished(self, method: str, seed: int, tasks: int) -> bool:
+        """A job whose note has changed, as with other confounders, runs again."""
+        path = self.result_path(method, seed)
+        if not path.exists():
+            return False
+        note = read_result(path, method, tasks)["note"]
+        return self.scenes_path(seed).exists() if method == RULES else note == self.note(method)
+
+
+def groups_of(dataset: Dataset) -> dict[str, Examples]:
+    groups = {f"train/{name}": examples for name, examples in dataset.train.items()}
+    groups |= {f"test/{name}": examples for name, examples in dataset.held_out.items()}
+    return groups | ({"unconfounded": dataset.unconfounded} if dataset.unconfounded else {})
 
 
 def run_job(sweep: Sweep, method: str, seed: int) -> tuple[str, int, str | None]:

@@ -5,23 +5,23 @@ from typing import Annotated
 import typer
 
 from concon_rules import __version__
-from concon_rules.cli import comparing, generating, learning, reporting, using
+from concon_rules.cli import learn, study, use
 from concon_rules.cli.console import guarded
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 for command in (
-    learning.fit,
-    learning.update,
-    learning.revise,
-    using.evaluate,
-    using.predict,
-    using.perceive,
-    using.explain,
-    reporting.report,
-    generating.generate,
-    comparing.compare,
-    comparing.consistency,
+    learn.fit,
+    learn.update,
+    learn.revise,
+    use.evaluate,
+    use.predict,
+    use.perceive,
+    use.explain,
+    study.report,
+    study.generate,
+    study.compare,
+    study.consistency,
 ):
     app.command()(guarded(command))
 

@@ -1,20 +1,22 @@
-"""Results go to standard output; progress, warnings and errors to standard error."""
+"""What the commands share. Results go to standard output; progress, warnings and errors to standard error."""
 
 import errno
 import functools
 import os
+import re
+import shlex
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any
 
 import typer
 
 from concon_rules.support import progress
 from concon_rules.support.errors import ConconError, ConconWarning, system_error
-from concon_rules.support.terminal import aligned, printable
+from concon_rules.support.text import aligned, printable
 
 _READER_LEFT = (errno.EPIPE, errno.EINVAL)  # the second on Windows
 
@@ -34,6 +36,10 @@ LabelsOption = Annotated[
         metavar="FILE.csv", help="Labels (ID,TARGET) for data that has none, or answers for the unconfounded images."
     ),
 ]
+
+_ON_WINDOWS = os.name == "nt"
+_PLAIN = re.compile(r"[\w./:-]+")
+_EXPANDED_IN_QUOTES = re.compile(r'["$`\\!%]')  # by one shell or another
 
 
 def say(text: str = "", err: bool = False) -> None:
@@ -99,3 +105,24 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             progress.show_with(None)
 
     return run
+
+
+def command_line(*words: str | PurePath) -> str:
+    """For the user to paste into a POSIX shell or cmd.exe."""
+    return " ".join(_quoted(_path_text(word) if isinstance(word, PurePath) else word) for word in words)
+
+
+def _path_text(path: PurePath) -> str:
+    """Windows takes forward slashes too. A leading dash would make an option."""
+    return "./" * str(path).startswith("-") + path.as_posix()
+
+
+def _quoted(word: str) -> str:
+    """Double quotes are the only kind that cmd.exe knows. Where they are not enough, no one form serves all shells."""
+    if _PLAIN.fullmatch(word):
+        return word
+    if not _EXPANDED_IN_QUOTES.search(word):
+        return f'"{word}"'
+    if _ON_WINDOWS:
+        return '"' + word.replace('"', '""').replace("%", '"^%"') + '"'  # cmd.exe's escape works outside quotes
+    return shlex.quote(word)

@@ -1,136 +1,136 @@
-"""Folders and zips behind one interface. A zip is read in place, so no entry is ever written anywhere."""
+"""The ID under which each example is predicted.
 
-import os
-import zipfile
-import zlib
-from contextlib import suppress
+The scenes that go with some examples. Those beside images are read only when the user asks.
+"""
+
+import re
+from collections import Counter
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
-from concon_rules.support.errors import ConconError, system_error
-from concon_rules.support.files import is_there
-from concon_rules.support.formatting import natural_key
+from concon_rules.datasets.entries import Entry
+from concon_rules.datasets.formats.clevr import read_scene_file
+from concon_rules.scenes.labels import Label
+from concon_rules.scenes.tables import TableScene
+from concon_rules.scenes.vocabulary import CLEVR, INFERRED, Vocabulary
+from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.text import as_unicode
 
-MAX_FILE_BYTES = 256 * 2**20
-MAX_ZIP_BYTES = 64 * 2**30
-MAX_ZIP_ENTRIES = 500_000
-_UTF8_NAME = 0x800  # a flag of a zip's entry
-_GET_AGAIN = "Download or zip it again."
-_JUNK = {"__macosx", "thumbs.db", "desktop.ini", "icon\r"}
-
-
-def _is_junk(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _JUNK
+_NEARLY_THE_SAME = 0.8  # difflib's ratio: one letter of five is wrong
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A file or folder, on disk or in a zip."""
+class Examples:
+    """One task and split: images, a JSON file for each scene, or scenes that one file lists."""
 
-    path: Path  # for a zip's entry, the zip's path followed by the entry's
-    is_folder: bool
-    _archive: zipfile.ZipFile | None = field(default=None, compare=False)
-    _member: zipfile.ZipInfo | None = field(default=None, compare=False)
-    _listing: dict[str, "Entry"] = field(default_factory=dict, compare=False)
+    folder: Entry  # or that one file
+    files: list[Entry]
+    labels: list[Label] | None
+    scene_folder: Entry | None = None  # where the images' scene JSON would be
+    listed: list[TableScene] = field(default_factory=list)
+    name: str = ""  # the task's
+    ids: list[str] | None = None  # of images that came as a list
 
     @property
-    def name(self) -> str:
-        return self.path.name
+    def symbolic(self) -> bool:
+        return bool(self.listed) or self.files[0].path.suffix.lower() == ".json"
 
-    def __str__(self) -> str:
-        return str(self.path)
+    @property
+    def sources(self) -> list[Path]:
+        """The files that they are read from."""
+        return [file.path for file in self.files] or [self.folder.path]
 
-    def last_names(self, count: int) -> str:
-        """Its own name after those of the nearest folders, as text for people."""
-        return as_unicode("/".join(self.path.parts[-count:]))
-
-    def children(self) -> list["Entry"]:
-        """In natural order, without what operating systems and notebooks leave behind."""
-        if self._archive:
-            entries = list(self._listing.values())
-        else:
-            try:
-                with os.scandir(self.path) as found:
-                    entries = [Entry(self.path / item.name, item.is_dir()) for item in found if not _is_junk(item.name)]
-            except OSError as error:
-                raise system_error("list", self, error) from error
-        return sorted(entries, key=lambda entry: natural_key(entry.name))
-
-    def folders(self) -> dict[str, "Entry"]:
-        return {child.name.lower(): child for child in self.children() if child.is_folder}
-
-    def read(self) -> bytes:
-        try:
-            if (self._member.file_size if self._member else self.path.stat().st_size) > MAX_FILE_BYTES:
-                raise ConconError(f"{self} is over the limit of {MAX_FILE_BYTES >> 20} MB a file. Remove or shrink it.")
-            if self._archive and self._member:
-                with self._archive.open(self._member) as file:
-                    return file.read(self._member.file_size + 1)
-            return self.path.read_bytes()
-        except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            if isinstance(error, OSError) and error.errno:
-                remedy = (
-                    "It is a link to a file that is gone. Mend it." if self.path.is_symlink() else "Check the path."
-                )
-                raise system_error("read", self, error, remedy) from error
-            # zipfile raises a RuntimeError for a password, or for a compression method that it lacks.
-            remedy = "Extract the zip, and give the folder." if isinstance(error, RuntimeError) else _GET_AGAIN
-            raise ConconError(f"Cannot read {self}: {error}. {remedy}") from error
+    @property
+    def names(self) -> list[str]:
+        """What people know each example by."""
+        return [scene.name for scene in self.listed] or [file.last_names(3) for file in self.files]
 
 
-def open_source(path: Path) -> Entry:
-    """A path may lead on into a zip, as in concon.zip/unconf."""
-    exists = is_there(path)
-    archive = next((part for part in (path, *path.parents) if part.suffix.lower() == ".zip" and part.is_file()), None)
-    if not archive:
-        if not exists:
-            raise ConconError(f"{path} does not exist. Check the path.")
-        return Entry(path, path.is_dir())
-    entry = _open_zip(archive)
-    for name in path.relative_to(archive).parts:
-        if name not in entry._listing:
-            raise ConconError(f"{path} does not exist: {entry} has no {name}. Check the path.")
-        entry = entry._listing[name]
-    return entry
+@dataclass(frozen=True)
+class Dataset:
+    train: dict[str, Examples]  # by task name, in order
+    held_out: dict[str, Examples] = field(default_factory=dict)
+    held_out_split: str | None = None
+    unconfounded: Examples | None = None
+    scenario: str | None = None
+    is_from_label_file: bool = False  # otherwise a label file holds the answers for the unconfounded examples
 
 
-def _open_zip(path: Path) -> Entry:
-    try:
-        archive = zipfile.ZipFile(path)
-    except (OSError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
-        if isinstance(error, PermissionError):
-            raise system_error("read", path, error) from error
-        raise ConconError(f"{path} is not a whole zip file ({error}). {_GET_AGAIN}") from error
-    members = archive.infolist()
-    if len(members) > MAX_ZIP_ENTRIES or sum(member.file_size for member in members) > MAX_ZIP_BYTES:
-        raise ConconError(
-            f"{path} holds more than {MAX_ZIP_ENTRIES:,} entries or {MAX_ZIP_BYTES >> 30} GB, which is the limit. "
-            "If you trust it, extract it and give the folder."
+def check_ids(examples: Examples) -> list[str]:
+    """Each file's ID, which is its name without the ending. Two files with one ID are an error."""
+    if examples.ids is not None:
+        return examples.ids
+    if examples.listed:
+        return _listed_ids(examples.listed)
+    ids = [as_unicode(file.path.stem) for file in examples.files]
+    if examples.labels and len(set(ids)) < len(ids):
+        ids = [f"{label}/{name}" for label, name in zip(examples.labels, ids, strict=True)]  # classes reuse names
+    counts = Counter(ids)
+    if twins := [file for file, name in zip(examples.files, ids, strict=True) if counts[name] > 1]:
+        raise ConconError(f"These files share an ID: {some_of(twins, most=10)}. Remove or rename one of each pair.")
+    return ids
+
+
+def warn_of_gaps(examples: Examples, ids: list[str], is_submission: bool = False) -> None:
+    """Only a submission needs every number. Labelled images are none, nor is a small part of the numbers."""
+    parts = [part for name in ids if (part := re.fullmatch(r"(.*?)([0-9]{1,9})", name))]
+    is_series = 1 < len(parts) == len(ids) and len({part[1] for part in parts}) == 1
+    if examples.labels or examples.listed or examples.ids or not is_series:
+        return
+    numbers = [0, *sorted(int(part[2]) for part in parts)]  # IDs start at 0 or 1
+    gaps = [f"{a + 1}" if b == a + 2 else f"{a + 1} to {b - 1}" for a, b in pairwise(numbers) if b > a + 1]
+    if gaps and (is_submission or 2 * len(ids) >= numbers[-1]):
+        warn(
+            f"The IDs in {examples.folder} have gaps: {some_of(gaps)} missing. "
+            "That is fine for a subset, but a Kaggle submission needs them all."
         )
-    root = Entry(path, True, archive)
-    for member in members:
-        name = _name_of(member).replace("\\", "/")
-        parts = [part for part in name.split("/") if part not in ("", ".")]
-        if ".." in parts or name.startswith("/"):
-            raise ConconError(f"{path} has the entry {name!r}, which points outside it. Get a clean copy.")
-        if member.file_size > MAX_FILE_BYTES:
-            raise ConconError(f"{path / name} is over the limit of {MAX_FILE_BYTES >> 20} MB a file. Remove it.")
-        if any(map(_is_junk, parts)):
-            continue
-        entry = root
-        for depth, part in enumerate(parts, start=1):
-            is_file = depth == len(parts) and not name.endswith("/")
-            if is_file and part in entry._listing:
-                raise ConconError(f"{path} holds {name} twice. Zip the folder again.")
-            child = Entry(entry.path / part, not is_file, archive, member if is_file else None)
-            entry = entry._listing.setdefault(part, child)
-    return root
 
 
-def _name_of(member: zipfile.ZipInfo) -> str:
-    """macOS writes names in UTF-8 without saying so, and zipfile then reads them in DOS's code page."""
-    if not member.flag_bits & _UTF8_NAME:
-        with suppress(UnicodeError):
-            return member.filename.encode("cp437").decode()
-    return member.filename
+def _listed_ids(scenes: list[TableScene]) -> list[str]:
+    """A table may use a name again in another task or split."""
+    if len({scene.name for scene in scenes}) == len(scenes):
+        return [scene.name for scene in scenes]
+    return ["/".join(filter(None, (scene.split, scene.task, scene.name))) for scene in scenes]
+
+
+def scenes_of(examples: Examples, vocabulary: Vocabulary = CLEVR) -> list[Any]:
+    """The scene of each example, as the learner takes them. `vocabulary` is that of the JSON beside images."""
+    if examples.listed:
+        return [scene.content for scene in examples.listed]
+    if examples.symbolic:
+        return [read_scene_file(file) for file in examples.files]
+    return [read_scene_file(file, placed=True, vocabulary=vocabulary) for file in _files_beside(examples)]
+
+
+def scenes_to_score(images: Examples, known: Vocabulary) -> list[Any]:
+    """They may be in any words. But a misspelt word of CLEVR's would pass for an error of perception."""
+    scenes, checked = scenes_of(images, INFERRED), {tuple(word) for word in known.all_words()}
+    for file, scene in zip(_files_beside(images), scenes, strict=True):
+        for attribute, value in ((name, thing[name]) for thing in scene for name in CLEVR if name in thing):
+            if (attribute, value) not in checked and (meant := _misspelt(attribute, value.lower())):
+                warn(f"{file} has the {attribute} {value!r}. If {meant!r} was meant, mend it wherever it stands.")
+            checked.add((attribute, value))
+    return scenes
+
+
+def _misspelt(attribute: str, value: str) -> str | None:
+    """The value of CLEVR's that this one nearly is."""
+    if CLEVR.synonyms.get(value, value) in CLEVR[attribute]:
+        return None
+    transposed = [word for word in CLEVR[attribute] if sorted(word) == sorted(value)]
+    return next(iter(transposed or get_close_matches(value, CLEVR[attribute], cutoff=_NEARLY_THE_SAME)), None)
+
+
+def _files_beside(examples: Examples) -> list[Entry]:
+    classes = examples.scene_folder.folders() if examples.scene_folder else {}
+    known = {(label, file.name.lower()): file for label, folder in classes.items() for file in folder.children()}
+    keys = [(file.path.parent.name.lower(), f"{file.path.stem.lower()}.json") for file in examples.files]
+    if lacking := [file for file, key in zip(examples.files, keys, strict=True) if key not in known]:
+        raise ConconError(
+            f"No scene JSON goes with {some_of(lacking, most=3)}. Put it at "
+            "<split>/scenes/t<k>/<label>/<name>.json, or leave out the flag that asks for scenes."
+        )
+    return [known[key] for key in keys]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from concon_rules.generation.planning import Example, plan, random_for
-from concon_rules.generation.reading import Reading, read_recipe, warn_of_surprises
+from concon_rules.generation.plan import Example, plan, random_for
+from concon_rules.generation.problem import Reading, read_recipe, warn_of_surprises
 from concon_rules.generation.recipe import Recipe
 from concon_rules.generation.worlds import WORLDS
-from concon_rules.logic.rules import Rule
+from concon_rules.logic.rule import Rule
 from concon_rules.perception.drawing import encoded
 from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.files import claimed_folder, write_csv, write_file, write_json, write_submission

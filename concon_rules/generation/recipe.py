@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from concon_rules.datasets.layout import SCENARIOS, check_scenario
-from concon_rules.generation.placement import MAX_OBJECTS
+from concon_rules.datasets.layouts import SCENARIOS, check_scenario
 from concon_rules.generation.worlds import WORLDS
-from concon_rules.logic.rules import Rule
-from concon_rules.scenes.containers import is_listing
+from concon_rules.generation.worlds.solids import MAX_OBJECTS
+from concon_rules.logic.rule import Rule
+from concon_rules.support.containers import is_listing
 from concon_rules.support.errors import ConconError, choices, kind_of
-from concon_rules.support.formatting import counted
+from concon_rules.support.text import counted
 
 MAX_IMAGES = 1_000_000
 MAX_LABEL_NOISE = 0.5  # here the labels say nothing of the rule

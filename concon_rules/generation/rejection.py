@@ -1,4 +1,7 @@
-"""Whole scenes in which some rules hold and others fail, by rejection sampling."""
+"""Whole scenes in which some rules hold and others fail, by rejection sampling.
+
+Conditions on space must be met with a margin around their boundaries.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,17 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from concon_rules.generation.margins import clearly_met
-from concon_rules.generation.sampling import SceneSampler, all_met
-from concon_rules.generation.scattering import SceneJson
+from concon_rules.generation.sampler import SceneSampler, all_kinds, all_met, matching_kinds
 from concon_rules.generation.worlds import GeneratedWorld
+from concon_rules.generation.worlds.layouts import SceneJson, distances
+from concon_rules.logic.conditions import HALVES, LEFT_OF, Condition, Count, Relation
 from concon_rules.logic.implication import implies
-from concon_rules.logic.rules import Rule
+from concon_rules.logic.rule import Rule
+from concon_rules.scenes.scene import CONCON_BOUNDS
+from concon_rules.scenes.vocabulary import Vocabulary
 
 TRIAL_SCENES = 5  # that a trial must find: one could be luck, and the benchmark would then take days
 # A trial takes a few seconds at most. A candidate's cost grows with its pairs of objects.
 _TRIAL_CANDIDATES, _TRIAL_PAIRS = 250_000, 4_000_000
 _FIRST_BATCH, _LARGEST_BATCH, _BATCH_GROWTH = 16, 4096, 4
+
+MARGIN = 4.0  # pixels by which a place must decide a condition, so that the image shows what the scene says
 
 
 class Demand(NamedTuple):
@@ -84,3 +91,41 @@ class SceneSource:
     def _met(self, kinds: np.ndarray, places: np.ndarray | None) -> np.ndarray:
         met = partial(clearly_met, kinds=kinds, places=places, words=self._world.vocabulary)
         return all_met(self._true, self._false, met)
+
+
+def clearly_met(condition: Condition, kinds: np.ndarray, places: np.ndarray | None, words: Vocabulary) -> np.ndarray:
+    """In which scenes the condition holds by `MARGIN`. Without places, in which some places might make it hold.
+
+    `kinds` is (scenes, objects) and `places` (scenes, objects, 2). Within the margin neither a condition nor its
+    negation is met.
+    """
+    least_slack = -MARGIN if condition.negated else MARGIN
+    if isinstance(condition, Count):
+        counted = matching_kinds(condition.pattern, words)[kinds]
+        if condition.half:
+            counted &= not condition.negated if places is None else _half_slack(condition.half, places) > least_slack
+        return (counted.sum(axis=1) >= condition.least) != condition.negated
+    firsts, seconds = (matching_kinds(pattern, words)[kinds] for pattern in (condition.first, condition.second))
+    pairs = firsts[:, :, None] & seconds[:, None, :] & ~np.eye(kinds.shape[1], dtype=bool)
+    if attribute := condition.relation.attribute:
+        values = np.array([words[attribute].index(kind[attribute]) for kind in all_kinds(words)])[kinds]
+        pairs &= values[:, :, None] == values[:, None, :]
+    else:
+        pairs &= not condition.negated if places is None else _pair_slack(condition.relation, places) > least_slack
+    return pairs.any(axis=(1, 2)) != condition.negated
+
+
+def _half_slack(half: str, places: np.ndarray) -> np.ndarray:
+    """How far each object is inside the half, in pixels."""
+    axis, beyond = divmod(HALVES.index(half), 2)
+    offsets = places[..., axis] - CONCON_BOUNDS.centre[axis]
+    return offsets if beyond else -offsets
+
+
+def _pair_slack(relation: Relation, places: np.ndarray) -> np.ndarray:
+    """By how many pixels each object stands in the relation to each other one."""
+    ones, others = places[:, :, None], places[:, None, :]
+    if relation.name == "near":
+        return relation.percent * CONCON_BOUNDS.side / 100 - distances(ones, others)
+    axis = 0 if relation == LEFT_OF else 1
+    return others[..., axis] - ones[..., axis]

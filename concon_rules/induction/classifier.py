@@ -13,7 +13,7 @@ from concon_rules.induction.model.objects import Shuffled
 from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.logic.bitsets import SceneBits
 from concon_rules.logic.conditions import Condition, Count, only, patterns_of, with_fewer_words
-from concon_rules.logic.rules import Negation, Rule
+from concon_rules.logic.rule import Negation, Rule
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.scene import Scene
 

@@ -6,16 +6,15 @@ from itertools import islice
 
 import numpy as np
 
-from concon_rules.induction.corrections import Constraints
 from concon_rules.induction.language import Language, allows
+from concon_rules.induction.memory.constraints import Constraints
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.model.objects import constant_words
 from concon_rules.induction.model.ranking import Ranking
 from concon_rules.induction.model.shortcuts import Shortcuts
 from concon_rules.induction.neighbours import without_words
-from concon_rules.induction.search.proposals import Proposals
-from concon_rules.induction.search.refinements import Refinements
+from concon_rules.induction.search.proposals import Proposals, Refinements
 from concon_rules.induction.task import Batch
 from concon_rules.induction.verdict.report import Verdict
 from concon_rules.logic.conditions import Count, only, words_in

@@ -1,140 +1,158 @@
-"""What the user has told the learner beyond its tasks, and which rules that leaves."""
+"""Read the user's corrections, and apply them or refuse them."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
-
-from concon_rules.induction.memory.exemplars import Exemplar, failures
-from concon_rules.induction.memory.table import Hypothesis
-from concon_rules.induction.verdict.records import SavedRule
-from concon_rules.logic.conditions import (
-    Clause,
-    Condition,
-    Count,
-    Formula,
-    complement,
-    formula_of,
-    is_existence,
-    pattern_of,
-    patterns_of,
-    word_by_word,
-    words_in,
-)
-from concon_rules.logic.implication import entails, forbidden_patterns, implies
-from concon_rules.logic.parsing import MAX_CLAUSES
-from concon_rules.logic.rules import Negation, Rule
+from concon_rules.induction.inputs import labelled_scenes
+from concon_rules.induction.memory.constraints import Correction, uses
+from concon_rules.induction.memory.exemplars import Exemplar
+from concon_rules.induction.stream import State, reranked, with_corrections
+from concon_rules.induction.verdict.records import TaskReport
+from concon_rules.induction.verdict.report import objection
+from concon_rules.logic.conditions import Count, only
+from concon_rules.logic.english.parser import names_a_class, rule_of, rules_by_class
+from concon_rules.logic.rule import Rule
 from concon_rules.scenes.labels import Label
-from concon_rules.scenes.vocabulary import Word
-from concon_rules.support.formatting import counted
+from concon_rules.scenes.reader import read_for_learning, read_scenes
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.containers import as_mapping, is_listing, is_series
+from concon_rules.support.errors import ConconError, choices, some_of, warn
+
+_MOST_SCENES = 100
 
 
-@dataclass(frozen=True)
-class Correction:
-    kind: Literal["shortcut", "rule", "scenes"]
-    after_task: int
-    rule: SavedRule | None = None  # the shortcut that is ruled out, or the rule that was chosen
-    label: Label | None = None  # the class that it is for; None for all
-    scenes: tuple[Exemplar, ...] = ()
-
-    def __str__(self) -> str:
-        whose = "" if self.label is None else f" for class {self.label}"
-        if self.kind == "scenes":
-            return f"labelled {counted(len(self.scenes), 'scene')}"
-        return f'{"ruled out" if self.kind == "shortcut" else "chose"} "{self.rule}"{whose}'
-
-
-@dataclass(frozen=True)
-class Constraints:
-    """The corrections as they bear on one class's rule, or on that of two classes."""
-
-    corrections: Sequence[Correction]
-    labels: Sequence[str]
-
-    @cached_property
-    def shortcuts(self) -> list[Rule]:
-        return [rule.short_form for rule in self._rules("shortcut")]
-
-    @cached_property
-    def chosen(self) -> list[Hypothesis]:
-        """The rule that the user chose last. Of two classes, it may be held as either's."""
-        return [each for rule in self._rules("rule")[-1:] for each in hypotheses_of(rule, self.labels)]
-
-    @cached_property
-    def scenes(self) -> list[Exemplar]:
-        return [scene for correction in self.corrections for scene in correction.scenes]
-
-    @property
-    def words(self) -> set[Word]:
-        """Those of the shortcuts."""
-        return {word for shortcut in self.shortcuts for word in words_in(shortcut.clauses)}
-
-    def allowed(self, hypotheses: Sequence[Hypothesis]) -> np.ndarray:
-        """Those that use no shortcut, and among them those that get the fewest labelled scenes wrong."""
-        allowed = np.array([not any(self._uses(each, rule) for rule in self.shortcuts) for each in hypotheses], bool)
-        wrong = self.failures(hypotheses)
-        return allowed & (wrong <= wrong[allowed].min(initial=len(self.scenes)))
-
-    def failures(self, hypotheses: Sequence[Hypothesis]) -> np.ndarray:
-        return failures(hypotheses, self.scenes).sum(axis=1) if self.scenes else np.zeros(len(hypotheses), int)
-
-    def _uses(self, hypothesis: Hypothesis, shortcut: Rule) -> bool:
-        """Of two classes, a rule for the one is a rule for the other too, as its negation."""
-        formula = hypothesis.formula
-        return uses(formula, shortcut) or (len(self.labels) == 2 and any(uses(f, shortcut) for f in opposite(formula)))
-
-    def _rules(self, kind: str) -> list[Rule]:
-        own = (c for c in self.corrections if c.kind == kind and (c.label is None or str(c.label) in self.labels))
-        return [correction.rule for correction in own if correction.rule]
+def revised(state: State, shortcut: Any, rule: Any, scenes: Any, labels: Any) -> State:
+    if scenes is None and labels is not None:
+        raise ConconError("There are labels without scenes. Give the scenes too.")
+    if shortcut is None and rule is None and scenes is None:
+        raise ConconError("There is nothing to revise. Give a shortcut to rule out, a rule, or labelled scenes.")
+    new = [*_shortcuts(state, shortcut), *_chosen_rules(state, rule), *_labelled(state, scenes, labels)]
+    for correction in new:
+        if _is_in_force(correction, state):
+            warn(f"You already {correction}, so that changes nothing.")
+            continue
+        after = with_corrections(state, (*state.corrections, correction))
+        _check(correction, state, after)
+        state = after
+    return state
 
 
-def hypotheses_of(rule: Rule, labels: Sequence[str]) -> list[Hypothesis]:
-    """A rule for the last of the classes, in the forms that a table could hold it in."""
-    if len(labels) == 1:
-        forms = [(labels[0], rule.clauses)]
-    else:
-        own, other = labels if isinstance(rule, Negation) else labels[::-1]
-        short = rule.short_form.clauses
-        forms = [(own, short), *((other, Rule(formula, rule.vocabulary).clauses) for formula in opposite(short))]
-    return [Hypothesis(label, word_by_word(f) if rule.vocabulary.flat else formula_of(f)) for label, f in forms]
+def undone(state: State) -> State:
+    if not state.corrections:
+        raise ConconError("There is no correction to undo.")
+    return with_corrections(state, state.corrections[:-1])
 
 
-def opposite(formula: Formula) -> list[Formula]:
-    """Its negation, unless that is longer than a rule may be."""
-    return [complement(formula)] if math.prod(map(len, formula)) <= MAX_CLAUSES else []
+def _labels_with_rules(state: State) -> list[Label]:
+    return [part.label for part in state.history[-1].parts]
 
 
-def uses(formula: Formula, shortcut: Rule) -> bool:
-    """Whether a clause names the shortcut, or demands it in other words, as "a cube AND no rubber cube" does metal."""
-    return any(
-        any(_names_all(_with_forced_words(clause, shortcut), parts) for parts in shortcut.clauses)
-        or implies((clause,), shortcut.clauses, shortcut.vocabulary)
-        for clause in formula
-    )
+def _singly(given: Any) -> list[Any]:
+    """The shortcuts in a list, or in a dict by class, whose values may be lists too."""
+    if isinstance(given, Mapping):
+        return [{label: one} for label, own in given.items() for one in _singly(own)]
+    if is_series(given):
+        raise ConconError(
+            "The shortcuts are a Series. Give its tolist(), or its to_dict() if its index is the classes."
+        )
+    if is_listing(given):
+        return [one for each in given for one in _singly(each)]
+    return [] if given is None else [given]
 
 
-def _with_forced_words(clause: Clause, shortcut: Rule) -> Clause:
-    """With each object that must have a word of the shortcut, since the clause forbids every other known value."""
-    forbidden = [set(pattern) for pattern in forbidden_patterns(clause)]
-    present = [(), *(pattern for c in clause if not c.negated for pattern in patterns_of(c))]
-    for pattern, word in product(present, words_in(shortcut.clauses) if forbidden else ()):
-        values = shortcut.vocabulary.get(word.attribute, ())
-        others = [{*pattern, Word(word.attribute, value)} for value in values if value != word.value]
-        are_all_forbidden = all(any(absent <= other for absent in forbidden) for other in others)
-        if others and word.attribute not in dict(pattern) and are_all_forbidden:
-            clause += (Count(pattern_of((*pattern, word))),)
-    return clause
+def _shortcuts(state: State, given: Any) -> Iterator[Correction]:
+    labels, last = _labels_with_rules(state), len(state.tasks) - 1
+    for one in _singly(given):
+        is_for_some = isinstance(one, Mapping) or names_a_class(one, state.classes)
+        rules = (
+            rules_by_class(one, state.classes, state.vocabulary)
+            if is_for_some
+            else {None: rule_of(one, state.vocabulary)}
+        )
+        for label, rule in rules.items():
+            if rule.clauses == only(Count(())):
+                raise ConconError(f"'{rule}' would rule out every rule. Name a word or a pattern, such as 'gray'.")
+            yield Correction("shortcut", last, rule.short_form, label if len(labels) > 1 else None)
 
 
-def _names_all(clause: Clause, parts: Clause) -> bool:
-    return all(any(_names(condition, part) for condition in clause) for part in parts)
+def _chosen_rules(state: State, given: Any) -> Iterator[Correction]:
+    labels = _labels_with_rules(state)
+    is_unnamed = not (isinstance(as_mapping(given), Mapping) or names_a_class(given, state.classes))
+    for label, rule in rules_by_class(given, state.classes, state.vocabulary).items() if given is not None else ():
+        correction = Correction("rule", len(state.tasks) - 1, rule, label if len(labels) > 1 else None)
+        # Of two classes, a rule without its class's name is that of whichever it fits.
+        opposite = replace(correction, rule=rule.negation())
+        is_opposite = is_unnamed and not _would_stand(correction, state) and _would_stand(opposite, state)
+        yield opposite if is_opposite else correction
 
 
-def _names(condition: Condition, part: Condition) -> bool:
-    if isinstance(part, Count) and is_existence(part):
-        return any(set(part.pattern) <= set(pattern) for pattern in patterns_of(condition))
-    return entails(condition, part)
+def _would_stand(correction: Correction, state: State) -> bool:
+    return with_corrections(state, (*state.corrections, correction)).history[-1].settled_by_user
+
+
+def _labelled(state: State, scenes: Any, labels: Any) -> Iterator[Correction]:
+    if scenes is None:
+        return
+    given, targets = labelled_scenes(scenes, labels)
+    total = len(given) + sum(len(correction.scenes) for correction in state.corrections)
+    if not given or total > _MOST_SCENES:
+        raise ConconError(
+            f"Corrections take 1 to {_MOST_SCENES} scenes in all, and this makes {total:,}. "
+            "Give more to partial_fit, as a task."
+        )
+    classes, last = list(map(str, state.classes)), len(state.tasks) - 1
+    if unknown := [str(label) for label in targets if str(label) not in classes]:
+        raise ConconError(f"There is no class {unknown[0]!r}. {choices(unknown[0], classes)}")
+    _warn_of_new_words(state.vocabulary, read_for_learning(given, state.vocabulary)[1])
+    new = tuple(map(Exemplar, [last] * len(given), map(str, targets), read_scenes(given, state.vocabulary)))
+    every = [*new, *(exemplar for correction in state.corrections for exemplar in correction.scenes)]
+    for at, one in enumerate(new):
+        if clash := [other.label for other in every if other.scene == one.scene and other.label != one.label]:
+            raise ConconError(
+                f"Scene {at} is labelled {one.label}, and the same scene is also labelled {clash[0]}. "
+                "Give it one label, or undo the earlier correction."
+            )
+    yield Correction("scenes", last, scenes=new)
+
+
+def _warn_of_new_words(known: Vocabulary, seen: Vocabulary) -> None:
+    """No rule that the learner holds can speak of them."""
+    for attribute, values in seen.items():
+        if attribute not in known:
+            warn(f"No task had the attribute {attribute!r}, so it is passed over. {choices(attribute, known)}")
+        elif new := [value for value in values if value not in known[attribute]]:
+            warn(f"No task had the {attribute} {some_of(list(map(repr, new)))}. {choices(new[0], known[attribute])}")
+
+
+def _is_in_force(correction: Correction, state: State) -> bool:
+    if correction.kind == "rule":
+        return any(part.settled_by_user and part.rule == correction.rule for part in _parts(correction, state))
+    same = [earlier for earlier in state.corrections if (earlier.kind, earlier.label) == ("shortcut", correction.label)]
+    return correction.kind == "shortcut" and any(earlier.rule == correction.rule for earlier in same)
+
+
+def _parts(correction: Correction, state: State) -> list[TaskReport]:
+    return [part for part in state.history[-1].parts if correction.label in (None, part.label)]
+
+
+def _check(correction: Correction, before: State, after: State) -> None:
+    """Refuse a correction that conflicts with the tasks or with a rule that the user chose."""
+    for old, new in zip(_parts(correction, before), _parts(correction, after), strict=True):
+        if correction.kind == "rule" and correction.rule and not new.settled_by_user:
+            raise ConconError(_why_refused(correction.rule, after, str(new.label)))
+        if old.settled_by_user and not new.settled_by_user:
+            raise ConconError(f"That conflicts with the rule that you chose, '{old.rule}'. Undo that choice first.")
+        if new.outcome == "nothing fits" and old.outcome != "nothing fits":
+            warn(
+                f"No rule that the learner holds fits both the tasks and this correction. Before it, '{old.rule}' "
+                "fitted. If the correction was a mistake, undo it."
+            )
+
+
+def _why_refused(rule: Rule, state: State, label: str) -> str:
+    ranking = reranked(state, next(labels for labels in state.contests if label in labels))
+    if used := [shortcut for shortcut in ranking.constraints.shortcuts if uses(rule.short_form.clauses, shortcut)]:
+        return f"'{rule}' uses '{used[0]}', which you ruled out. Undo that correction first."
+    why = objection(ranking, ranking.table.row_of[ranking.constraints.chosen[0]])
+    return f"The examples contradict '{rule}': {why}. To apply it all the same, use `predict --rule` or `Rule.holds`."

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from concon_rules.scenes.containers import is_frame, is_listing, is_series
 from concon_rules.scenes.labels import Label, read_labels
-from concon_rules.scenes.reading import listed_scenes
+from concon_rules.scenes.reader import listed_scenes
 from concon_rules.scenes.tables import TableScene, frame_scenes, split_of, task_order
 from concon_rules.scenes.vocabulary import as_text
+from concon_rules.support.containers import is_frame, is_listing, is_series
 from concon_rules.support.errors import ConconError, kind_of, warn
 
 Labelled = tuple[list[Any], list[Label]]

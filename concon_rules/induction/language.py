@@ -9,18 +9,10 @@ from typing import Any
 import numpy as np
 
 from concon_rules.induction.model import constants
-from concon_rules.logic.conditions import (
-    NEAR_PERCENT,
-    Condition,
-    Count,
-    Formula,
-    needs_places,
-    patterns_of,
-    words_of,
-)
+from concon_rules.logic.conditions import NEAR_PERCENT, Condition, Count, Formula, needs_places, patterns_of, words_of
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 from concon_rules.support.errors import ConconError, choices, kind_of
-from concon_rules.support.formatting import counted
+from concon_rules.support.text import counted
 
 _WIDEST = {"clauses": 6, "conditions": 6, "words": 6, "count": 20}
 _SWITCHES = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}

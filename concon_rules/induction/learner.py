@@ -9,21 +9,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from concon_rules.induction.classifier import Classifier, positive_probabilities, truth_of
-from concon_rules.induction.corrections import Correction
-from concon_rules.induction.growth import grown
+from concon_rules.induction.corrections import revised, undone
 from concon_rules.induction.inputs import Labelled, labelled_scenes, read_weights, training_tasks, unlabelled_scenes
 from concon_rules.induction.language import Language, as_language
+from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.memory.exemplars import DEFAULT_BUFFER_SIZE
-from concon_rules.induction.revising import revised, undone
-from concon_rules.induction.saving import Saved, dump_learner, load_learner
-from concon_rules.induction.stream import Lesson, State, advance
+from concon_rules.induction.serialisation import Saved, dump_learner, load_learner
+from concon_rules.induction.stream import Lesson, State, advance, grown
 from concon_rules.induction.verdict.records import Outcome, Rival, TaskReport
-from concon_rules.logic.applicability import check_scenes
-from concon_rules.logic.explaining import Explanation, explain
-from concon_rules.logic.rules import Rule, require_places
+from concon_rules.logic.rule import Explanation, Rule, check_scenes, explain, require_places
 from concon_rules.scenes.labels import Label, as_array, read_labels
 from concon_rules.scenes.percepts import Percept
-from concon_rules.scenes.reading import as_vocabulary, read_for_learning, read_scene, read_scenes
+from concon_rules.scenes.reader import as_vocabulary, read_for_learning, read_scene, read_scenes
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError, choices, some_of, warn

@@ -1,27 +1,26 @@
-"""Everything the learner carries between tasks, and the step from one task to the next."""
+"""Everything the learner carries between tasks, and the step from one task to the next, which may bring new words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from concon_rules.induction.contest import Contest, with_simpler_forms
-from concon_rules.induction.corrections import Correction
-from concon_rules.induction.data_checks import warn_of_likely_mistakes
 from concon_rules.induction.language import Language
+from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.memory.exemplars import Exemplar, refill
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Table
-from concon_rules.induction.memory.totals import TaskTotals, is_flat
+from concon_rules.induction.memory.totals import TaskTotals, Totals, is_flat
 from concon_rules.induction.model.ranking import Ranking
-from concon_rules.induction.task import Batch, Task
+from concon_rules.induction.task import Batch, Task, warn_of_likely_mistakes
 from concon_rules.induction.verdict.records import TaskReport, with_rules
 from concon_rules.induction.verdict.report import Verdict
-from concon_rules.logic.conditions import conditions_of
-from concon_rules.logic.rules import reworded
+from concon_rules.logic.conditions import Condition, Count, conditions_of, pattern_of
+from concon_rules.logic.rule import reworded
 from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.scene import Scene
-from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.scenes.vocabulary import Vocabulary, Word
 from concon_rules.support.errors import warn
 
 _LEAST_SETTLED_FIRST = ("nothing fits", "tie", "one rule")
@@ -153,3 +152,34 @@ def with_corrections(state: State, corrections: tuple[Correction, ...]) -> State
 def _least_settled(reports: Sequence[TaskReport]) -> TaskReport:
     summary = min(reports, key=lambda part: (_LEAST_SETTLED_FIRST.index(part.outcome), -part.noise))
     return replace(summary, by_class=tuple(reports)) if len(reports) > 1 else summary
+
+
+def grown(state: State, vocabulary: Vocabulary, first_words: Mapping[str, str], longest: int) -> State:
+    """With the words that a perceiver has gained since the last task.
+
+    An attribute that was left out while it did not vary is filled in: every earlier object had its first word.
+    """
+    filled_in = [Word(name, first_words[name]) for name in vocabulary if name not in state.vocabulary]
+    state = state.with_vocabulary(replace(vocabulary, bounds=state.vocabulary.bounds, flat=state.vocabulary.flat))
+    tasks, buffer, corrections = state.tasks, state.buffer, state.corrections
+    for word in filled_in:
+        tasks = tuple({name: _totals_with(own, word, longest) for name, own in task.items()} for task in tasks)
+        buffer = _exemplars_with(buffer, word)
+        corrections = tuple(replace(made, scenes=_exemplars_with(made.scenes, word)) for made in corrections)
+    return replace(state, tasks=tasks, buffer=buffer, corrections=corrections)
+
+
+def _totals_with(totals: Totals, word: Word, longest: int) -> Totals:
+    counts: dict[Condition, int] = {Count((word,)): totals.scenes - totals.sizes.get(0, 0)}
+    for condition, scenes in totals.conditions.items():
+        if isinstance(condition, Count) and len(condition.pattern) < longest:
+            counts[condition._replace(pattern=pattern_of((*condition.pattern, word)))] = scenes
+    return replace(totals, words={**totals.words, word: totals.objects}, conditions={**totals.conditions, **counts})
+
+
+def _exemplars_with(exemplars: tuple[Exemplar, ...], word: Word) -> tuple[Exemplar, ...]:
+    def filled(exemplar: Exemplar) -> Exemplar:
+        things = (thing._replace(words={**thing.words, word.attribute: word.value}) for thing in exemplar.scene.things)
+        return exemplar._replace(scene=exemplar.scene._replace(things=tuple(things)))
+
+    return tuple(map(filled, exemplars))

@@ -1,5 +1,7 @@
-"""The tasks whose scenes are at hand, ready for counting."""
+"""The tasks whose scenes are at hand: freed of copies, checked for likely mistakes, and ready for counting."""
 
+import math
+import unicodedata
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,22 +10,30 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from concon_rules.induction.copies import Content, has_distinctive_places, repeat_beyond_chance
 from concon_rules.induction.language import Language
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals, Totals
 from concon_rules.induction.model.constants import FAINT
 from concon_rules.induction.model.evidence import label_evidence
-from concon_rules.induction.patterns import grow_patterns
+from concon_rules.induction.search.pool import grow_patterns
 from concon_rules.logic.bitsets import SceneBits, count_in, pack, unpack
 from concon_rules.logic.conditions import Condition, Count, Formula, needs_places, only
+from concon_rules.scenes.labels import Label
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.scene import Scene
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.scenes.vocabulary import Vocabulary, Word
+from concon_rules.support.errors import some_of, warn
 
 _COMMONEST_KEPT = 24  # patterns of each length, for each class
 _MOST_READINGS = 4  # of a scene, beside its best
 _SEARCH_SAMPLE = 2500  # scenes of a class that propose hypotheses; every scene scores them
+
+Content = tuple[int, ...]  # a number for each object, sorted
+
+_FEWEST_PLACES = 30  # on a smaller grid, scenes may repeat by chance
+_LEAST_REPEATED = 0.2  # of a class's scenes: fewer repeats without places do little harm
+_TIMES_CHANCE = 10
+_MOST_WITH_A_NEIGHBOUR = 0.5
 
 
 class Task:
@@ -190,3 +200,73 @@ def _contents(scenes: Sequence[Scene]) -> list[Content]:
         tuple(sorted(hash((checksum(tuple(words.items())), place or ())) for words, place in scene.things))
         for scene in scenes
     ]
+
+
+def has_distinctive_places(scenes: Sequence[Scene]) -> bool:
+    """Whether the same objects in the same places can only be a copy."""
+    places = {thing.place for scene in scenes for thing in scene.things}
+    return None not in places and len(places) >= _FEWEST_PLACES
+
+
+def repeat_beyond_chance(contents: Sequence[Content]) -> bool:
+    """Whether one class's scenes repeat far more often than they would if its objects were shuffled.
+
+    Where chance repeats scenes, it far more often makes neighbours: scenes that differ in one object. Copying does not.
+    """
+    repeats = Counter(contents)
+    if len(repeats) > (1 - _LEAST_REPEATED) * len(contents):
+        return False
+    distinct = {frozenset(content) for content in repeats}  # as sets, since twins are no further choice
+    kinds = Counter(thing for content in distinct for thing in content)
+    # Two random objects are alike with the probability c, and so two scenes of k objects with about k! c^k.
+    same_object = sum(count**2 for count in kinds.values()) / max(kinds.total(), 1) ** 2
+    pairs_by_chance = sum(
+        math.comb(scenes, 2) * math.exp(min(0, math.lgamma(size + 1) + size * math.log(same_object or 1)))
+        for size, scenes in Counter(len(set(content)) for content in contents).items()
+    )
+    if sum(math.comb(count, 2) for count in repeats.values()) <= _TIMES_CHANCE * pairs_by_chance:
+        return False
+    remainders = [{content - {thing} for thing in content} for content in distinct]
+    shared = Counter(remainder for own in remainders for remainder in own)
+    with_a_neighbour = sum(any(shared[remainder] > 1 for remainder in own) for own in remainders)
+    return with_a_neighbour <= _MOST_WITH_A_NEIGHBOUR * len(distinct)
+
+
+def warn_of_likely_mistakes(
+    task: Task,
+    scenes: Sequence[Scene],
+    language: Language,
+    classes: tuple[Sequence[Label], Sequence[Label]],
+    vocabularies: tuple[Vocabulary, Vocabulary],
+) -> None:
+    """`classes` and `vocabularies` are those before the task, and with it."""
+    (known, now), (known_words, words) = classes, vocabularies
+    if task.copies:
+        warn(f"{task.copies:,} scenes of the task are copies of others, with the same objects. Each counts once.")
+    if language.halves or language.positions:
+        _warn_of_lacking_places(scenes)
+    mixes_text_and_numbers = len({isinstance(label, str) for label in now}) > 1
+    if mixes_text_and_numbers and known and len(now) == len(known) + len(set(task.labels)):
+        warn(f"The classes are now {some_of(now, most=10)}. If this task's are the earlier ones, name them alike.")
+    _warn_of_look_alikes("classes", [*map(str, known)], [*map(str, now)])
+    for attribute, values in words.items() if words.inferred else ():
+        _warn_of_look_alikes(f"values of {attribute}", known_words.get(attribute, ()), values)
+
+
+def _warn_of_lacking_places(scenes: Sequence[Scene]) -> None:
+    lacking = [at for at, scene in enumerate(scenes) if not scene.placed]
+    if lacking and any(thing.place for scene in scenes for thing in scene.things):
+        warn(
+            "No rule about places was searched, since some objects have none. They are in the task's scenes "
+            f"{some_of(lacking)}, counted from 0. Give them a place, or remove them."
+        )
+
+
+def _warn_of_look_alikes(what: str, known: Sequence[str], names: Sequence[str]) -> None:
+    """Names that differ only in letter case, width or a full stop are usually one name, mistyped."""
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[unicodedata.normalize("NFKC", name).casefold().strip(". ")].append(name)
+    alike = [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1 and not {*each} <= {*known}]
+    if alike:
+        warn(f"These count as different {what}: {some_of(alike, separator='; ')}. If they are one, spell them alike.")

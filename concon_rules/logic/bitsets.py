@@ -3,22 +3,13 @@
 An object mask has the shape (..., integers, scenes), where bit i of a scene's integers stands for its object i.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from concon_rules.logic.conditions import (
-    HALVES,
-    LEFT_OF,
-    Condition,
-    Count,
-    Formula,
-    Pattern,
-    Relation,
-)
+from concon_rules.logic.conditions import HALVES, LEFT_OF, Condition, Count, Formula, Pattern, Relation
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Word
-from concon_rules.support.bits import popcount
 
 MISSING = -1  # in place of a value's number
 _MASK_TYPES = (np.uint8, np.uint16, np.uint32, np.uint64)
@@ -200,3 +191,18 @@ class SceneBits:
                 table = (across if relation == LEFT_OF else down) > 0
         table[at] = False
         return self._mask(table)
+
+
+def parallel_popcount(integers: np.ndarray) -> np.ndarray:
+    """The set bits of each integer, as bytes: summed in pairs, then in fours, then by byte.
+
+    NumPy 2 counts them natively, but Blender's `bpy` holds Python 3.11 to NumPy 1.
+    """
+    bits, word = np.array(integers, np.uint64, ndmin=1), np.uint64
+    bits -= (bits >> word(1)) & word(0x5555555555555555)
+    bits = (bits & word(0x3333333333333333)) + ((bits >> word(2)) & word(0x3333333333333333))
+    bits = (bits + (bits >> word(4))) & word(0x0F0F0F0F0F0F0F0F)
+    return ((bits * word(0x0101010101010101)) >> word(56)).astype(np.uint8).reshape(np.shape(integers))
+
+
+popcount: Callable[[np.ndarray], np.ndarray] = getattr(np, "bitwise_count", parallel_popcount)

@@ -25,7 +25,7 @@ from concon_rules.logic.conditions import (
     related,
     words_of,
 )
-from concon_rules.logic.rules import Negation, Rule
+from concon_rules.logic.rule import Negation, Rule
 from concon_rules.scenes.percepts import Detection, Percept
 from concon_rules.scenes.scene import Bounds, Thing
 

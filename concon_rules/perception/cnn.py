@@ -1,30 +1,32 @@
-"""The perceiver that teaches itself: a world, two networks and a few cut-outs, learning one task at a time."""
+"""The perceiver that teaches itself: a world, two networks and a few cut-outs, learning one task at a time.
+
+Its checkpoint is two safetensors files, `weights` and `cutouts`, whose keys the run format fixes.
+"""
 
 from collections.abc import Mapping
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 
-from concon_rules.perception.annotated import labels_from_scenes
-from concon_rules.perception.augmentation import Augmentation
-from concon_rules.perception.checkpoint import dump_checkpoint, load_checkpoint
-from concon_rules.perception.concepts import with_gray, with_materials
-from concon_rules.perception.describing import percepts_of, shows_gray
-from concon_rules.perception.estimation import FEWEST_OBJECTS_AN_IMAGE, OBJECT_TABLE, estimate_world
-from concon_rules.perception.inference import detect, detect_in_batches
-from concon_rules.perception.labels import Labels, TrainingSet
-from concon_rules.perception.networks import Networks
-from concon_rules.perception.pictures import Pictures
+from concon_rules.perception.augmentation.sprites import Sprites
+from concon_rules.perception.augmentation.transforms import Augmentation
+from concon_rules.perception.inspection import percepts_of, shows_gray
+from concon_rules.perception.networks.inference import detect, detect_in_batches
+from concon_rules.perception.networks.layers import Networks
+from concon_rules.perception.networks.rehearsal import Scope, Taught, core_concepts, scope_for
+from concon_rules.perception.networks.training import Validation, train, validate
 from concon_rules.perception.protocol import Images, Trained, Training
-from concon_rules.perception.rehearsal import Scope, Taught, core_concepts, scope_for
-from concon_rules.perception.sprites import Sprites
-from concon_rules.perception.teacher import teach
-from concon_rules.perception.training import train
-from concon_rules.perception.validation import Validation, validate
+from concon_rules.perception.teacher.geometry import teach
+from concon_rules.perception.teacher.labels import Labels, TrainingSet, labels_from_scenes
 from concon_rules.perception.world import World
-from concon_rules.scenes.clevr import CLEVR, MATERIALS
+from concon_rules.perception.world.camera import Pictures
+from concon_rules.perception.world.concepts import with_gray, with_materials
+from concon_rules.perception.world.estimation import FEWEST_OBJECTS_AN_IMAGE, OBJECT_TABLE, estimate_world
+from concon_rules.perception.world.shapes import SOLIDS
 from concon_rules.scenes.percepts import Percept
-from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.scenes.vocabulary import CLEVR, MATERIALS, SHAPES, Vocabulary
 from concon_rules.support.devices import computing_on, memory_format, seeded
 from concon_rules.support.errors import ConconError, warn
 
@@ -155,3 +157,24 @@ def _require_enough(labels: Labels, images: int, world: World) -> None:
             f"{images} of them. Give whole, unstretched colour renders from CLEVR's camera, or fit with --world learn."
         )
     raise ConconError(f"only {len(labels)} objects in {images} images stood clear of the rest. {OBJECT_TABLE}")
+
+
+def dump_checkpoint(networks: Networks, cutouts: Sprites, taught: Taught) -> dict[str, bytes]:
+    weights = {name: tensor.cpu().contiguous() for name, tensor in networks.state_dict().items()}
+    columns = {name: column.contiguous() for name, column in cutouts.columns().items()}
+    columns["materials_known"] = torch.tensor([at in taught.materials for at in range(len(MATERIALS))])
+    columns["shapes_known"] = torch.tensor([at in taught.shapes for at in range(len(SOLIDS))])
+    return {"weights": save(weights), "cutouts": save(columns)}
+
+
+def load_checkpoint(parts: Mapping[str, bytes], networks: Networks) -> tuple[Sprites, Taught]:
+    """The weights are loaded into `networks`."""
+    try:
+        networks.load_state_dict(load(parts["weights"]))
+        columns = load(parts["cutouts"])
+        materials = columns.pop("materials_known")
+        shapes = columns.pop("shapes_known", torch.ones(len(SHAPES)))  # formats 1 to 4 have CLEVR's
+        taught = Taught(*(frozenset(known.nonzero()[:, 0].tolist()) for known in (materials, shapes)))
+        return Sprites(**columns), taught
+    except (SafetensorError, RuntimeError, LookupError, TypeError) as error:
+        raise ValueError("it or the cut-outs are not this perceiver's") from error

@@ -11,11 +11,11 @@ from safetensors.numpy import load, save
 
 from concon_rules.perception.protocol import Images, Trained, Training
 from concon_rules.perception.world import World
-from concon_rules.scenes.containers import is_listing
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.percepts import Detection, Percept
-from concon_rules.scenes.reading import as_vocabulary, read_scene
+from concon_rules.scenes.reader import as_vocabulary, read_scene
 from concon_rules.scenes.scene import Bounds
+from concon_rules.support.containers import is_listing
 from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.parallel import each
 

@@ -1,4 +1,7 @@
-"""Measure images against a world. The networks are confident of almost anything, so this goes by the pixels."""
+"""From detections to percepts: the objects in a world's words, and how far each image is of that world.
+
+The networks are confident of almost anything, so images are measured by their pixels.
+"""
 
 from collections.abc import Iterator
 from functools import cache
@@ -6,16 +9,18 @@ from functools import cache
 import numpy as np
 import torch
 
-from concon_rules.perception.appearance import SAME_BACKGROUND, looks_flat
-from concon_rules.perception.colours import LINEAR, hue_angle, hue_gap, lab
-from concon_rules.perception.concepts import FLAT_COLOURS, HUES
-from concon_rules.perception.detections import Detections
-from concon_rules.perception.networks import CROP_SIDE
-from concon_rules.perception.pictures import Pictures
-from concon_rules.perception.shapes import poses
-from concon_rules.perception.sprites import PIXELS_A_RADIUS, crop, pixel_grid
+from concon_rules.perception.augmentation.sprites import PIXELS_A_RADIUS, crop, pixel_grid
+from concon_rules.perception.networks.inference import Detections
+from concon_rules.perception.networks.layers import CROP_SIDE
 from concon_rules.perception.world import World
-from concon_rules.scenes.mismatches import Inspection, Mismatch
+from concon_rules.perception.world.blobs import SAME_BACKGROUND, looks_flat
+from concon_rules.perception.world.camera import Pictures
+from concon_rules.perception.world.colours import LINEAR, hue_angle, hue_gap, lab
+from concon_rules.perception.world.concepts import FLAT_COLOURS, HUES, enough
+from concon_rules.perception.world.shapes import poses
+from concon_rules.scenes.percepts import Detection, Inspection, Mismatch, Percept
+from concon_rules.scenes.scene import Bounds, Thing
+from concon_rules.scenes.vocabulary import MATERIALS
 
 _STEP = 4  # every so many rows and columns are looked at
 _BLANK_WITHIN, _GRAY_WITHIN = 12, 1  # levels
@@ -31,6 +36,9 @@ _EDGE_CLEARANCE = 1.6  # radii
 _CORE, _EXTENT = 0.6, 1.95  # radii from the centre: surely the object, and surely not
 _LEAST_SATURATION, _BLACK = 0.25, 40
 _POSES_COMPARED = 6
+
+_SURE = 0.8  # a probability
+_MOST_OVERHANG = 0.5  # radii by which an object's centre may lie outside the image
 
 
 def inspect(pictures: Pictures, seen: Detections, world: World) -> list[Inspection]:
@@ -164,3 +172,33 @@ def _colour_errors(colours: np.ndarray, world: World) -> np.ndarray:
         return world.colour_distances(colours).min(1) / FLAT_COLOURS.apart
     gaps = hue_gap(hue_angle(LINEAR[colours])[:, None], hue_angle(world.chromatic_albedos))
     return gaps.min(1, initial=180) / HUES.apart
+
+
+def percepts_of(seen: Detections, pictures: Pictures, world: World) -> list[Percept]:
+    """In each image's own pixels, and without the attributes that have never varied."""
+    outputs = world.words | {"material": MATERIALS, "shape": world.possible_shapes}
+    columns = {
+        name: getattr(seen, name)[:, [outputs[name].index(value) for value in values]].tolist()
+        for name, values in world.vocabulary.items()
+    }
+    beliefs = [
+        {name: dict(zip(world.vocabulary[name], own[at], strict=True)) for name, own in columns.items()}
+        for at in range(len(seen))
+    ]
+    images, circles, presences = seen.image.numpy(), seen.circle.numpy(), seen.presence.tolist()
+    percepts = []
+    for image, (frame, inspection) in enumerate(zip(pictures.frames, inspect(pictures, seen, world), strict=True)):
+        rows = np.flatnonzero(images == image)
+        rows = rows[frame.overhang(circles[rows, :2]) < _MOST_OVERHANG * circles[rows, 2]]
+        detections = []
+        for at, (x, y, radius) in zip(rows.tolist(), frame.to_image(circles[rows]).tolist(), strict=True):
+            words = {name: max(belief, key=belief.__getitem__) for name, belief in beliefs[at].items()}
+            detections.append(Detection(Thing(words, (round(x, 1), round(y, 1))), radius, presences[at], beliefs[at]))
+        percepts.append(Percept(tuple(detections), Bounds.of_size(frame.width, frame.height), inspection))
+    return percepts
+
+
+def shows_gray(seen: Detections) -> bool:
+    """Whether enough objects surely have the last colour, which `with_gray` added."""
+    is_there = seen.presence > _SURE
+    return int((is_there & (seen.color[:, -1] > _SURE)).sum()) >= enough(int(is_there.sum()))

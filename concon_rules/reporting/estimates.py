@@ -7,10 +7,10 @@ from statistics import fmean, stdev
 
 from scipy.stats import t as student
 
-from concon_rules.reporting.grouping import grouped
-from concon_rules.reporting.table import Cell
-from concon_rules.runs.accuracy import CONFIDENCE, interval
-from concon_rules.support.formatting import spread
+from concon_rules.reporting.tables import Cell
+from concon_rules.reporting.text.wording import CONFIDENCE, interval
+from concon_rules.support.containers import grouped
+from concon_rules.support.text import spread
 
 _DECIMALS = 6  # beyond these, a count that was computed from a share has only rounding errors
 SINGLE_NOTE = "An accuracy is followed by its 95% Wilson interval and its count."

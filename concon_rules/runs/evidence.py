@@ -1,4 +1,4 @@
-"""Pictures kept for people, outside `model/`. Learning never reads them."""
+"""Pictures kept for people: exhibits for the report, and sheets of annotated images. Learning never reads them."""
 
 import base64
 from collections import Counter
@@ -9,21 +9,29 @@ from typing import Annotated, Any
 from PIL import Image
 from pydantic import AfterValidator, BaseModel, PositiveInt, TypeAdapter
 
-from concon_rules.datasets.images import read_image
+from concon_rules.datasets.entries import Entry
+from concon_rules.datasets.formats.images import read_image
+from concon_rules.datasets.sources import Examples
 from concon_rules.induction.learner import RuleLearner, classifier_of
-from concon_rules.perception.drawing import annotate, encoded
+from concon_rules.perception.drawing import annotate, close_ups, contact_sheet, encoded
 from concon_rules.perception.world import World
-from concon_rules.runs.concept_examples import concept_strips
-from concon_rules.runs.scoring import Case
+from concon_rules.runs.predictions import Prediction
+from concon_rules.runs.scores import Case
 from concon_rules.scenes.labels import Label, class_name
-from concon_rules.scenes.reading import as_dict, read_scenes
+from concon_rules.scenes.percepts import CONFIDENT, Percept
+from concon_rules.scenes.reader import as_dict, read_scenes
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError, warn
-from concon_rules.support.files import write_json
+from concon_rules.support.files import write_file, write_json
 from concon_rules.support.records import read_record
 
 _A_ROLE = 4
 _MOST_SPARES = 24
+
+_EXAMPLES = 5
+_IMAGES_SEARCHED = 200
+
+_ON_A_SHEET, _MOST_DRAWN = 16, 64
 
 
 def _in_base64(text: str) -> str:
@@ -118,3 +126,55 @@ def _exhibit(case: Case, role: str, classes: Sequence[Label]) -> dict[str, Any]:
         picture = _jpeg(annotate(image, case.percept, marked))
         exhibit |= {"jpeg": picture, "width": image.width, "height": image.height}
     return exhibit
+
+
+def concept_key(attribute: str, position: int) -> str:
+    """A concept keeps its position in the world, while a size gets its name only once there are two."""
+    return f"{attribute} {position}"
+
+
+def concept_strips(cases: Sequence[Case], world: World) -> dict[str, Image.Image]:
+    """For the concepts that these cases show. The examples are confident ones, and otherwise not picked."""
+    cases = cases[:: len(cases) // _IMAGES_SEARCHED + 1]
+    confident = [
+        (case.image, seen) for case in cases for seen in case.percept.seen if case.image and seen.confidence > CONFIDENT
+    ]
+    strips = {}
+    for attribute, values in world.words.items():
+        for position, value in enumerate(values):
+            own = [(file, seen) for file, seen in confident if seen.thing.words.get(attribute, value) == value]
+            if chosen := own[:: max(1, len(own) // _EXAMPLES)][:_EXAMPLES]:
+                strips[concept_key(attribute, position)] = close_ups(
+                    [(read_image(file), seen) for file, seen in chosen]
+                )
+    return strips
+
+
+def require_drawable(path: Path, groups: Sequence[Examples], each_drawn: bool) -> None:
+    if objects := [group.folder for group in groups if group.symbolic]:
+        raise ConconError(
+            f"{path} cannot be drawn: {objects[0]} lists objects, and has no image. Leave that option out."
+        )
+    if each_drawn and (images := sum(len(group.files) for group in groups)) > _MOST_DRAWN:
+        raise ConconError(f"{path} would hold {images} images, and the limit is {_MOST_DRAWN}. Name fewer.")
+
+
+def write_explanations(
+    path: Path, files: Sequence[Entry], percepts: Sequence[Percept], predictions: Sequence[Prediction]
+) -> None:
+    tiles = [
+        annotate(read_image(file), percept, prediction.witnesses, f"{file.name}: {prediction.verdict}")
+        for file, percept, prediction in zip(files, percepts, predictions, strict=True)
+    ]
+    write_file(path, encoded(contact_sheet(tiles)))
+
+
+def write_sheet(path: Path, files: Sequence[Entry], percepts: Sequence[Percept]) -> None:
+    """The least certain images first."""
+    order = sorted(range(len(files)), key=lambda at: percepts[at].certainty)[:_ON_A_SHEET]
+
+    def tile(at: int) -> Image.Image:
+        title = f"{files[at].last_names(2)}  {percepts[at].certainty:.0%} certain"
+        return annotate(read_image(files[at]), percepts[at], title=title)
+
+    write_file(path, encoded(contact_sheet([tile(at) for at in order])))

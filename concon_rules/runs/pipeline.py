@@ -5,16 +5,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from concon_rules.datasets.examples import Examples
-from concon_rules.datasets.images import LazyImages, in_batches
-from concon_rules.datasets.sources import Entry
+from concon_rules.datasets.entries import Entry
+from concon_rules.datasets.formats.images import LazyImages, in_batches
+from concon_rules.datasets.inputs import Checked, read_listed
+from concon_rules.datasets.sources import Examples
 from concon_rules.induction.classifier import Classifier
 from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.perception.custom import Adapter
+from concon_rules.perception.doubts import diagnosis, prevailing_mismatch, warn_of_mismatches, with_mismatches
 from concon_rules.perception.protocol import Perception
 from concon_rules.perception.world import World
-from concon_rules.runs.doubts import diagnosis, prevailing_mismatch, warn_of_mismatches, with_mismatches
-from concon_rules.runs.inputs import Checked, read_listed
 from concon_rules.runs.metrics import summarise
 from concon_rules.runs.store import Model, damaged_part, load_model, save_model
 from concon_rules.scenes.percepts import Percept, Quality

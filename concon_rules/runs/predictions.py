@@ -7,11 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from concon_rules.induction.classifier import Classifier
-from concon_rules.logic.applicability import check_scenes
-from concon_rules.logic.explaining import explain
+from concon_rules.logic.english.parser import rules_by_class
 from concon_rules.logic.probability import RuleProbability
-from concon_rules.logic.rules import Rule, require_places
-from concon_rules.logic.stating import rules_by_class
+from concon_rules.logic.rule import Rule, check_scenes, explain, require_places
 from concon_rules.scenes.labels import Label, class_name
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.vocabulary import Vocabulary

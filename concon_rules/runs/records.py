@@ -10,6 +10,7 @@ from importlib.metadata import version
 from numbers import Integral
 from typing import Any
 
+from concon_rules.datasets.overlap import Overlap
 from concon_rules.induction.language import Language
 from concon_rules.induction.memory.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.perception.world import CHOICES
@@ -127,16 +128,6 @@ def right_by_class(score: dict[str, Any]) -> dict[str, tuple[int, int]]:
     """From a `Score` as JSON: the examples that were right, and all of them, under each class's name."""
     named = {f"class {name}": (own["right"], own["examples"]) for name, own in score["by_class"].items()}
     return named or {side: (score[f"{side}_right"], score[side]) for side in ("negatives", "positives")}
-
-
-@dataclass(frozen=True)
-class Overlap:
-    """How many of the held-out examples that were at hand are also among a task's training examples."""
-
-    test_sets: str  # their fingerprint
-    test: Tally
-    unconfounded: Tally | None  # None where there were none
-    by_chance: bool  # scenes in few words recur without having been copied
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,7 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
-from concon_rules.perception.clevr import CLEVR_WORLD
-from concon_rules.perception.world import World
+from concon_rules.perception.world import CLEVR_WORLD, World
 from concon_rules.runs.records import Settings, TaskRecord
 from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.files import LOCK_NAME, PARTIAL_NAME, is_there, read_bytes, read_json, write_file, write_json
@@ -60,6 +59,10 @@ class Model:
     revision: int = 0  # corrections made or undone since the last task
     world: World | None = None  # what the CNNs see
     perceiver: str | None = None  # the name of the user's own, which stands in their place
+
+    @property
+    def fingerprints(self) -> list[str]:
+        return [task.fingerprint for task in self.tasks]
 
     def manifest(self) -> bytes:
         content = {

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from concon_rules.scenes.containers import is_frame, is_listing
 from concon_rules.scenes.vocabulary import as_text
+from concon_rules.support.containers import is_frame, is_listing
 from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.text import as_unicode
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from concon_rules.scenes.vocabulary import as_text
 from concon_rules.support.errors import ConconError, some_of
-from concon_rules.support.formatting import natural_key
+from concon_rules.support.text import natural_key
 
 _RESERVED = ("scene", "label", "task", "split", "x", "y")
 _IMAGE_SIZE = ("width", "height")  # reserved too, when both stand beside x and y

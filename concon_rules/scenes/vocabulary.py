@@ -1,4 +1,4 @@
-"""The attributes that objects have, and the values of each."""
+"""The attributes that objects have, and the values of each. CLEVR's are the default."""
 
 import math
 import re
@@ -6,16 +6,16 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from concon_rules.scenes.containers import is_listing
 from concon_rules.scenes.scene import Bounds
+from concon_rules.support.containers import is_listing
 from concon_rules.support.errors import ConconError, kind_of
-from concon_rules.support.formatting import natural_key
-from concon_rules.support.text import as_unicode
+from concon_rules.support.text import as_unicode, natural_key
 
 MAX_ATTRIBUTES = 50
 MAX_VALUES = 2000  # of all attributes together
@@ -24,6 +24,30 @@ _ADJECTIVE_ORDER = ("size", "age", "color", "colour", "material")  # as English 
 _NOUNS = ("shape", "category", "kind", "type", "class", "name")
 _NUMBER_WITH_ZEROS = re.compile(r"(-?[0-9]+)\.0+|(-?[0-9]+\.[0-9]*[1-9])0+")
 _SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[eE][+-][0-9]{2}")  # as spreadsheets and Python write it
+
+# In the order of an English noun phrase. Saved networks depend on the order of attributes and values.
+ATTRIBUTES: dict[str, tuple[str, ...]] = {
+    "size": ("small", "large"),
+    "color": ("gray", "red", "blue", "green", "brown", "purple", "cyan", "yellow"),
+    "material": ("rubber", "metal"),
+    "shape": ("sphere", "cylinder", "cube"),
+}
+SIZES, COLORS, MATERIALS, SHAPES = ATTRIBUTES.values()
+_SYNONYMS = {
+    "colour": "color",
+    "grey": "gray",
+    "matte": "rubber",
+    "metallic": "metal",
+    "shiny": "metal",
+    "big": "large",
+    "tiny": "small",
+    "ball": "sphere",
+    "block": "cube",
+}
+
+# A kind is one full description of an object. CLEVR has few enough for the generator and the baselines to list.
+KINDS: tuple[tuple[str, ...], ...] = tuple(product(*ATTRIBUTES.values()))
+_KIND_INDEX = {kind: index for index, kind in enumerate(KINDS)}
 
 
 class Word(NamedTuple):
@@ -125,3 +149,14 @@ def declared(words: Mapping[Any, Any]) -> Vocabulary:
     if not values_of or not all(values_of.values()):
         raise ConconError("The vocabulary has an attribute without values, or no attribute. List some of each.")
     return Vocabulary(values_of)
+
+
+CLEVR = Vocabulary(ATTRIBUTES, exhaustive=True, synonyms=_SYNONYMS)
+
+
+def as_object(kind: int) -> dict[str, str]:
+    return dict(zip(ATTRIBUTES, KINDS[kind], strict=True))
+
+
+def as_kind(words: Mapping[str, str]) -> int:
+    return _KIND_INDEX[tuple(words[attribute] for attribute in ATTRIBUTES)]

@@ -1,9 +1,11 @@
-"""Where torch computes. Whatever is set for the whole process is put back afterwards."""
+"""Where torch computes, and tensors that move there together. What is set for the whole process is put back."""
 
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, fields
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -128,3 +130,23 @@ def two_workers(device: torch.device) -> Iterator[ThreadPoolExecutor]:
             yield pool
     finally:
         torch.set_num_threads(threads)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Tensors with one row an item."""
+
+    def columns(self) -> dict[str, Tensor]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns().values())))
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        return type(self)(*(column[rows.to(column.device)] for column in self.columns().values()))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(torch.cat, zip(self.columns().values(), other.columns().values(), strict=True)))
+
+    def to(self, device: torch.device | str) -> Self:
+        return type(self)(*(column.to(device) for column in self.columns().values()))

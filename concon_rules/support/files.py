@@ -1,4 +1,4 @@
-"""Reading JSON, writing files that are whole or absent, and keeping a folder to one writer."""
+"""Users' paths, reading JSON, writing files that are whole or absent, and keeping a folder to one writer."""
 
 import csv
 import io
@@ -8,16 +8,20 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from os import PathLike, fsdecode, fsencode
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from concon_rules.support.errors import ConconError, system_error
+from concon_rules.support.containers import is_frame
+from concon_rules.support.errors import ConconError, kind_of, system_error
 from concon_rules.support.text import as_unicode
 
 PARTIAL_NAME = re.compile(r"\.[0-9a-f]{32}\.partial")  # of a file that is still being written
 LOCK_NAME = ".lock"
+
+StrPath = str | PathLike[str]
 
 
 def write_file(path: Path, content: bytes | str) -> None:
@@ -149,3 +153,21 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
 
 def write_submission(path: Path, ids: Sequence[str], labels: Sequence[object]) -> None:
     write_csv(path, [("ID", "TARGET"), *zip(ids, labels, strict=True)])
+
+
+def as_path(given: Any, role: str) -> Path:
+    if not isinstance(given, str | PathLike):
+        remedy = (
+            "Give it to RuleLearner, or save it with to_csv."
+            if is_frame(given)
+            else "Give the path of a file or folder."
+        )
+        raise ConconError(f"The argument {role} is {kind_of(given)}, not a path. {remedy}")
+    text = fsdecode(given)
+    try:
+        is_possible = b"\0" not in fsencode(text)
+    except UnicodeError:
+        is_possible = False
+    if not is_possible:
+        raise ConconError(f"The argument {role} is {text!r}, which no file here can be named. Check the path.")
+    return Path(text)

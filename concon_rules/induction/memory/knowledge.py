@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from concon_rules.induction.corrections import Correction, opposite
 from concon_rules.induction.language import description_length, words_behind
 from concon_rules.induction.memory.bounds import Bounds
+from concon_rules.induction.memory.constraints import Correction, opposite
 from concon_rules.induction.memory.exemplars import Exemplar
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals

@@ -16,10 +16,9 @@ from concon_rules.induction.memory.table import Table
 from concon_rules.induction.memory.totals import Sides, Totals
 from concon_rules.induction.model.constants import ABSENT, MOST_MISREAD
 from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, share, shortfall
-from concon_rules.logic.bitsets import MISSING, SceneBits
+from concon_rules.logic.bitsets import MISSING, SceneBits, popcount
 from concon_rules.logic.conditions import Formula, Pattern
 from concon_rules.scenes.vocabulary import Word
-from concon_rules.support.bits import popcount
 
 _OBJECTS_DRAWN = 24_000
 

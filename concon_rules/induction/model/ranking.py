@@ -1,17 +1,26 @@
-"""Choose among the hypotheses of a table. The evidence is taken in the order that docs/verdict.md gives."""
+"""Choose among the hypotheses of a table. The evidence is taken in the order that docs/verdict.md gives.
+
+Two rules in different words that each explain the labels are two causes: the truth, and a shortcut that holds
+throughout. Length cannot say which is which, so they tie.
+"""
+
+from itertools import combinations
 
 import numpy as np
 
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis, Table
-from concon_rules.induction.model import causes, misreading
+from concon_rules.induction.model import misreading
 from concon_rules.induction.model.constants import CLEAR, CLOSE
+from concon_rules.induction.model.evidence import as_errors, label_evidence
 from concon_rules.induction.model.objects import Objects
 from concon_rules.induction.model.scores import Scores, narrowed
 from concon_rules.induction.model.shortcuts import Shortcuts
 from concon_rules.induction.neighbours import adds_a_relation, demands, without_words
-from concon_rules.logic.conditions import conditions_of, demanded_words, words_of
+from concon_rules.logic.conditions import conditions_of, demanded_words, words_in, words_of
 from concon_rules.scenes.vocabulary import Word
+
+_ROWS_PAIRED = 60
 
 
 class Ranking(Scores):
@@ -31,11 +40,9 @@ class Ranking(Scores):
         self.is_given_cue = self._pass_over_a_drifting_leader()
         self.chosen = self._without_absences(self.best(self.standing))
         # Given the cue, absences can mimic the shortcut and blur its drift.
-        self.two_causes = causes.two_causes(
-            self, self.chosen, self.standing & (self.is_plain | (not self.is_given_cue))
-        )
+        self.two_causes = two_causes(self, self.chosen, self.standing & (self.is_plain | (not self.is_given_cue)))
         if self.two_causes and not (is_flat or self.is_given_cue):
-            self.chosen = causes.likelier_cause(self, self.chosen, self.two_causes)
+            self.chosen = likelier_cause(self, self.chosen, self.two_causes)
 
         # 4. The objects, among rules that the labels cannot tell apart.
         self.objects = {label: Objects(bounds) for label, bounds in knowledge.bounds.items()}
@@ -76,7 +83,7 @@ class Ranking(Scores):
     def _pass_over_a_drifting_leader(self) -> bool:
         """If there is a cause behind it, score every rule by what it adds to the tasks' cues."""
         confirmed = narrowed(self.standing, self.is_confirmed)
-        if not causes.causes_behind(self, self.best(confirmed), self.standing & self.is_confirmed).any():
+        if not causes_behind(self, self.best(confirmed), self.standing & self.is_confirmed).any():
             return False
         added = self.beyond_cue - self.lengths
         self.scores = np.where(self.is_noise & self.is_confirmed, added, np.minimum(added, 0))
@@ -138,3 +145,68 @@ class Ranking(Scores):
         if is_near or (self.is_noise[row] and (row in self.two_causes or not self.is_noise[self.chosen])):
             self.chosen = row
         return self.chosen == row
+
+
+def two_causes(scores: Scores, chosen: int, among: np.ndarray) -> tuple[int, ...]:
+    """The pair, or nothing. The chosen rule is one of them, or a blend of both."""
+    table, knowledge, is_flat = scores.table, scores.knowledge, scores.knowledge.vocabulary.flat
+    (label, formula), errors = table.hypotheses[chosen], scores.errors[chosen].sum(axis=0)
+    has_few_errors = errors.any() and (errors <= scores.most_misread[chosen]).all()
+    may_be_misread = bool(scores.floors.any() or knowledge.doubt or has_few_errors) and not is_flat
+    is_near = scores.within_misreading_of(chosen)
+    # A second cause fits as well as the first. Or it fits worse, as under wrong labels, and still adds to the first.
+    as_good = (scores.fits > scores.fits[chosen] - CLOSE) | (is_near & may_be_misread)
+    adds = _adds_to(scores, chosen)
+    among = among & scores.is_noise & table.measured.all(axis=1)
+    if len(knowledge.labels) == 1:  # every class is also "none of the others", which says nothing against its rule
+        among &= [not all(condition.negated for condition in conditions_of(each.formula)) for each in table.hypotheses]
+    sizes = scores.sizes.sum(axis=1)
+    as_counted = label_evidence(as_errors(scores.errors.sum(axis=1), sizes), sizes)
+    merit = np.where(adds & ~as_good, scores.beyond_cue, as_counted) - scores.lengths
+    rows = list(scores.best_first(among & (as_good | adds | is_near), by=merit))
+    forms = list(scores.best_first(scores.allowed & scores.is_confirmed & scores.is_plain & is_near, by=merit))
+    words = {row: knowledge.words(table.hypotheses[row], label) for row in (chosen, *rows, *forms)}
+
+    def plainest(cause: int, other: int) -> int:
+        """Its best plain form. It may have absences, places and further clauses that only gather what was misread."""
+        apart = (row for row in forms if words[row].isdisjoint(words[other]))
+        akin = (row for row in apart if words[row] <= words[cause] or words[row] >= words[cause])
+        return min(akin, key=lambda row: (len(table.hypotheses[row].formula), ~scores.is_simple[row]), default=cause)
+
+    for row in rows:
+        if (as_good[row] or adds[row]) and words[row].isdisjoint(words[chosen]):
+            return chosen, plainest(row, chosen) if is_near[row] and may_be_misread else row
+    if is_flat:
+        return ()
+    # A blend can beat both, since each half mends what was misread of the other.
+    halves = [row for row in rows if is_near[row] and words[row] & words[chosen] and words[chosen] - words[row]]
+    clauses = [row for row in halves if table.hypotheses[row] in [Hypothesis(label, (clause,)) for clause in formula]]
+    pairs = combinations(sorted(halves, key=scores.lengths.__getitem__)[:_ROWS_PAIRED], 2)
+    apart = [pair for pair in pairs if words[pair[0]].isdisjoint(words[pair[1]])]
+    if len(clauses) == 2 and words[clauses[0]].isdisjoint(words[clauses[1]]):
+        apart = [(clauses[0], clauses[1])]
+    if not apart:
+        return ()
+    weaker, stronger = sorted(max(apart, key=lambda pair: round(merit[list(pair)].sum(), 5)), key=merit.__getitem__)
+    weaker = plainest(weaker, stronger)
+    return plainest(stronger, weaker), weaker
+
+
+def likelier_cause(scores: Scores, chosen: int, causes: tuple[int, ...]) -> int:
+    """A tie must still predict. A single word that ties with a conjunction is the likelier shortcut of the two."""
+    if chosen not in causes and scores.scores[causes[0]] < scores.scores[chosen] - CLEAR:
+        return chosen  # the labels prefer the blend
+    first, second = sorted(causes, key=lambda row: row != chosen)
+    (label, formula), (other_label, other) = scores.table.hypotheses[first], scores.table.hypotheses[second]
+    is_richer = len(words_in(formula)) == len(other) == 1 < len(words_in(other)) and scores.is_plain[second]
+    return second if is_richer and label == other_label and not _adds_to(scores, first)[second] else first
+
+
+def _adds_to(scores: Scores, row: int) -> np.ndarray:
+    """The rows that say more beyond the tasks' cues than this one does, even after their own length."""
+    return scores.beyond_cue - scores.lengths > scores.beyond_cue[row] + CLEAR
+
+
+def causes_behind(scores: Scores, leader: int, among: np.ndarray) -> np.ndarray:
+    """A shortcut that follows the wrong labels beats the truth, and drifts. The truth adds to it, and does not."""
+    return among & scores.is_noise & _adds_to(scores, leader) & ~scores.is_noise[leader]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from concon_rules.induction.corrections import Constraints
+from concon_rules.induction.memory.constraints import Constraints
 from concon_rules.induction.memory.exemplars import failures
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Table

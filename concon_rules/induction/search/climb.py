@@ -12,8 +12,7 @@ from scipy.special import gammaln
 
 from concon_rules.induction.language import Language
 from concon_rules.induction.model.constants import CLAUSE_COST, PRIOR_COUNT
-from concon_rules.logic.bitsets import pack
-from concon_rules.support.bits import popcount
+from concon_rules.logic.bitsets import pack, popcount
 
 _OPEN = 3  # rules whose moves are tried in one round
 _PATIENCE, _MOST_ROUNDS = 1, 20  # rounds without a better rule, and in all

@@ -1,14 +1,17 @@
-"""The conditions that the search builds rules from, chosen for the scenes at hand. None is negated."""
+"""The conditions that the search builds rules from, chosen for the scenes at hand. None is negated.
+
+Patterns grow a word at a time, and the promising ones are kept, as in the Apriori algorithm.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from concon_rules.induction.language import Language
 from concon_rules.induction.model.evidence import information, share
-from concon_rules.induction.patterns import grow_patterns
-from concon_rules.logic.bitsets import SceneBits, count_in, nonempty, object_counts, pack
+from concon_rules.logic.bitsets import SceneBits, count_in, nonempty, object_counts, pack, popcount
 from concon_rules.logic.conditions import (
     ABOVE,
     HALVES,
@@ -19,6 +22,7 @@ from concon_rules.logic.conditions import (
     Pattern,
     Relation,
     pair_of,
+    pattern_of,
 )
 from concon_rules.scenes.vocabulary import Word
 
@@ -29,6 +33,11 @@ _MOST_PAIRS, _MOST_HALVES = 300, 200
 _NEAR_PERCENTS = (10, NEAR_PERCENT, 35)  # the search's best rule is tuned afterwards
 
 Pool = dict[Condition, np.ndarray]  # each condition's bits
+
+_MOST_WORDS_ADDED = 96
+
+# From the scene counts (patterns, groups) of some patterns and of their parents: rankings, each a row of scores.
+Rank = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def build_pool(scenes: SceneBits, labels: np.ndarray, words: Sequence[Word], language: Language) -> Pool:
@@ -139,3 +148,50 @@ def _pairs(scenes: SceneBits, patterns: list[Pattern], groups: np.ndarray, relat
         pair_of(patterns[first], patterns[second], relations[relation]): bits[relation, first, second]
         for relation, first, second in zip(*np.unravel_index(np.array(chosen, int), gains.shape), strict=True)
     }
+
+
+class Grown(NamedTuple):
+    patterns: list[Pattern]
+    counts: np.ndarray  # (patterns, groups): the scenes in which some object matches
+    ceilings: np.ndarray  # (groups,): no other pattern of these words is in more scenes
+
+
+def grow_patterns(
+    scenes: SceneBits, words: Sequence[Word], groups: np.ndarray, rank: Rank, longest: int, kept: int
+) -> Grown:
+    """Every word that occurs, and of each longer length the best `kept` patterns of each ranking."""
+    everything = popcount(groups).sum(axis=1, dtype=int)
+    if not words:
+        return Grown([], np.zeros((0, len(groups)), int), 0 * everything)
+    masks = np.stack([scenes.matching((word,)) for word in words])
+    counts = count_in(nonempty(masks), groups)
+    patterns: list[Pattern] = [(word,) for word in words]
+    all_counts = [counts]
+    added = _best(rank(counts, np.broadcast_to(everything, counts.shape)), _MOST_WORDS_ADDED)
+    ceilings = np.delete(counts, added, axis=0).max(axis=0, initial=0)
+    level = [patterns[at] for at in added]
+    for _ in range(longest - 1):
+        longer: dict[Pattern, tuple[int, int]] = {}
+        for parent, pattern in enumerate(level):
+            used = {word.attribute for word in pattern}
+            for at in added:
+                if words[at].attribute not in used:
+                    longer.setdefault(pattern_of((*pattern, words[at])), (parent, at))
+        if not longer:
+            return Grown(patterns, np.concatenate(all_counts), ceilings)
+        level_masks = np.stack([scenes.matching(pattern) for pattern in level])
+        by_parent = np.stack([count_in(nonempty(mask & masks[added]), groups) for mask in level_masks])
+        parents, last_words = np.array(list(longer.values())).T
+        counts = by_parent[parents, np.searchsorted(added, last_words)]
+        chosen = _best(rank(counts, count_in(nonempty(level_masks), groups)[parents]), kept)
+        chosen = chosen[counts[chosen].any(axis=1)]
+        ceilings = np.maximum(ceilings, np.delete(counts, chosen, axis=0).max(axis=0, initial=0))
+        candidates = list(longer)
+        level = [candidates[at] for at in chosen]
+        patterns += level
+        all_counts.append(counts[chosen])
+    return Grown(patterns, np.concatenate(all_counts), ceilings)
+
+
+def _best(rankings: np.ndarray, most: int) -> np.ndarray:
+    return np.unique(np.argsort(-rankings, axis=1, kind="stable")[:, :most])

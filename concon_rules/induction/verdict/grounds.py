@@ -29,7 +29,7 @@ from concon_rules.logic.conditions import (
     words_in,
     words_of,
 )
-from concon_rules.logic.english import condition_in_words, formula_in_words, in_reading_order, part_in_words
+from concon_rules.logic.english.writer import condition_in_words, formula_in_words, in_reading_order, part_in_words
 
 _MOST_REFUTED = 4
 

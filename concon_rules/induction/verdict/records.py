@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import PlainSerializer, PlainValidator
 
-from concon_rules.logic.parsing import parse_rule
-from concon_rules.logic.rules import Negation, Rule, as_saved
+from concon_rules.logic.english.parser import parse_rule
+from concon_rules.logic.rule import Negation, Rule, as_saved
 from concon_rules.scenes.labels import Label
-from concon_rules.support.formatting import counted
+from concon_rules.support.text import counted
 
 Outcome = Literal["one rule", "tie", "nothing fits"]
 Status = Literal["needed", "untested", "refuted", "admits"]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from concon_rules.induction.corrections import hypotheses_of
+from concon_rules.induction.memory.constraints import hypotheses_of
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.model.constants import CLEAR, CLOSE, LEAST_LIFT
 from concon_rules.induction.model.evidence import NEGATIVES, as_errors, difference, lift, share
@@ -17,7 +17,7 @@ from concon_rules.induction.task import Task
 from concon_rules.induction.verdict.grounds import Grounds
 from concon_rules.induction.verdict.records import Candidate, Dropped, Shortcut, TaskReport, Training
 from concon_rules.induction.verdict.rivals import Rivals
-from concon_rules.support.formatting import counted, percent
+from concon_rules.support.text import counted, percent
 
 _LEADERS_SHOWN, _MOST_CORRELATES = 4, 3
 

@@ -1,0 +1,36 @@
+"""TODO"""
+
+from typing import Any
+
+from concon_rules.datasets.entries import Entry
+from concon_rules.datasets.formats.listing import Listing, _names
+from concon_rules.scenes.tables import TableScene
+from concon_rules.support.errors import ConconError
+
+
+def _coco(content: dict[str, Any], file: Entry) -> Listing:
+    """An object has its category's name, its own `attributes` if any, and the centre of its box."""
+    images, categories = content["images"], {category["id"]: category["name"] for category in content["categories"]}
+    file_names = [str(image.get("file_name", image["id"])) for image in images]
+    names = _names(file_names, file)
+    scenes = {
+        image["id"]: TableScene(
+            name, content={"objects": [], "width": image.get("width"), "height": image.get("height")}
+        )
+        for name, image in zip(names, images, strict=True)
+    }
+    if len(scenes) < len(images):
+        raise ConconError(f"{file} gives one id to several images. Export it again.")
+    for annotation in content["annotations"]:
+        for key, known in (("image_id", scenes), ("category_id", categories)):
+            if annotation[key] not in known:
+                raise ConconError(
+                    f"{file} has an annotation with the unknown {key} {annotation[key]!r}. Export it again."
+                )
+        thing = {**(annotation.get("attributes") or {}), "category": categories[annotation["category_id"]]}
+        if annotation.get("bbox"):
+            left, top, width, height = map(float, annotation["bbox"][:4])
+            thing["pixel_coords"] = [left + width / 2, top + height / 2]
+        scenes[annotation["image_id"]].content["objects"].append(thing)
+    image_ids = {str(number): scene.name for number, scene in scenes.items()}
+    return Listing(list(scenes.values()), dict(zip(file_names, names, strict=True)), image_ids)

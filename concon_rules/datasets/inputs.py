@@ -1,0 +1,203 @@
+"""A user's data, opened, put in order and checked, so that no bad file turns up after training has begun."""
+
+import hashlib
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from numbers import Number
+from operator import eq
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from concon_rules.datasets.formats.images import check_images
+from concon_rules.datasets.formats.labels import (
+    known_class,
+    read_labels,
+)
+from concon_rules.datasets.held import held_tasks
+from concon_rules.datasets.layouts import find_dataset
+from concon_rules.datasets.recipes import warn_of_other_answers
+from concon_rules.datasets.sources import Dataset, Examples, check_ids, scenes_of, scenes_to_score
+from concon_rules.datasets.splits import ONLY_TASK
+from concon_rules.scenes.labels import BINARY, Label, sorted_classes
+from concon_rules.scenes.reader import read_scenes
+from concon_rules.scenes.scene import Scene
+from concon_rules.scenes.vocabulary import INFERRED, Vocabulary
+from concon_rules.support.containers import is_frame
+from concon_rules.support.errors import ConconError, ConconWarning, choices, kind_of, some_of
+from concon_rules.support.files import as_path
+
+_TASKS_NAMED = 30
+
+
+@dataclass(frozen=True)
+class Checked:
+    examples: Examples
+    fingerprint: str
+    scenes: list[Any] | None
+    digests: list[tuple[str, ...]]  # for each example, its file's checksum or its objects in sorted order
+    may_recur: bool  # scenes without places can be equal by chance
+
+    @classmethod
+    def of(
+        cls,
+        examples: Examples,
+        vocabulary: Vocabulary = INFERRED,
+        scenes_for: Literal["training", "scoring"] | None = None,
+    ) -> "Checked":
+        """`vocabulary` is the run's, if it has one yet. Scene JSON beside images is read only with `scenes_for`."""
+        scenes = None
+        if examples.symbolic or scenes_for == "training":
+            scenes = scenes_of(examples)
+        elif scenes_for == "scoring":
+            scenes = scenes_to_score(examples, vocabulary)
+        if examples.listed:
+            read = read_listed(examples, vocabulary)
+            objects = [[(sorted(words.items()), place) for words, place in scene.things] for scene in read]
+            contents, digests = list(map(str, objects)), _unordered(objects)
+            may_recur = not all(scene.placed and scene.things for scene in read)
+        elif scenes and examples.symbolic:
+            contents = [str([{k: v for k, v in thing.items() if k != "pixel_coords"} for thing in s]) for s in scenes]
+            digests, may_recur = _unordered(scenes), any(map(eq, map(str, scenes), contents))
+        else:
+            contents = check_images(examples.files)
+            digests, may_recur = [(checksum,) for checksum in contents], False
+        labelled = sorted(
+            zip(examples.labels or [0] * len(digests), contents, strict=True), key=lambda pair: (str(pair[0]), pair[1])
+        )
+        return cls(examples, hashlib.sha256(str(labelled).encode()).hexdigest(), scenes, digests, may_recur)
+
+    @classmethod
+    def for_training(cls, examples: Examples, use_scenes: bool, vocabulary: Vocabulary = INFERRED) -> "Checked":
+        if examples.symbolic and not use_scenes:
+            raise ConconError(
+                f"{examples.folder} lists objects, and has no images. To learn from it, fit --use-scenes."
+            )
+        require_classes(examples)
+        return cls.of(examples, vocabulary, "training" if use_scenes else None)
+
+    @property
+    def labels(self) -> list[Label]:
+        return self.examples.labels or []
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What is scored or predicted, and never trained on."""
+
+    tests: dict[str, Checked] = field(default_factory=dict)  # by task name
+    split: str | None = None  # that the tests are of
+    unconfounded: Checked | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset, vocabulary: Vocabulary = INFERRED, score_scenes: bool = False) -> "HeldOut":
+        tests = {
+            name: Checked.of(examples, vocabulary, "scoring" if score_scenes else None)
+            for name, examples in dataset.held_out.items()
+        }
+        unconfounded = Checked.of(dataset.unconfounded, vocabulary) if dataset.unconfounded else None
+        return cls(tests, dataset.held_out_split, unconfounded)
+
+    @property
+    def sets(self) -> list[Checked]:
+        """The tests, then the unconfounded examples."""
+        return [*self.tests.values(), *filter(None, [self.unconfounded])]
+
+
+def _unordered(scenes: Sequence[Sequence[object]]) -> list[tuple[str, ...]]:
+    return [tuple(sorted(map(str, scene))) for scene in scenes]
+
+
+def require_classes(task: Examples) -> None:
+    if len(classes := sorted_classes((), task.labels or ())) < 2:
+        raise ConconError(
+            f"{task.folder}: task {task.name} has only the class {some_of(classes)}. Give it two or more."
+        )
+
+
+def is_held(given: Any) -> bool:
+    """Whether an argument may be images in memory. `as_path` refuses what is neither that nor a path."""
+    return not (given is None or isinstance(given, str | bytes | PathLike | Number) or is_frame(given))
+
+
+def open_dataset(
+    data: Any, scenario: str | None, labels: Any, classes: Sequence[Label] = (), lone: str = ONLY_TASK
+) -> Dataset:
+    """From a path or images in memory: for training, or with the `classes` of a run, for scoring it.
+
+    A label file is read for whichever examples it labels. `lone` names a single test set in memory that has no name.
+    """
+    if is_held(data):
+        tasks = held_tasks(data, labels)
+        if not classes:
+            return Dataset(tasks)
+        if len(tasks) == 1 and not isinstance(data, Mapping):
+            tasks = {lone: tasks.popitem()[1]}
+        return Dataset({}, {name: _among(examples, classes) for name, examples in tasks.items()}, "test")
+    path, labels = as_path(data, "data"), None if labels is None else as_path(labels, "labels")
+    dataset = find_dataset(path, scenario, not classes, labels)
+    classes = sorted_classes(classes, (label for task in dataset.train.values() for label in task.labels or ()))
+    unconfounded = dataset.unconfounded
+    if labels and not dataset.is_from_label_file:
+        unconfounded = with_labels(unconfounded, labels, classes)
+        warn_of_other_answers(labels, unconfounded.folder.path)
+    held_out = {name: _among(examples, classes) for name, examples in dataset.held_out.items()}
+    return replace(dataset, held_out=held_out, unconfounded=unconfounded and _among(unconfounded, classes))
+
+
+def training_at_hand(path: Path, scenario: str | None, labels: Any) -> list[Checked]:
+    """The training tasks beside data that is to be scored. Scoring does without them, so they raise nothing."""
+    with suppress(ConconError), warnings.catch_warnings(action="ignore", category=ConconWarning):
+        return list(map(Checked.of, find_dataset(path, scenario, labels=labels and Path(labels)).train.values()))
+    return []
+
+
+def read_listed(examples: Examples, vocabulary: Vocabulary) -> list[Scene]:
+    """The scenes of examples that are no images."""
+    return read_scenes(
+        scenes_of(examples), vocabulary, [f"{examples.folder}, scene {name!r}" for name in examples.names]
+    )
+
+
+def _among(examples: Examples, classes: Sequence[Label]) -> Examples:
+    """Held-out examples, with their labels spelled as the training tasks' are."""
+    known = {label: known_class(label, classes) for label in dict.fromkeys(examples.labels or ())}
+    if strangers := [label for label, match in known.items() if match is None]:
+        raise ConconError(
+            f"{examples.folder} has the class {some_of(strangers)}, but training has only {some_of(classes, most=20)}. "
+            "Rename or remove it."
+        )
+    spelled = {label: match for label, match in known.items() if match is not None}
+    return replace(examples, labels=examples.labels and [spelled[label] for label in examples.labels])
+
+
+def with_labels(unconfounded: Examples | None, path: Path, classes: Sequence[Label] = BINARY) -> Examples:
+    if unconfounded is None:
+        raise ConconError(f"The data has no unconfounded images for {path} to label. Add unconf/test/t0.")
+    return replace(unconfounded, labels=read_labels(path, check_ids(unconfounded), classes))
+
+
+def as_order(given: Any) -> list[str]:
+    """From a list of names, or from text such as "t2,t0,t1"."""
+    if isinstance(given, str):
+        return [name.strip() for name in given.split(",")]
+    if not isinstance(given, list | tuple):
+        raise ConconError(f"The order is {kind_of(given)}. Give a list of the tasks' names, such as ['t1', 't0'].")
+    return list(map(str, given))
+
+
+def in_order(dataset: Dataset, order: Sequence[str] | None) -> Dataset:
+    if order is None:
+        return dataset
+    for name in order:
+        if name not in dataset.train:
+            raise ConconError(f"The order names {name!r}, which is no task. {choices(name, dataset.train)}")
+    remedy = f"Name every task once, as in --order {some_of(list(dataset.train), _TASKS_NAMED, ',')}."
+    if repeated := [name for name, count in Counter(order).items() if count > 1]:
+        raise ConconError(f"The order names {some_of(repeated)} more than once. {remedy}")
+    if lacking := [name for name in dataset.train if name not in order]:
+        raise ConconError(f"The order leaves out {some_of(lacking)}. {remedy}")
+    return replace(dataset, train={name: dataset.train[name] for name in order})

@@ -1,0 +1,210 @@
+"""Find the tasks and the unconfounded images in a user's data."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from concon_rules.datasets.entries import Entry, open_source
+from concon_rules.datasets.folders import EXTRACT_AGAIN, holds_classes, images_below, open_task, read_task, task_folders
+from concon_rules.datasets.formats import read_listing
+from concon_rules.datasets.formats.images import SUFFIXES
+from concon_rules.datasets.formats.tables import TABLE_SUFFIXES
+from concon_rules.datasets.sources import Dataset, Examples
+from concon_rules.datasets.splits import ONLY_TASK, labelled_images, listed_dataset
+from concon_rules.support.errors import ConconError, choices, some_of, warn
+
+SCENARIOS = ("strict", "disjoint")
+SAMPLE = Path(__file__).parents[1] / "sample" / "sample.zip"
+_SPLITS = ("train", "val", "test")
+_DEEPEST = 4
+_KINDS_OF_DATA = "Give a folder or zip of class folders, a CSV with a row an object, or CLEVR or COCO JSON."
+
+
+def check_scenario(scenario: str) -> None:
+    if scenario not in SCENARIOS:
+        raise ConconError(f"There is no scenario {scenario!r}. {choices(scenario, SCENARIOS)}")
+
+
+def takes_labels(path: Path) -> bool:
+    """Whether a label file labels all of this data. Beside class folders, it labels the unconfounded images."""
+    source = open_source(path)
+    return not source.is_folder or (
+        any(child.path.suffix.lower() in SUFFIXES for child in source.children()) and not source.folders()
+    )
+
+
+def find_dataset(path: Path, scenario: str | None, training: bool = True, labels: Path | None = None) -> Dataset:
+    """Without `training`, the training folders are not read and need not be there."""
+    source = open_source(path)
+    if not source.is_folder:
+        if not (listing := read_listing(source)):
+            what = "one scene" if path.suffix.lower() == ".json" else f"a {path.suffix or 'plain'} file"
+            raise ConconError(f"{path} is {what}, not a data set. {_KINDS_OF_DATA}")
+        return listed_dataset(source, listing, labels, training)
+    if labels and takes_labels(path):
+        return labelled_images(images_below(source), labels, training)
+    unreadable: list[ConconError] = []
+    folders = list(_walk(source, unreadable))
+    holders = [f for f in folders if f.folders().keys() & set(_SPLITS) and not _is_unconfounded(f)]
+    if not holders and (lone := _lone_task(source)):
+        return Dataset({lone.name: lone}) if training else Dataset({}, {lone.name: lone}, "test")
+    if not (matches := _matching(holders, scenario)):
+        raise next(iter(unreadable), None) or _no_data(source, holders, scenario)
+    for error in unreadable:
+        warn(f"Left out: {error}")
+    holder = _only(matches, f"{path} holds several data sets", "Point --data at one of them.")
+    splits = holder.folders()
+    split = next((name for name in ("test", "val") if name in splits), None)
+    train = _tasks(splits["train"]) if training and "train" in splits else {}
+    held_out, unconfounded = _tasks(splits[split]) if split else {}, _unconfounded(holder, folders, path)
+    if split and held_out and _task_count(splits.get("train")) > 1 and not _task_count(splits[split]):
+        # One test set serves all the tasks.
+        held_out, unconfounded = {}, unconfounded or images_below(held_out[ONLY_TASK].folder)
+    dataset = Dataset(train, held_out, split if held_out else None, unconfounded, scenario or _scenario_of(holder))
+    if training:
+        _require_training(dataset, path)
+    return dataset
+
+
+def example_folders(path: Path) -> list[Path]:
+    """The folders of a data set in which its examples lie: its splits and the unconfounded ones, or its classes."""
+    if not (source := open_source(path)).is_folder:
+        return []
+    inner = [child for folder in _walk(source, []) for child in folder.folders().items()]
+    if not any(name in _SPLITS for name, _ in inner):
+        return [folder.path for folder in source.folders().values()]
+    own = [folder.path for name, folder in inner if name in _SPLITS or _is_unconfounded(folder)]
+    return own + _unconfounded_beside(path)
+
+
+def open_tasks(path: Path, labels: Path | None = None) -> list[Examples]:
+    """What `update` learns: a folder of class folders, or the training tasks of labelled data."""
+    if takes_labels(path) and (labels or not open_source(path).is_folder):
+        return list(find_dataset(path, None, labels=labels).train.values())
+    if labels:
+        raise ConconError(f"{path} has its labels in its folders' names. Leave out --labels.")
+    return [open_task(open_source(path))]
+
+
+def _lone_task(folder: Entry) -> Examples | None:
+    while len(inner := folder.children()) == 1 and inner[0].is_folder:
+        folder = inner[0]
+    return read_task(folder, ONLY_TASK) if holds_classes(folder) else None
+
+
+def _matching(holders: list[Entry], scenario: str | None) -> list[Entry]:
+    if scenario is None:
+        if len(names := list(dict.fromkeys(_scenario_of(f) or f.name for f in holders))) > 1:
+            raise ConconError(
+                f"The data holds several scenarios: {some_of(names)}. Choose one with --scenario or --data."
+            )
+        return holders
+    if scenario not in SCENARIOS:
+        if not (named := [holder for holder in holders if holder.name.lower() == scenario.lower()]):
+            known = dict.fromkeys([*SCENARIOS, *(holder.name for holder in holders if not _scenario_of(holder))])
+            raise ConconError(f"There is no scenario {scenario!r}. {choices(scenario, known)}")
+        return named
+    return [f for f in holders if _scenario_of(f) == scenario] or [f for f in holders if _scenario_of(f) is None]
+
+
+def _no_data(source: Entry, holders: list[Entry], scenario: str | None) -> ConconError:
+    suffixes = {child: child.path.suffix.lower() for child in source.children()}
+    if not holders and (files := [child for child, suffix in suffixes.items() if suffix in (*TABLE_SUFFIXES, ".json")]):
+        return ConconError(
+            f"{source} has no folders of images. To learn from a file in it, name the file: {some_of(files)}."
+        )
+    if not holders and set(suffixes.values()) & set(SUFFIXES):
+        return ConconError(f"{source} holds images without labels. Put each class into a folder, or give --labels.")
+    if not scenario:
+        return ConconError(f"{source} has no folder train, and no folders of classes. {_KINDS_OF_DATA}")
+    there = f" It holds only {some_of(holders)}." if holders else ""
+    return ConconError(
+        f"{source} has no {scenario} data.{there} Give the Kaggle or Zenodo download, zipped or not: "
+        f"it has folders such as {scenario}/train/images/t0/1."
+    )
+
+
+def _only(folders: Sequence[Entry], problem: str, remedy: str) -> Entry:
+    """A download that was extracted beside its zip is one data set, not two."""
+    folders = [folder for folder in folders if folder.path.is_dir()] or folders
+    if len(folders) > 1:
+        raise ConconError(f"{problem}: {some_of(folders)}. {remedy}")
+    return folders[0]
+
+
+def _require_training(dataset: Dataset, path: Path) -> None:
+    """Refuse data that has lost some of its tasks."""
+    if not dataset.train:
+        raise ConconError(f"{path} has no training images, such as train/cat or train/images/t0/1. Add some.")
+    if orphans := [examples.folder for name, examples in dataset.held_out.items() if name not in dataset.train]:
+        raise ConconError(f"{some_of(orphans)}: no training images go with this. {EXTRACT_AGAIN} Otherwise remove it.")
+    if dataset.held_out and (untested := [name for name in dataset.train if name not in dataset.held_out]):
+        warn(f"{path} has no {dataset.held_out_split} images for {some_of(untested)}. {EXTRACT_AGAIN}")
+
+
+def _scenario_of(folder: Entry) -> str | None:
+    name = (folder.path.resolve() if folder.name in ("", "..") else folder.path).name.lower()
+    return next((scenario for scenario in SCENARIOS if scenario in re.split(r"[^a-z]+", name)), None)
+
+
+def _walk(folder: Entry, unreadable: list[ConconError], depth: int = 0) -> Iterator[Entry]:
+    """The folders that might be a scenario's, looking inside the zips that lie in the first."""
+    try:
+        folder = folder if folder.is_folder else open_source(folder.path)
+        children = folder.children()
+    except ConconError as error:
+        unreadable.append(error)
+        return
+    yield folder
+    if depth < _DEEPEST and not folder.folders().keys() & set(_SPLITS):
+        for child in children:
+            if child.is_folder or (depth == 0 and child.path.suffix.lower() == ".zip" and child.path.is_file()):
+                yield from _walk(child, unreadable, depth + 1)
+
+
+def _holder(split: Entry) -> Entry:
+    """The folder of a split that holds its tasks, or its classes."""
+    inner = split.folders()
+    return inner.get("images") or (split if task_folders(split) or holds_classes(split) else inner.get("scenes", split))
+
+
+def _task_count(split: Entry | None) -> int:
+    return len(task_folders(_holder(split))) if split else 0
+
+
+def _tasks(split: Entry) -> dict[str, Examples]:
+    holder, scenes = _holder(split), split.folders().get("scenes")
+    if not (tasks := task_folders(holder)):
+        return {ONLY_TASK: read_task(holder, ONLY_TASK, scenes)} if holder.children() else {}
+    if others := [f for name, f in holder.folders().items() if name not in tasks and name not in ("scenes", "labels")]:
+        warn(f"Left out {some_of(others)}: a task's folder is named t0, t1 and so on.")
+    scene_folders = task_folders(scenes) if scenes else {}
+    return {name: read_task(folder, name, scene_folders.get(name)) for name, folder in tasks.items()}
+
+
+def _is_unconfounded(folder: Entry) -> bool:
+    return folder.name.lower().startswith("unconf")
+
+
+def _unconfounded_beside(folder: Path) -> list[Path]:
+    # Not `resolve`: the neighbours of a link are those that the user sees beside it.
+    above = Path(os.path.normpath(folder.absolute())).parent
+    return [path for path in sorted(above.glob("[uU]nconf*")) if path.is_dir()]
+
+
+def _unconfounded(scenario: Entry, folders: Sequence[Entry], given: Path) -> Examples | None:
+    if scenario.path == given and given.is_dir():
+        folders = [Entry(path, True) for path in _unconfounded_beside(given)]
+    elif scenario.path == given and not given.exists():  # inside a zip
+        folders = list(open_source(given.parent).folders().values())
+    beside_train = [f for f in scenario.folders().values() if _is_unconfounded(f)]
+    elsewhere = [f for f in folders if _is_unconfounded(f) and f.folders().keys() != {f.name.lower()}]
+    found = beside_train or elsewhere
+    found = [folder for folder in found if not any(other.path in folder.path.parents for other in found)]
+    found = [folder for folder in found if folder.path.parent == scenario.path.parent] or found
+    own_name = "unconfounded" if scenario.name.lower().startswith("case_") else "unconf"
+    found = [folder for folder in found if folder.name.lower() == own_name] or found
+    if not found:
+        return None
+    return images_below(_only(found, f"Several sets of unconfounded images go with {scenario}", "Keep only one there."))

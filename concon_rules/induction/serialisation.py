@@ -1,0 +1,200 @@
+"""A learner as JSON, and back."""
+
+import base64
+import json
+import zlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import FiniteFloat, NonNegativeInt, TypeAdapter
+
+from concon_rules.induction.language import Language, description_length
+from concon_rules.induction.memory.constraints import Correction
+from concon_rules.induction.memory.exemplars import Exemplar
+from concon_rules.induction.memory.table import Hypothesis, Table
+from concon_rules.induction.memory.totals import TaskTotals, Totals
+from concon_rules.induction.stream import State
+from concon_rules.induction.verdict.records import TaskReport
+from concon_rules.logic.conditions import Condition, conditions_of, formula_of
+from concon_rules.migrations import learners
+from concon_rules.scenes.labels import Label
+from concon_rules.scenes.vocabulary import Vocabulary, Word
+from concon_rules.support.errors import ConconError
+from concon_rules.support.records import Amount, Tally
+
+FORMAT_VERSION = 4
+_MOST_UNPACKED_BYTES = 200_000_000
+
+HISTORY, CORRECTIONS = TypeAdapter(tuple[TaskReport, ...]), TypeAdapter(tuple[Correction, ...])
+_REPORT: TypeAdapter[TaskReport | None] = TypeAdapter(TaskReport | None)
+
+
+class Saved(NamedTuple):
+    buffer_size: int
+    vocabulary: Vocabulary | None
+    language: Language | None
+    state: State | None
+
+
+@dataclass(frozen=True)
+class _ClassTotals:
+    sizes: dict[NonNegativeInt, Tally]
+    words: list[tuple[Word, Tally]]
+    counts: list[Tally]  # one for each of the task's conditions
+    ceiling: Tally
+    doubt: Amount
+
+
+@dataclass(frozen=True)
+class _TaskTotals:
+    conditions: list[NonNegativeInt]
+    classes: dict[str, _ClassTotals]
+
+
+@dataclass(frozen=True)
+class _Counts:
+    """The bulk of a learner, which is compressed. A condition is written once, and elsewhere by its number."""
+
+    conditions: list[Condition]
+    tasks: list[_TaskTotals]
+    hypotheses: list[tuple[str, list[list[NonNegativeInt]]]]
+    arrays: dict[str, list[int | FiniteFloat]]  # the table's, flattened task by task
+
+
+@dataclass(frozen=True)
+class _State:
+    vocabulary: Vocabulary
+    classes: tuple[Label, ...]
+    history: list[Any]  # read once the vocabulary is known
+    buffer: tuple[Exemplar, ...]
+    counts: str
+    corrections: tuple[Any, ...] = ()  # these two also wait for the vocabulary
+    unrevised: Any = None
+
+
+@dataclass(frozen=True)
+class _Learner:
+    format_version: int
+    buffer_size: NonNegativeInt
+    vocabulary: Vocabulary | None
+    language: Language | None
+    state: _State | None
+
+
+_LEARNER, _COUNTS = TypeAdapter(_Learner), TypeAdapter(_Counts)
+
+
+def dump_learner(saved: Saved) -> str:
+    state = _dump_state(saved.state) if saved.state else None
+    record = _Learner(FORMAT_VERSION, saved.buffer_size, saved.vocabulary, saved.language, state)
+    return _compact(_LEARNER.dump_python(record))
+
+
+def load_learner(text: str | bytes) -> Saved:
+    try:
+        content = json.loads(text.lstrip("\ufeff") if isinstance(text, str) else text)
+        version = content["format_version"]
+        if version == 1:
+            saved = content["state"]
+            state = saved and learners.from_format_1(saved, HISTORY.validate_python(saved["history"]))
+            return Saved(content["buffer_size"], None, None, state and _checked(state))
+        if version in range(2, FORMAT_VERSION + 1):
+            record = _LEARNER.validate_python(content)
+            state = _checked(_load_state(record.state, version)) if record.state else None
+            return Saved(record.buffer_size, record.vocabulary, record.language, state)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError, zlib.error) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        raise ConconError(f"This is not a saved RuleLearner ({cause}). Give what to_json returned.") from error
+    raise ConconError(f"This RuleLearner was saved in format {version}. Upgrade concon-rules to open it.")
+
+
+def _checked(state: State) -> State:
+    """What types cannot say: that every report has a rule, and speaks of the tasks that there were by then."""
+    if not state.history or len(state.history) != len(state.tasks) or len(state.classes) < 2:
+        raise ValueError("its parts do not agree")
+    for hypothesis in state.table.hypotheses:
+        description_length(hypothesis.formula, state.vocabulary)  # fails on an attribute that the vocabulary lacks
+        if not (hypothesis.formula and all(hypothesis.formula)):
+            raise ValueError("a hypothesis is empty")
+    last = len(state.history) - 1
+    for task, summary in [*enumerate(state.history), (last, state.unrevised or state.history[last])]:
+        for report in (summary, *summary.by_class):
+            by_task: list[tuple] = [c.errors for c in report.leaders]
+            by_task += [s.strengths for s in report.shortcut_strengths + report.correlates]
+            has_its_tasks = all(len(figures) == task + 1 for figures in by_task) and all(
+                0 <= dropped.contradicted_by <= task for dropped in report.dropped
+            )
+            if not (report.task == task and report.leaders and has_its_tasks):
+                raise ValueError(f"the report of task {task} does not fit its place")
+    return state
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _dump_state(state: State) -> _State:
+    counts = _compact(_COUNTS.dump_python(_dump_counts(state)))
+    packed = base64.b64encode(zlib.compress(counts.encode(), 9)).decode()
+    history = list(HISTORY.dump_python(state.history, exclude_defaults=True))
+    revisions = CORRECTIONS.dump_python(state.corrections), _REPORT.dump_python(state.unrevised, exclude_defaults=True)
+    return _State(state.vocabulary, state.classes, history, state.buffer, packed, *revisions)
+
+
+def _dump_counts(state: State) -> _Counts:
+    counted = [list(next(iter(task.values())).conditions) for task in state.tasks]
+    asked = conditions_of(tuple(clause for each in state.table.hypotheses for clause in each.formula))
+    conditions = list(dict.fromkeys(condition for some in (*counted, asked) for condition in some))
+    number = {condition: at for at, condition in enumerate(conditions)}.__getitem__
+
+    def of_class(own: Totals, listed: list[Condition]) -> _ClassTotals:
+        counts = [own.conditions[condition] for condition in listed]
+        return _ClassTotals(dict(own.sizes), list(own.words.items()), counts, own.ceiling, own.doubt)
+
+    tasks = [
+        _TaskTotals(list(map(number, listed)), {name: of_class(own, listed) for name, own in task.items()})
+        for task, listed in zip(state.tasks, counted, strict=True)
+    ]
+    hypotheses = [(label, [[*map(number, clause)] for clause in formula]) for label, formula in state.table.hypotheses]
+    arrays = state.table.arrays() | {"high": state.table.high - state.table.low}  # mostly zeros, which pack well
+    return _Counts(conditions, tasks, hypotheses, {name: _listed(array.T.ravel()) for name, array in arrays.items()})
+
+
+def _listed(array: np.ndarray) -> list[int | float]:
+    """Evidence and excused errors have one decimal."""
+    return (array.astype(float).round(1) if array.dtype.kind == "f" else array).tolist()
+
+
+def _load_state(saved: _State, version: int) -> State:
+    counts = json.loads(zlib.decompressobj().decompress(base64.b64decode(saved.counts), _MOST_UNPACKED_BYTES))
+    if version == FORMAT_VERSION:
+        tasks, table = _load_counts(_COUNTS.validate_python(counts))
+    else:
+        tasks, table = learners.counts_of_format_3(counts, saved.classes, saved.vocabulary)
+    return State(
+        saved.vocabulary,
+        saved.classes,
+        tasks,
+        table,
+        saved.buffer,
+        HISTORY.validate_python(saved.history, context=saved.vocabulary),
+        CORRECTIONS.validate_python(saved.corrections, context=saved.vocabulary),
+        _REPORT.validate_python(saved.unrevised, context=saved.vocabulary),
+    )
+
+
+def _load_counts(saved: _Counts) -> tuple[tuple[TaskTotals, ...], Table]:
+    condition = saved.conditions.__getitem__
+
+    def of_class(own: _ClassTotals, listed: list[int]) -> Totals:
+        counts = dict(zip(map(condition, listed), own.counts, strict=True))
+        return Totals(own.sizes, dict(own.words), counts, own.ceiling, own.doubt)
+
+    tasks = tuple({name: of_class(own, task.conditions) for name, own in task.classes.items()} for task in saved.tasks)
+    hypotheses = [Hypothesis(label, formula_of(map(condition, c) for c in rule)) for label, rule in saved.hypotheses]
+    arrays = {
+        name: np.array(saved.arrays[name], like.dtype).reshape(*like.shape[:0:-1], len(hypotheses)).T
+        for name, like in Table.empty(len(tasks)).arrays().items()
+    }
+    return tasks, Table(tuple(hypotheses), **arrays | {"high": arrays["low"] + arrays["high"]})

@@ -1,0 +1,1 @@
+"""Rules in English, both ways: the `parser` reads back whatever the `writer` says."""

@@ -1,0 +1,1 @@
+"""The detector and the classifier: their `layers`, their `training`, and `inference` with them."""

@@ -1,0 +1,226 @@
+"""Run the networks: the detector locates objects, and the classifier gives their attributes' probabilities.
+
+What one pass leaves in doubt is read from further views, and the outputs are averaged (test-time augmentation).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from concon_rules.perception.augmentation.sprites import crop
+from concon_rules.perception.networks.layers import (
+    ACROSS,
+    CELL,
+    CROP_SIDE,
+    DOWN,
+    LOG_RADIUS,
+    PRESENCE,
+    TYPICAL_RADIUS,
+    Networks,
+    cell_centres,
+    colour_logits,
+    halved,
+)
+from concon_rules.perception.teacher.geometry import size_beliefs
+from concon_rules.perception.teacher.labels import floor_gap, floor_row
+from concon_rules.perception.world import World
+from concon_rules.perception.world.camera import Camera
+from concon_rules.scenes.percepts import PRESENT
+from concon_rules.scenes.vocabulary import MATERIALS
+from concon_rules.support.devices import Columns, mixed_precision, two_workers
+
+SECOND_LOOK_BELOW = 0.85  # confidence
+
+T = TypeVar("T")
+
+_BATCH = 16
+
+_FAINTEST, _MOST_PEAKS = 0.1, 32  # the least probability of a peak, and the most peaks in an image
+_SAME_PLACE = 0.6  # in sums of half-extents
+_MOST_LOG_RADIUS = 1.2  # either way from the typical one
+_WINDOW, _REVISED = 24, 5  # cells: across a window that is read again, and from its circle to those that it revises
+
+_REACH = {"cylinder": 1.3, "cone": 1.3, "cube": 1.55}  # of the silhouette, in radii. Other shapes reach 1
+_FULL_PRESENCE = 0.97  # above this probability, no object is weaker than another
+_PART_SIZE, _SAME_COLOUR = 0.72, 0.3  # a part's radius over the whole's, and the probability that their colours agree
+
+
+@dataclass(frozen=True)
+class Circles(Columns):
+    image: Tensor
+    circle: Tensor
+    presence: Tensor  # the probability that an object is there at all
+
+
+@dataclass(frozen=True)
+class Detections(Circles):
+    size: Tensor  # probabilities, like the rest
+    color: Tensor
+    material: Tensor
+    shape: Tensor
+
+    def attributes(self) -> tuple[Tensor, Tensor]:
+        """The best guesses and their probabilities, each (objects, 4)."""
+        best = [head.max(1) for head in (self.size, self.color, self.material, self.shape)]
+        return torch.stack([b.indices for b in best], 1), torch.stack([b.values for b in best], 1)
+
+    @property
+    def is_there(self) -> Tensor:
+        return self.presence > PRESENT
+
+    def attribute_confidence(self) -> Tensor:
+        """The probability that all four best guesses are right."""
+        return self.attributes()[1].prod(1)
+
+    def confidence(self) -> Tensor:
+        """The probability that the best guess (this object, or none) is right."""
+        return torch.where(self.is_there, self.presence * self.attribute_confidence(), 1 - self.presence)
+
+
+class View(NamedTuple):
+    mirrored: bool
+    shift: tuple[int, int] = (0, 0)  # of the detector's input, in cells: its strides make each shift look different
+    nudge: tuple[float, float, float] = (0, 0, 0)  # of the classifier's circle, in radii
+
+
+PLAIN_VIEW = View(False)
+EXTRA_VIEWS = (
+    View(True),
+    View(False, (1, 2), (0.06, 0.06, 0.06)),
+    View(True, (2, -1), (-0.06, 0.06, -0.06)),
+)
+
+
+def detect(networks: Networks, images: Tensor, world: World) -> Detections:
+    """The objects of all the images, numbered by their image's place in the stack."""
+    parts = detect_in_batches(networks, images, world, lambda rows, seen: replace(seen, image=seen.image + rows.start))
+    return sum(parts[1:], parts[0])
+
+
+def detect_in_batches(
+    networks: Networks, images: Tensor, world: World, finish: Callable[[slice, Detections], T]
+) -> list[T]:
+    """`finish` gets each batch's rows and detections, and works while the next batch is in the networks."""
+    networks, device = networks.for_inference(), next(networks.parameters()).device
+
+    @torch.no_grad()
+    def read(start: int) -> T:
+        rows = slice(start, start + _BATCH)
+        batch = images[rows].to(device).float()
+        return finish(rows, classified(networks, batch, located(networks, batch, world), world))
+
+    with two_workers(device) as workers:
+        return list(workers.map(read, range(0, len(images), _BATCH)))
+
+
+def located(networks: Networks, images: Tensor, world: World) -> Circles:
+    pixels = halved(images)
+    output = _detector_output(networks, pixels, PLAIN_VIEW)
+    found = _peaks(output, world.camera)
+    certainty = found.presence * size_beliefs(found.circle.cpu(), world).amax(1).to(images.device)
+    if not len(doubtful := found[certainty < SECOND_LOOK_BELOW]):
+        return found
+    return _peaks(_with_extra_views(networks, pixels, output, doubtful), world.camera)
+
+
+def _with_extra_views(networks: Networks, pixels: Tensor, output: Tensor, doubtful: Circles) -> Tensor:
+    """The detector's output, averaged with other views around these circles. Only windows are read again."""
+    side = output.shape[-1]
+    middles = (doubtful.circle[:, :2] / (2 * CELL)).long().clamp(0, side - 1)  # in cells
+    corners = (middles - _WINDOW // 2).clamp(0, side - _WINDOW)
+    places = list(zip(doubtful.image.tolist(), corners.tolist(), strict=True))
+    length = CELL * _WINDOW
+    windows = torch.stack([pixels[at].narrow(1, CELL * y, length).narrow(2, CELL * x, length) for at, (x, y) in places])
+    votes = torch.stack([_detector_output(networks, windows, view) for view in EXTRA_VIEWS]).sum(0)
+
+    offsets = (torch.arange(_WINDOW, device=output.device) - (middles - corners)[..., None]).abs()
+    is_near = (offsets[:, 0, None, :] <= _REVISED) & (offsets[:, 1, :, None] <= _REVISED)
+    revised = output.clone()
+    for (at, (x, y)), own, near in zip(places, votes, is_near, strict=True):
+        window = at, slice(None), slice(y, y + _WINDOW), slice(x, x + _WINDOW)
+        revised[window] = torch.where(near, (output[window] + own) / (1 + len(EXTRA_VIEWS)), revised[window])
+    return revised
+
+
+def _detector_output(networks: Networks, pixels: Tensor, view: View) -> Tensor:
+    across, down = view.shift
+    moved = F.pad(pixels, (CELL * across, -CELL * across, CELL * down, -CELL * down), mode="replicate")
+    with mixed_precision(pixels.device):
+        output = networks.detector(moved.flip(3)).flip(3) if view.mirrored else networks.detector(moved)
+    if view.mirrored:
+        output[:, ACROSS] *= -1
+    return F.pad(output, (-across, across, -down, down), mode="replicate")
+
+
+def _peaks(output: Tensor, camera: Camera) -> Circles:
+    """The circles at the local maxima of presence, after non-maximum suppression."""
+    logits = F.pad(output[:, PRESENCE], (1, 1, 1, 1), value=-torch.inf)
+    rows = logits[:, :-2].maximum(logits[:, 1:-1]).maximum(logits[:, 2:])
+    is_peak = output[:, PRESENCE] >= rows[..., :-2].maximum(rows[..., 1:-1]).maximum(
+        rows[..., 2:]
+    )  # faster than pooling
+    scores = (output[:, PRESENCE].sigmoid() * is_peak).flatten(1)
+    scores, cells = scores.topk(int((scores > _FAINTEST).sum(1).max().clamp(1, _MOST_PEAKS)))
+    votes = output.flatten(2).gather(2, cells[:, None].expand(-1, output.shape[1], -1)).transpose(1, 2)
+    centres = cell_centres(output.shape[-1], output.device).flatten(1).T[cells] + CELL * votes[..., [ACROSS, DOWN]]
+    radii = TYPICAL_RADIUS * votes[..., LOG_RADIUS, None].clamp(-_MOST_LOG_RADIUS, _MOST_LOG_RADIUS).exp()
+    circles = 2 * torch.cat([centres, radii], dim=2)  # at full resolution
+    # Two objects cannot stand in one place: the weaker peak is a part of the stronger.
+    clash = floor_gap(circles[:, :, None], circles[:, None], camera) < _SAME_PLACE
+    kept = scores > _FAINTEST
+    for rank in range(1, kept.shape[1]):
+        kept[:, rank] &= ~(clash[:, rank, :rank] & kept[:, :rank]).any(1)
+    return Circles(kept.nonzero()[:, 0], circles[kept], scores[kept])
+
+
+def classified(networks: Networks, images: Tensor, found: Circles, world: World) -> Detections:
+    outputs = _classifier_output(networks, images, found, PLAIN_VIEW)
+    is_doubtful = _described(found, outputs, world).attribute_confidence() < SECOND_LOOK_BELOW
+    if is_doubtful.any():
+        views = [_classifier_output(networks, images, found[is_doubtful], view) for view in EXTRA_VIEWS]
+        for output, *others in zip(outputs, *views, strict=True):
+            output[is_doubtful] = torch.stack([output[is_doubtful], *others]).mean(0)
+    return _without_parts(_described(found, outputs, world), world)
+
+
+def _classifier_output(networks: Networks, images: Tensor, found: Circles, view: View) -> list[Tensor]:
+    circles = found.circle + found.circle[:, 2:] * found.circle.new_tensor(view.nudge)
+    crops = crop(images, found.image, circles, CROP_SIDE)
+    with mixed_precision(images.device):
+        return [head.cpu() for head in networks.classifier(crops.flip(3) if view.mirrored else crops)]
+
+
+def _described(found: Circles, outputs: Sequence[Tensor], world: World) -> Detections:
+    (colour, material, shape), found = outputs, found.to("cpu")
+    return Detections(
+        **found.columns(),
+        size=size_beliefs(found.circle, world),
+        color=colour_logits(colour, world).softmax(1),
+        material=_among(material, MATERIALS, world.materials),
+        shape=_among(shape, world.possible_shapes, world.words["shape"]),
+    )
+
+
+def _among(logits: Tensor, outputs: Sequence[str], known: Sequence[str]) -> Tensor:
+    """Probabilities, which are 0 for the outputs that the world has not shown."""
+    is_unknown = torch.tensor([name not in known for name in outputs])
+    return logits[:, : len(outputs)].masked_fill(is_unknown, -torch.inf).softmax(1)
+
+
+def _without_parts(seen: Detections, world: World) -> Detections:
+    """Drop a weaker, smaller object that lies within a like-coloured one without standing before it.
+
+    It is a corner or a glint of that object: a real one would be hidden there.
+    """
+    part, whole = seen.circle[:, None], seen.circle[None]
+    reach = seen.shape @ torch.tensor([_REACH.get(shape, 1.0) for shape in world.possible_shapes]) * whole[..., 2]
+    within = (part[..., :2] - whole[..., :2]).norm(dim=-1) < reach
+    weaker = seen.presence[:, None] < seen.presence.clamp(max=_FULL_PRESENCE)
+    alike = (seen.image[:, None] == seen.image) & (seen.color @ seen.color.T > _SAME_COLOUR)
+    hidden = (floor_row(part, world.camera) < floor_row(whole, world.camera)) | world.is_flat
+    smaller = part[..., 2] < _PART_SIZE * whole[..., 2]
+    return seen[~(within & weaker & smaller & alike & hidden).any(1)]

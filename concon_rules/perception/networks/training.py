@@ -1,0 +1,202 @@
+"""Teach the networks one task, in rounds, until validation shows that they read it.
+
+The first round has geometry's labels. Later ones also have the networks' own confident pseudo-labels.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.stats import binom
+from torch import Tensor, nn
+
+from concon_rules.perception.augmentation.crops import classifier_losses, crop_batch
+from concon_rules.perception.augmentation.sampler import SpriteSampler
+from concon_rules.perception.augmentation.sprites import Sprites
+from concon_rules.perception.augmentation.transforms import Rng
+from concon_rules.perception.augmentation.windows import Backgrounds, detector_losses
+from concon_rules.perception.networks.inference import Detections, detect
+from concon_rules.perception.networks.layers import Networks
+from concon_rules.perception.networks.optimiser import Optimiser, whitened
+from concon_rules.perception.networks.rehearsal import Scope
+from concon_rules.perception.teacher.labels import MATERIAL, UNKNOWN, Labels, TrainingSet, by_image, floor_gap
+from concon_rules.perception.world.shapes import DIRECTIONS
+from concon_rules.scenes.percepts import CONFIDENT, Agreement
+from concon_rules.support.devices import two_workers
+from concon_rules.support.progress import track
+
+_SAME_OBJECT = 0.7  # radii between the centres
+_TEACHER_ERRORS, _SIGNIFICANCE = 0.01, 0.05  # the share of its labels that may be wrong, and the level of the test
+_TOLERATED_DOUBT = 0.15  # up to which no training begins
+
+_ROUNDS = (1, 1, 2, 4)  # their lengths, in first rounds
+_STEPS_AN_OBJECT, _FIRST_ROUND_STEPS = 0.4, (100, 400)  # of the classifier. Few objects are learned in few steps
+_DETECTOR_STEPS = 1.25  # for each of the classifier's, so that both take about as long
+_LATER_PEAK = 0.7  # of the learning rate, once the networks have learned something
+_STEPS_A_CHUNK = 24  # the two networks wait for one another, and for Ctrl-C, only between chunks
+
+_MOST_SPRITES = 1500  # of those with outlines, and of those without. This bounds the memory
+_HELD_OUT_EVERY = 10  # images
+# Training ends at so many uncertain detections, within these shares: a small task has few hard objects to learn from.
+_FEW_UNCERTAIN, _LITTLE_DOUBT = 55, (0.03, 0.08)
+_PROGRESS = 0.95  # a round that leaves more of the doubt than this is the last
+
+_SURE_OF_OBJECT, _SURE_OF_ATTRIBUTE = 0.8, 0.9
+_ANOTHER_PLACE = 0.7  # in sums of half-extents
+
+
+class Validation(NamedTuple):
+    seen: Detections
+    agreement: Agreement | None  # None without any held-out object
+    doubt_share: float  # uncertain detections for each object seen. Geometry labels only easy objects; this counts all
+
+    @classmethod
+    def of(cls, seen: Detections, held_out: Labels) -> "Validation":
+        share = int((seen.confidence() < CONFIDENT).sum()) / max(1, int(seen.is_there.sum()))
+        agreement = Agreement(len(held_out), int(_agrees(seen[seen.is_there], held_out).sum())) if held_out else None
+        return cls(seen, agreement, share if seen.is_there.any() else 1.0)
+
+    @property
+    def agrees(self) -> bool:
+        """The networks differ from geometry no more often than its own errors explain, by a binomial test."""
+        if not self.agreement:
+            return True
+        objects, agreed = self.agreement.objects, self.agreement.agreed
+        return bool(binom.sf(objects - agreed - 1, objects, _TEACHER_ERRORS) > _SIGNIFICANCE)
+
+    @property
+    def needs_training(self) -> bool:
+        return not self.agrees or self.doubt_share > _TOLERATED_DOUBT
+
+    @property
+    def shortfall(self) -> str:
+        if self.agrees:
+            return f"{min(1, self.doubt_share):.0%} of the objects are in doubt"
+        return f"the networks agree with geometry on only {self.agreement}"
+
+
+def validate(networks: Networks, data: TrainingSet, held_out: Tensor | None = None) -> Validation:
+    """`held_out` tells for each image whether the networks were kept from it. By default they were from all."""
+    labels = data.labels[data.labels.outlined]
+    labels = labels if held_out is None else labels[held_out[labels.image]]
+    return Validation.of(detect(networks, data.images, data.world), labels)
+
+
+def _agrees(seen: Detections, labels: Labels) -> Tensor:
+    """For each label, whether a detection at its place has all its attributes."""
+    label, detection = (labels.image[:, None] == seen.image).nonzero(as_tuple=True)
+    circle, given = labels.circle[label], labels.attributes[label]
+    is_near = (circle[:, :2] - seen.circle[detection, :2]).norm(dim=1) < _SAME_OBJECT * circle[:, 2]
+    is_alike = ((given == seen.attributes()[0][detection]) | (given == UNKNOWN)).all(1)
+    return torch.isin(torch.arange(len(labels)), label[is_near & is_alike])
+
+
+def train(
+    networks: Networks, data: TrainingSet, rehearsed: Sprites, scope: Scope, effort: float
+) -> tuple[int, Validation]:
+    """Returns the classifier's steps, and how the networks then read the task."""
+    held_out, labels, done, doubt = _held_out_images(data), data.labels, 0, math.inf
+    device = next(networks.parameters()).device
+    rngs = Rng(data.seed, device), Rng(data.seed + 1, device)  # one each, so that timing cannot change the result
+    for number, steps in enumerate(round_lengths(len(labels), effort), start=1):
+        labelled = data._replace(labels=labels)
+        _run_round(networks, *_sources(labelled, held_out, rehearsed, scope, rngs), scope, steps, number)
+        validation, done = validate(networks, data, held_out), done + steps
+        # New networks go on to their pseudo-labels in any case: geometry labels no gray and no hidden object.
+        if scope is not Scope.NEW and _is_finished(validation, doubt):
+            break
+        scope = Scope.BOTH if scope is Scope.NEW else scope
+        doubt = validation.doubt_share
+        labels = data.labels if data.is_complete else data.labels + _pseudo_labels(validation.seen, data)
+    return done, validation
+
+
+def _is_finished(validation: Validation, earlier_doubt: float) -> bool:
+    wanted = np.clip(_FEW_UNCERTAIN / max(1, int(validation.seen.is_there.sum())), *_LITTLE_DOUBT)
+    has_stalled = validation.doubt_share >= _PROGRESS * earlier_doubt
+    return validation.agrees and (validation.doubt_share <= wanted or has_stalled)
+
+
+def round_lengths(objects: int, effort: float) -> Iterator[int]:
+    """In the classifier's steps. Effort multiplies their sum, and shortens the first two only if it must."""
+    first = float(np.clip(_STEPS_AN_OBJECT * objects, *_FIRST_ROUND_STEPS))
+    left = max(2, round(effort * sum(_ROUNDS) * first))
+    first = min(first, left / 2)
+    lengths = iter(_ROUNDS)
+    while left:
+        steps = round(first * next(lengths, _ROUNDS[-1]))
+        steps = left if left - steps < first / 2 else steps  # a very short round would undo more than it teaches
+        left -= steps
+        yield steps
+
+
+def _held_out_images(data: TrainingSet) -> Tensor:
+    held_out = torch.arange(1, len(data.images) + 1) % _HELD_OUT_EVERY == 0
+    leaves_objects = (data.labels.outlined & ~held_out[data.labels.image]).any()
+    return held_out & leaves_objects
+
+
+def _sources(
+    data: TrainingSet, held_out: Tensor, rehearsed: Sprites, scope: Scope, rngs: tuple[Rng, Rng]
+) -> tuple[Backgrounds, tuple[SpriteSampler, SpriteSampler]]:
+    """What a round's batches are made from, with a sampler for each network."""
+    labels = data.labels[~held_out[data.labels.image]]
+    outlined, others = labels[labels.outlined], labels[~labels.outlined]
+    labels_cut = outlined[_at_most(_MOST_SPRITES, len(outlined))] + others[_at_most(_MOST_SPRITES, len(others))]
+    # Without metal the networks forget how to find it and read its colour. These scopes learn no material from it.
+    imitates_metal = scope in (Scope.EXTENSION, Scope.EXTENSION_AND_DETECTOR) and "metal" in data.world.materials
+    sampler = SpriteSampler(Sprites.cut_from(data.images, labels_cut) + rehearsed, data.world, rngs[0], imitates_metal)
+    return Backgrounds(data.images, labels, ~held_out, rngs[0].device), (sampler, sampler.with_rng(rngs[1]))
+
+
+def _at_most(most: int, count: int) -> Tensor:
+    """Evenly spread rows."""
+    return torch.linspace(0, count - 1, min(most, count)).round().long()
+
+
+def _run_round(
+    networks: Networks,
+    backgrounds: Backgrounds,
+    samplers: tuple[SpriteSampler, SpriteSampler],
+    scope: Scope,
+    steps: int,
+    number: int,
+) -> None:
+    detector, classifier = networks.detector, networks.classifier
+    is_new, optimisers, losses = scope is Scope.NEW, [], []
+    peak = 1 if is_new else _LATER_PEAK
+    with ExitStack() as stack:
+        if scope is not Scope.EXTENSION:
+            optimisers.append(Optimiser(detector, round(_DETECTOR_STEPS * steps), peak))
+            losses.append(detector_losses(detector, backgrounds, samplers[0]))
+        trained: nn.Module = classifier
+        if scope in (Scope.NEW, Scope.BOTH):
+            stack.enter_context(whitened(classifier, crop_batch(samplers[1])[0], is_new))
+        else:
+            assert classifier.extension
+            trained = classifier.extension
+            classifier.layers.eval().requires_grad_(False)
+            stack.callback(classifier.layers.requires_grad_, True)
+        optimisers.append(Optimiser(trained, steps, peak))
+        losses.append(classifier_losses(classifier, samplers[1]))
+
+        shares = np.linspace(0, 1, math.ceil(steps / _STEPS_A_CHUNK) + 1)[1:].tolist()
+        workers = stack.enter_context(two_workers(samplers[0].rng.device))
+        for share in track(shares, f"training, round {number}", len(shares)):
+            list(workers.map(Optimiser.run_until, optimisers, repeat(share), losses))
+
+
+def _pseudo_labels(seen: Detections, data: TrainingSet) -> Labels:
+    """Confident detections that geometry passed over: the real gray, touching and half-hidden objects."""
+    taught = data.labels
+    gaps = floor_gap(seen.circle[:, None], by_image(taught, len(data.images))[seen.image], data.world.camera)
+    seen = seen[(seen.presence > _SURE_OF_OBJECT) & (gaps > _ANOTHER_PLACE).all(1)]
+    guesses, confidence = seen.attributes()
+    # A material that geometry did not find in this task is more likely a mistake than a discovery.
+    confidence[:, MATERIAL] *= torch.isin(guesses[:, MATERIAL], taught.attributes[:, MATERIAL])
+    attributes = torch.where(confidence > _SURE_OF_ATTRIBUTE, guesses, UNKNOWN)
+    return Labels(seen.image, seen.circle, attributes, torch.zeros(len(seen), len(DIRECTIONS)))

@@ -1,0 +1,1 @@
+"""Labels without annotations: `geometry` names the easy objects, and `gloss` their material."""

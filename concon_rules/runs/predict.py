@@ -1,0 +1,164 @@
+"""Use a run on new images: list their objects, label them, or explain their labels.
+
+A file that the user names may replace anything but an input, or a run's own file.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from concon_rules.datasets.entries import Entry
+from concon_rules.datasets.folders import open_images
+from concon_rules.datasets.held import held_images
+from concon_rules.datasets.inputs import is_held
+from concon_rules.datasets.layouts import example_folders
+from concon_rules.datasets.sources import Examples, check_ids, warn_of_gaps
+from concon_rules.logic.english.writer import scene_in_words
+from concon_rules.runs.evidence import require_drawable, write_explanations, write_sheet
+from concon_rules.runs.pipeline import Pipeline
+from concon_rules.runs.predictions import (
+    GivenRule,
+    Prediction,
+    check_percepts,
+    details_for,
+    judge,
+    with_user_rules,
+    write_details,
+    write_labels,
+)
+from concon_rules.runs.store import run_that_owns
+from concon_rules.scenes.percepts import Percept, Quality
+from concon_rules.scenes.tables import frame_scenes
+from concon_rules.support.containers import is_frame
+from concon_rules.support.errors import ConconError
+from concon_rules.support.files import as_path, is_same_file, is_there, read_json, real_path, write_json
+
+
+# Their further arguments are optional, since `dataclasses.asdict` and the like rebuild a list from its items alone.
+class Scenes(list[dict[str, Any]]):
+    """CLEVR scenes, with the `quality` of their perception."""
+
+    def __init__(self, scenes: Iterable[dict[str, Any]], quality: dict[str, Any] | None = None) -> None:
+        super().__init__(scenes)
+        self.quality = quality or {}
+
+
+class Predictions(list[Prediction]):
+    """With the `rule` that made them, in words, and the `details` file if one was written."""
+
+    def __init__(self, predictions: Iterable[Prediction], rule: str = "", details: Path | None = None) -> None:
+        super().__init__(predictions)
+        self.rule, self.details = rule, details
+
+
+def perceive(pipeline: Pipeline, images: Any, out: Any, sheet: Any) -> Scenes:
+    examples = _opened(images)
+    out = output_path(out, "out", ".json", examples.sources, [images])
+    if sheet := output_path(sheet, "sheet", ".png", examples.sources, [images]):
+        require_drawable(sheet, [examples], each_drawn=False)
+    if examples.listed:
+        raise ConconError(f"{examples.folder} already lists objects. Give images to perceive.")
+    ids, percepts = check_ids(examples), pipeline.percepts(examples)
+    scenes = [_scene(examples, at, ids[at], percept) for at, percept in enumerate(percepts)]
+    if out:
+        write_json(out, {"scenes": scenes})
+    if sheet:
+        write_sheet(sheet, examples.files, percepts)
+    return Scenes(scenes, asdict(Quality.of(percepts)))
+
+
+def predict(pipeline: Pipeline, images: Any, rule: GivenRule, out: Any, details: Any) -> Predictions:
+    out = output_path(out, "out", ".csv", [images])
+    if out and details is None:
+        details = details_for(out, is_needed=rule is not None)
+    details = output_path(details, "details", ".csv", [images])
+    if out and details and is_same_file(details, out):
+        raise ConconError(f"--out and --details are both {out}. Give two files.")
+    learned = pipeline.classifier
+    used = with_user_rules(learned, rule, pipeline.learner.vocabulary_)
+    examples = _listed(images) if is_frame(images) else _opened(images)
+    predictions = []
+    if examples.files or examples.listed:  # a frame may be empty
+        ids, percepts = check_ids(examples), pipeline.percepts(examples)
+        warn_of_gaps(examples, ids)
+        check_percepts(used, percepts)
+        predictions = judge(used, ids, percepts)
+    if details:
+        write_details(details, predictions, used, learned)
+    if out:
+        write_labels(out, predictions)
+    return Predictions(predictions, str(used), details)
+
+
+def explain(pipeline: Pipeline, images: Sequence[Any], out: Any) -> list[str]:
+    groups = list(map(_opened, images))
+    if not groups:
+        raise ConconError("There are no images to explain. Name some.")
+    if out := output_path(out, "out", ".png", [path for group in groups for path in group.sources], images):
+        require_drawable(out, groups, each_drawn=True)
+    percepts = [percept for group in groups for percept in pipeline.percepts(group)]
+    names = [name for group in groups for name in (group.names if group.listed else map(str, group.files))]
+    check_percepts(pipeline.classifier, percepts)
+    predictions = judge(pipeline.classifier, names, percepts)
+    if out:
+        write_explanations(out, [file for group in groups for file in group.files], percepts, predictions)
+    objects = [scene_in_words(percept.objects(), pipeline.learner.vocabulary_) for percept in percepts]
+    return [
+        f"{prediction.id}: {prediction.verdict}\n  objects: {seen}\n  {prediction.reason}"
+        for prediction, seen in zip(predictions, objects, strict=True)
+    ]
+
+
+def _opened(images: Any) -> Examples:
+    return held_images(images) if is_held(images) else open_images(as_path(images, "images"))
+
+
+def _listed(frame: Any) -> Examples:
+    return Examples(Entry(Path("The frame"), False), [], None, listed=frame_scenes(frame))
+
+
+def _scene(examples: Examples, at: int, name: str, percept: Percept) -> dict[str, Any]:
+    scene: dict[str, Any] = {"image_filename": name + examples.files[at].path.suffix, "objects": percept.objects()}
+    if not examples.symbolic:
+        scene |= {"width": round(percept.bounds.right), "height": round(percept.bounds.bottom)}
+    return scene | ({"label": examples.labels[at]} if examples.labels else {})
+
+
+def output_path(given: Any, role: str, suffix: str, inputs: Iterable[Any], data: Iterable[Any] = ()) -> Path | None:
+    """The checked path, or None if none was given. The ending guards against a slip that would overwrite an image.
+
+    It may be none of `inputs`, nor an image or scene of `data`, whether or not that one is read.
+    """
+    if given is None:
+        return None
+    path = as_path(given, role)
+    exists = is_there(path)
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise ConconError(f"{path} is not the name of a {suffix} file. Give one such as result{suffix}.")
+    if run := run_that_owns(real_path(path)) or run_that_owns(real_path(path.parent) / path.name):
+        raise ConconError(f"{path} belongs to the run {run}, which needs it. Write to another file.")
+    if exists and any(is_same_file(path, other) for other in _on_disk(inputs)):
+        raise ConconError(f"{path} is an input, and would be overwritten. Write to another file.")
+    if exists and (suffix != ".json" or _is_one_scene(path)):
+        above = {*map(real_path, Path(os.path.normpath(path.absolute())).parents), *real_path(path).parents}
+        for whole in _on_disk(data):
+            if above.intersection(map(real_path, example_folders(whole))):
+                raise ConconError(
+                    f"{path} is a part of the input {whole}, and would be overwritten. Write to another file."
+                )
+    return path
+
+
+def _on_disk(inputs: Iterable[Any]) -> list[Path]:
+    return [as_path(given, "data") for given in inputs if isinstance(given, str | PathLike)]
+
+
+def _is_one_scene(path: Path) -> bool:
+    try:
+        content = read_json(path, "")
+    except ConconError:
+        return False
+    return isinstance(content, list) or (isinstance(content, dict) and "objects" in content)

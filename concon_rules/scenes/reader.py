@@ -1,0 +1,216 @@
+"""Scenes from the lists and dicts that users write."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from concon_rules.scenes.scene import CONCON_BOUNDS, Bounds, Place, Scene, Thing
+from concon_rules.scenes.tables import frame_scenes
+from concon_rules.scenes.vocabulary import CLEVR, INFERRED, Vocabulary, as_text, declared
+from concon_rules.support.containers import as_mapping, is_frame, is_listing
+from concon_rules.support.errors import ConconError, choices, kind_of
+from concon_rules.support.text import as_unicode
+
+MAX_OBJECTS = 128  # in a scene
+
+_PLACE_KEYS = frozenset({"pixel_coords", "x", "y"})
+_CLEVR_MEASUREMENTS = frozenset({"3d_coords", "rotation", "radius", "confidence"})
+_USUAL_BOUNDS = (Bounds.of_size(1, 1), CONCON_BOUNDS, Bounds.of_size(480, 320))
+_MOST_OFF_CENTRE = 0.1  # of an image's side: how far the middle of all places may lie from the image's
+_OWN_WORDS = 'For words of your own, pass vocabulary="infer".'
+
+
+def as_vocabulary(given: Any) -> Vocabulary:
+    """What `vocabulary=` means."""
+    if given is None or isinstance(given, Vocabulary):
+        return CLEVR if given is None else given
+    if isinstance(words := as_mapping(given), Mapping):
+        return declared(words)
+    if isinstance(given, str) and given == "infer":
+        return INFERRED
+    what = repr(given) if isinstance(given, str) else kind_of(given)
+    raise ConconError(f'The vocabulary is {what}. Give "infer", or a dict from each attribute to its values.')
+
+
+def read_scene(scene: Any, vocabulary: Vocabulary, where: str = "the scene") -> Scene:
+    """A list of dicts, or a CLEVR scene: a dict with `objects`, and perhaps the image's `width` and `height`."""
+    return _Reader(vocabulary).scene(scene, where)
+
+
+def read_scenes(scenes: Any, vocabulary: Vocabulary, names: Sequence[str] = ()) -> list[Scene]:
+    """`names` are what messages call the scenes."""
+    reader = _Reader(vocabulary)
+    return [
+        reader.scene(scene, names[at] if names else f"scene {at}") for at, scene in enumerate(listed_scenes(scenes))
+    ]
+
+
+def listed_scenes(scenes: Any) -> list[Any]:
+    """Any sequence of scenes, or the content of CLEVR's single file."""
+    if isinstance(scenes, Mapping) and "scenes" in scenes:
+        scenes = scenes["scenes"]
+    if isinstance(scenes, str | PathLike):
+        raise ConconError(f"The scenes are the path or text {str(scenes)[:80]!r}. Files are read by concon_rules.fit.")
+    if not is_listing(scenes):
+        raise ConconError(f"The scenes are {kind_of(scenes)}. Give a list of scenes, or a frame with a row an object.")
+    return list(scenes)
+
+
+def read_for_learning(scenes: Any, vocabulary: Vocabulary) -> tuple[list[Scene], Vocabulary]:
+    """The scenes, and the vocabulary with what they add: new words, and the image's edges the first time."""
+    given = listed_scenes(scenes)
+    read = read_scenes(given, vocabulary)
+    if vocabulary.inferred:
+        vocabulary = vocabulary.including({w for scene in read for thing in scene.things for w in thing.words.items()})
+    places = [thing.place for scene in read for thing in scene.things if thing.place]
+    if places and not vocabulary.bounds:
+        own = [_own_bounds(scene, "a scene") for scene in given]
+        bounds = max(filter(None, own), default=None) or _likely_bounds(places)
+        vocabulary = replace(vocabulary, bounds=bounds)
+        read = [scene._replace(bounds=size or bounds) for scene, size in zip(read, own, strict=True)]
+    return read, vocabulary
+
+
+def as_dict(thing: Thing) -> dict[str, Any]:
+    return {**thing.words, "pixel_coords": list(thing.place)} if thing.place else dict(thing.words)
+
+
+def _likely_bounds(places: Sequence[Place]) -> Bounds:
+    """A usual image size that the places fill, or else the box around them."""
+    box = Bounds(*np.min(places, axis=0).tolist(), *np.max(places, axis=0).tolist())
+    for usual in _USUAL_BOUNDS:
+        inside = min(box.left, box.top) >= 0 and box.right <= usual.right and box.bottom <= usual.bottom
+        if inside and math.dist(box.centre, usual.centre) <= _MOST_OFF_CENTRE * usual.side:
+            return usual
+    return box
+
+
+def _own_bounds(scene: Any, where: str) -> Bounds | None:
+    if isinstance(scene, Scene):
+        return scene.bounds
+    if not isinstance(scene, Mapping) or scene.get("width") is None or scene.get("height") is None:
+        return None
+    size = _numbers((scene["width"], scene["height"]))
+    if not size or min(size) <= 0:
+        raise ConconError(f"{where} has the size {scene['width']!r} by {scene['height']!r}. Give two numbers above 0.")
+    return Bounds.of_size(*size)
+
+
+def _frame_scene(frame: Any, where: str) -> Any:
+    """One scene's rows of a table, whose reserved columns are no attributes."""
+    if "scene" not in [str(name).lower() for name in (*frame.columns, *frame.index.names)]:
+        return frame
+    scenes = frame_scenes(frame)
+    if len(scenes) > 1:
+        raise ConconError(f"{where} is a frame of {len(scenes):,} scenes. Give the rows of one.")
+    return scenes[0].content if scenes else []
+
+
+def _numbers(pair: Any) -> Place | None:
+    try:
+        first, second = float(pair[0]), float(pair[1])
+    except (TypeError, ValueError, LookupError, OverflowError):
+        return None
+    return (first, second) if math.isfinite(first + second) and not isinstance(pair, str) else None
+
+
+class _Reader:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        # Few spellings recur many times, so each is looked up once.
+        self._attributes: dict[Any, str | None] = {}
+        self._values: dict[tuple[str, str], str | None] = {}
+
+    def scene(self, scene: Any, where: str) -> Scene:
+        if isinstance(scene, Scene):
+            return scene
+        if is_frame(scene):
+            scene = _frame_scene(scene, where)
+        bounds = _own_bounds(scene, where) or self._vocabulary.bounds or CONCON_BOUNDS
+        if isinstance(scene, Mapping) and "objects" in scene:
+            scene = scene["objects"]
+        if is_frame(scene):
+            scene = scene.to_dict("records")
+        if not is_listing(scene):
+            raise ConconError(f"{where} is {kind_of(scene)}. Give a list of objects, each a dict of attributes.")
+        objects = list(scene)
+        if len(objects) > MAX_OBJECTS:
+            raise ConconError(f"{where} has {len(objects):,} objects, and the limit is {MAX_OBJECTS}. Keep fewer.")
+        things = []
+        for number, given in enumerate(objects):
+            thing = given if type(given) is dict else as_mapping(given)
+            try:
+                things.append(Thing(self._words(thing), self._place(thing)))
+            except ConconError as error:
+                raise ConconError(f"{where}, object {number} {error}") from None
+        return Scene(tuple(things), bounds)
+
+    def _words(self, thing: Any) -> dict[str, str]:
+        vocabulary = self._vocabulary
+        if not isinstance(thing, dict | Mapping):
+            raise ConconError(f"is {kind_of(thing)}. Give a dict with {', '.join(vocabulary) or 'its attributes'}.")
+        words: dict[str, str] = {}
+        for key, given in thing.items():
+            if key not in self._attributes:
+                self._attributes[key] = self._attribute(key)
+            attribute = self._attributes[key]
+            if attribute is None or (key in _CLEVR_MEASUREMENTS and vocabulary.inferred and "pixel_coords" in thing):
+                continue
+            if type(given) is not str:
+                value = self._value(attribute, given)
+            elif (value := self._values.get((attribute, given))) is None:
+                value = self._values[attribute, given] = self._value(attribute, given)
+            if value is not None and words.setdefault(attribute, value) != value:
+                raise ConconError(f"needs exactly one {attribute}. Choose from: {words[attribute]}, {value}.")
+        if vocabulary.exhaustive and len(words) < len(vocabulary):
+            lacking = next(attribute for attribute in vocabulary if attribute not in words)
+            raise ConconError(
+                f"needs exactly one {lacking}. Choose from: {', '.join(vocabulary[lacking])}. {_OWN_WORDS}"
+            )
+        names_no_attribute = not words and not any(map(self._attributes.get, thing))
+        if names_no_attribute and not vocabulary.inferred and thing.keys() - _PLACE_KEYS:
+            raise ConconError(f"has none of the vocabulary's attributes. Name them {', '.join(vocabulary)}.")
+        return words
+
+    def _attribute(self, key: Any) -> str | None:
+        name = as_unicode(str(key)).strip()
+        if self._vocabulary.inferred and name in _PLACE_KEYS:
+            return None
+        return self._known(name, self._vocabulary) or (name if self._vocabulary.inferred else None)
+
+    def _value(self, attribute: str, given: Any) -> str | None:
+        if isinstance(given, Iterable) and not isinstance(given, str):
+            raise ConconError(f"has {kind_of(given)} as its {attribute}. Give one word or number, or leave it out.")
+        text = as_text(given)
+        if text is None or self._vocabulary.inferred:
+            return text
+        values = self._vocabulary[attribute]
+        if (value := self._known(text, values)) is None:
+            raise ConconError(f"has the unknown {attribute} {text!r}. {choices(text, values)} {_OWN_WORDS}")
+        return value
+
+    def _known(self, text: str, known: Iterable[str]) -> str | None:
+        """The known name that `text` spells, in any case or by a synonym."""
+        if text in known:
+            return text
+        standard = self._vocabulary.synonyms.get(text.lower(), text.lower())
+        return next((name for name in known if name.lower() == standard), None)
+
+    def _place(self, thing: Mapping[Any, Any]) -> Place | None:
+        given = thing.get("pixel_coords")
+        if (
+            given is None
+            and "x" in thing
+            and "x" not in self._vocabulary
+            and all(map(as_text, (thing["x"], thing.get("y"))))
+        ):
+            given = thing["x"], thing["y"]
+        place = None if given is None else _numbers(given)
+        # With CLEVR's words, other keys are the user's business, so a place that cannot be read is no place.
+        if given is not None and place is None and not self._vocabulary.exhaustive:
+            raise ConconError(f"has the place {given!r}. Give two finite numbers, x and y.")
+        return place

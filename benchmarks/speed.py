@@ -14,8 +14,9 @@ from torchvision.models import resnet18
 
 from concon_rules import Run
 from concon_rules.datasets.folders import open_images
-from concon_rules.datasets.formats.images import in_batches, load_pictures
+from concon_rules.datasets.formats.images import LazyImages, in_batches
 from concon_rules.datasets.layouts import SCENARIOS, find_dataset
+from concon_rules.perception.world.camera import Pictures
 from concon_rules.support.devices import choose_device, mixed_precision
 
 BATCH, EPOCHS = 64, 50
@@ -66,7 +67,7 @@ files, run = open_images(images).files, Run.open(runs[1, options.scenarios[0]])
 run.predict(files[0].path)
 header("step", "images a second")
 for name, work in (
-    ("decoding alone", lambda: sum(1 for _ in map(load_pictures, in_batches(files, "")))),
+    ("decoding alone", lambda: sum(len(Pictures.of(LazyImages(batch))) for batch in in_batches(files, ""))),
     ("predict", lambda: run.predict(images)),
 ):
     row([name, f"{len(files) / median(timeit.repeat(work, 'import gc; gc.enable()', number=1, repeat=3)):.0f}"])

@@ -7,7 +7,7 @@ from concon_rules.support.errors import ConconError, ConconWarning
 from concon_rules.version import __version__
 
 if TYPE_CHECKING:
-    from concon_rules.api import Run
+    from concon_rules.api import Run, fit
     from concon_rules.generation.benchmark import generate
     from concon_rules.induction.language import Language
     from concon_rules.induction.learner import RuleLearner
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from concon_rules.logic.rule import Rule
     from concon_rules.perception.custom import Perceiver
     from concon_rules.reporting.page import report
-    from concon_rules.runs.fit import fit
 
 __all__ = [
     "ConconError",
@@ -40,7 +39,7 @@ _LAZY = {
     "parse_rule": "concon_rules.logic.english.parser",
     "RuleLearner": "concon_rules.induction.learner",
     "Run": "concon_rules.api",
-    "fit": "concon_rules.runs.fit",
+    "fit": "concon_rules.api",
     "generate": "concon_rules.generation.benchmark",
     "report": "concon_rules.reporting.page",
 }

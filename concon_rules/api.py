@@ -1,24 +1,31 @@
-"""The public face of a saved run."""
+"""`fit` and `Run`: the public face of `runs`, with the perceivers that they get and the text that describes them."""
 
 import copy
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import TypeAdapter, ValidationError
+
+from concon_rules.datasets.inputs import as_order
+from concon_rules.induction.language import Language, as_language
 from concon_rules.induction.learner import RuleLearner
 from concon_rules.logic.rule import Rule
-from concon_rules.perception.custom import Adapter, Perceiver
-from concon_rules.perception.world import World
+from concon_rules.perception.custom import Perceiver
+from concon_rules.perception.perceivers import Perceivers
 from concon_rules.reporting.text.narration import evaluation_lines, rule_lines, score_lines, task_lines
-from concon_rules.runs.evaluate import evaluate
+from concon_rules.runs.evaluate import Evaluation, evaluate
+from concon_rules.runs.fit import fit_run
+from concon_rules.runs.metrics import Metrics
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predict import Predictions, Scenes, explain, output_path, perceive, predict
 from concon_rules.runs.predictions import GivenRule
 from concon_rules.runs.store import begun_settings
 from concon_rules.runs.update import correct, update
 from concon_rules.scenes.labels import Label
-from concon_rules.support.errors import ConconError
+from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.files import StrPath, as_path, write_json
 
 
@@ -33,7 +40,7 @@ class Run:
     @classmethod
     def open(cls, path: StrPath, device: str = "auto", *, perceiver: Perceiver | None = None) -> Self:
         """A run that was fitted with a `perceiver` of yours needs it again to read images."""
-        return cls(Pipeline(as_path(path, "path"), device, custom=None if perceiver is None else Adapter(perceiver)))
+        return cls(Pipeline(as_path(path, "path"), Perceivers(device, perceiver)))
 
     @staticmethod
     def is_begun(path: StrPath) -> bool:
@@ -57,9 +64,14 @@ class Run:
     def rules(self) -> dict[Label, Rule]:
         return self.learner.rules_
 
+    @property
+    def summary(self) -> Metrics:
+        """What `metrics` returns, as typed records."""
+        return copy.deepcopy(self._pipeline.metrics())
+
     def metrics(self) -> dict[str, Any]:
         """What `metrics.json` holds."""
-        return self._pipeline.metrics()
+        return self._pipeline.metrics().as_json()
 
     def update(self, task: Any, data: Any = None, *, labels: Any = None) -> Self:
         """Learn one more task, or each task of a table, and save. With `data`, score its test images afterwards."""
@@ -114,7 +126,7 @@ class Run:
             raise ConconError("A run records the scores of its own rule only. Leave out --rule or --record.")
         path = output_path(out, "out", ".json", [data, labels], [data])
         with self._pipeline.locked() if record else nullcontext():
-            evaluation = evaluate(self._pipeline, data, rule, labels, score_scenes, record)
+            evaluation = evaluate(self._pipeline, data, rule, labels, score_scenes, record).as_json()
         if path:
             write_json(path, evaluation)
         return evaluation
@@ -124,20 +136,70 @@ class Run:
         tasks = len(self._pipeline.model.tasks)
         if not isinstance(number, Integral) or not -tasks <= number < tasks:
             raise ConconError(f"{self.path} has no task {number!r}. Give a number from 0 to {tasks - 1}.")
-        return "\n".join(task_lines(self._pipeline.learner, self.metrics(), int(number)))
+        return "\n".join(task_lines(self._pipeline.metrics(), int(number)))
 
     def describe_rule(self, *, briefly: bool = False) -> str:
         """The rule and how far to trust it, with the evidence unless `briefly`."""
-        return "\n".join(rule_lines(self._pipeline.learner, self.metrics(), self.path, briefly))
+        return "\n".join(rule_lines(self._pipeline.metrics(), self.path, briefly))
 
     def describe_scores(self, evaluation: dict[str, Any] | None = None) -> str:
         """Accuracies with their intervals, and the worst groups: the saved ones, or those that `evaluate` returned."""
         if evaluation is None:
-            return "\n".join(score_lines(self.metrics()))
-        if not (isinstance(evaluation, dict) and evaluation.keys() >= {"split", "scores", "perception"}):
-            raise ConconError("describe_scores takes what evaluate returned, or nothing for the saved scores.")
-        return "\n".join(evaluation_lines(evaluation))
+            return "\n".join(score_lines(self._pipeline.metrics()))
+        try:
+            read = TypeAdapter(Evaluation).validate_python(evaluation)
+        except ValidationError as error:
+            raise ConconError(
+                "describe_scores takes what evaluate returned, or nothing for the saved scores."
+            ) from error
+        return "\n".join(evaluation_lines(read))
 
 
-def world_of(run: Run) -> World | None:
-    return run._pipeline.model.world
+def fit(
+    data: Any,
+    scenario: str | None = None,
+    out: StrPath | None = None,
+    *,
+    labels: Any = None,
+    order: Sequence[str] | str | None = None,
+    language: Language | str | None = None,
+    seed: int | None = None,
+    buffer_size: int | None = None,
+    effort: float | None = None,
+    world: str | None = None,
+    perceiver: Perceiver | None = None,
+    continual: bool = False,
+    use_scenes: bool = False,
+    score_scenes: bool = False,
+    device: str = "auto",
+    resume: bool = False,
+    on_task: Callable[[Run], None] | None = None,
+) -> Run:
+    """Learn every task in `data` (None: the bundled sample), saving to `out` after each.
+
+    `data` is a path, or images in memory: one task with its `labels`, or a list or dict of tasks.
+    `order` names every task once, in a list or with commas.
+    The tasks of one file of objects are counted together, unless `continual`. Any others come one at a time.
+    `scenario` is needed where the data holds several. `seed` defaults to 0, `buffer_size` to 10, `effort` to 1 and
+    `world` to "auto". `on_task` is called with the run after each task. With `resume`, finished tasks are skipped, and
+    whatever is not given, `data` too, is as the run began.
+    """
+    if out is None:
+        raise ConconError("fit needs a folder to save the run in. Give out=.")
+    if on_task is not None and not callable(on_task):
+        raise ConconError(f"on_task is {kind_of(on_task)}. Give a function that takes the run.")
+    folder, provider = as_path(out, "out"), Perceivers(device, perceiver)
+    options = {
+        "scenario": scenario,
+        "order": None if order is None else as_order(order),
+        "language": None if language is None else as_language(language),
+        "seed": seed,
+        "buffer_size": buffer_size,
+        "effort": effort,
+        "world": world,
+        "continual": bool(continual) or None,
+        "use_scenes": bool(use_scenes) or None,
+        "score_scenes": bool(score_scenes) or None,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    return Run(fit_run(data, labels, folder, given, provider, resume, lambda done: on_task and on_task(Run(done))))

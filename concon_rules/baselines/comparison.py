@@ -18,8 +18,9 @@ from concon_rules.datasets.formats.labels import read_labels
 from concon_rules.datasets.inputs import Checked, open_dataset, require_classes
 from concon_rules.datasets.layouts import SAMPLE
 from concon_rules.datasets.overlap import count_shared, warn_of_overlap
-from concon_rules.datasets.sources import Dataset, check_ids, warn_of_gaps
-from concon_rules.runs.comparisons import read_result
+from concon_rules.datasets.sources import Dataset
+from concon_rules.migrations.comparisons import COMPARISON, SWEEP
+from concon_rules.runs.comparisons import TASK_PREFIX, Result, read_result
 from concon_rules.runs.metrics import average_accuracy, forgetting, own_task_accuracy
 from concon_rules.runs.records import Score, Settings
 from concon_rules.support.devices import choose_device
@@ -76,10 +77,16 @@ def compare(
         names = _without_rmdn(names, asked)
     fingerprints, overlap = _checked(sweep.dataset())  # without the answers, which may be given later
 
-    # What a folder's jobs must share. Earlier releases always mirrored, and their folders do not say so.
-    shared: dict[str, Any] = {"scenario": dataset.scenario, "backbone": backbone, "epochs": epochs, "effort": effort}
-    shared |= {"fingerprints": fingerprints} | ({} if mirror else {"mirror": False})
-    with _backend(scheduler) as work, claimed_folder(folder, folder / "sweep.json", shared):
+    shared = {  # by all of a folder's jobs
+        "format_version": SWEEP.version,
+        "scenario": dataset.scenario,
+        "backbone": backbone,
+        "epochs": epochs,
+        "effort": effort,
+        "mirror": mirror,
+        "fingerprints": fingerprints,
+    }
+    with _backend(scheduler) as work, claimed_folder(folder, folder / "sweep.json", shared, SWEEP.read):
 
         def run_all(stage: Sequence[str]) -> list[str]:
             jobs = [job for job in product(stage, range(seeds)) if not sweep.finished(*job, len(dataset.train))]
@@ -121,7 +128,7 @@ def _checked(dataset: Dataset) -> tuple[list[str], int]:
         folder = next(iter(dataset.train.values())).folder
         raise ConconError(f"There are no test or val images beside {folder}. A comparison needs them; add some.")
     if unconfounded := dataset.unconfounded:
-        warn_of_gaps(unconfounded, check_ids(unconfounded), is_submission=True)
+        unconfounded.warn_of_gaps(is_submission=True)
     checked = list(map(Checked.of, groups.values()))
     tasks, held_out = checked[: len(dataset.train)], checked[len(dataset.train) :]
     warn_of_overlap(tasks, held_out)
@@ -155,42 +162,49 @@ def gather(sweep: Sweep, dataset: Dataset, overlap: int) -> list[dict[str, Any]]
         for path in sorted(sweep.out.glob(f"jobs/{method}-seed*/result.json"), key=lambda path: natural_key(str(path)))
         if re.fullmatch(f"{method}-seed[0-9]+", path.parent.name)
     ]
-    outdated = [result for result in results if is_outdated(result["method"], result["note"])]
+    outdated = [result for result in results if is_outdated(result.method, result.note)]
     if outdated:
-        jobs = some_of([f"{result['method']}, seed {result['seed']}" for result in outdated])
+        jobs = some_of([f"{result.method}, seed {result.seed}" for result in outdated])
         warn(f"Left out jobs that an earlier release ran with a method that has since changed: {jobs}. Run them again.")
     rows = [_row(result, sweep, dataset) for result in results if result not in outdated]
     if rows:
         columns = [column for column in rows[0] if column not in _NOT_IN_THE_CSV]
         write_csv(sweep.out / "results.csv", [columns, *([row[column] for column in columns] for row in rows)])
-    about = {"name": as_unicode(sweep.data.name), "scenario": dataset.scenario, "sample": sweep.data == SAMPLE}
-    training = {"backbone": sweep.backbone, "epochs": sweep.epochs, "mirror": sweep.mirror}
-    write_json(sweep.out / "comparison.json", about | {"training": training, "overlap": overlap, "rows": rows})
+    saved = {
+        "format_version": COMPARISON.version,
+        "name": as_unicode(sweep.data.name),
+        "scenario": dataset.scenario,
+        "sample": sweep.data == SAMPLE,
+        "training": {"backbone": sweep.backbone, "epochs": sweep.epochs, "mirror": sweep.mirror},
+        "overlap": overlap,
+        "rows": rows,
+    }
+    write_json(sweep.out / "comparison.json", saved)
     return rows
 
 
-def _row(result: dict[str, Any], sweep: Sweep, dataset: Dataset) -> dict[str, Any]:
-    matrix, predictions = result["accuracy"], sweep.predictions_path(result["method"], result["seed"])
-    last = {f"accuracy_{task}": accuracy for task, accuracy in zip(dataset.train, matrix[-1], strict=True)}
+def _row(result: Result, sweep: Sweep, dataset: Dataset) -> dict[str, Any]:
+    matrix, predictions = result.accuracy, sweep.predictions_path(result.method, result.seed)
+    last = {TASK_PREFIX + task: accuracy for task, accuracy in zip(dataset.train, matrix[-1], strict=True)}
     counts, unconfounded = _test_counts(matrix, dataset), None
     if (answers := dataset.unconfounded) and answers.labels:
         if not predictions.exists():
             raise ConconError(f"{predictions} is gone. Delete result.json beside it to run that job again.")
         classes = classes_of(dataset)
-        unconfounded = Score.of(answers.labels, read_labels(predictions, check_ids(answers), classes), classes).accuracy
+        unconfounded = Score.of(answers.labels, read_labels(predictions, answers.ids(), classes), classes).accuracy
         counts["unconfounded_accuracy"] = [round(unconfounded * len(answers.labels)), len(answers.labels)]
     return {
-        "method": result["method"],
-        "seed": result["seed"],
+        "method": result.method,
+        "seed": result.seed,
         "predictions": predictions.relative_to(sweep.out).as_posix() if predictions.exists() else None,
         **last,
         "own_task_accuracy": own_task_accuracy(matrix),
         "average_accuracy": average_accuracy(matrix),
         "forgetting": forgetting(matrix),
         "unconfounded_accuracy": unconfounded,
-        **{key: result[key] for key in ("memory", "seconds", "note")},
+        **result.model_dump(include={"memory", "seconds", "note"}),
         "counts": counts,
-        "details": result["details"],
+        "details": result.details.model_dump(exclude_defaults=True),
     }
 
 
@@ -200,8 +214,8 @@ def _test_counts(matrix: list[list[float | None]], dataset: Dataset) -> dict[str
     for number, task in enumerate(dataset.train):
         when_learned, at_the_end = matrix[number][number], matrix[-1][number]
         if when_learned is not None and at_the_end is not None:
-            size = len(dataset.held_out[task].files)
-            counts[f"accuracy_{task}"] = [round(at_the_end * size), size]
+            size = len(dataset.held_out[task].images)
+            counts[TASK_PREFIX + task] = [round(at_the_end * size), size]
             right_when_learned += round(when_learned * size)
     if len(counts) < len(dataset.train):
         return counts

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import torch
 from scipy.stats import spearmanr
@@ -119,6 +119,13 @@ def spearman(one: Tensor, other: Tensor) -> float | None:
     return float(spearmanr(one[known], other[known]).statistic)
 
 
+class Consistency(TypedDict):
+    tasks: list[str]
+    runs: int
+    spearman: dict[str, list[float | None]]  # by predictor, for each task
+    least_consistent: list[tuple[str, str, float, float]]
+
+
 def consistency(
     data: StrPath | None,
     scenario: str | None = None,
@@ -131,7 +138,7 @@ def consistency(
     mirror: bool | None = None,
     seed: int = 0,
     device: str = "auto",
-) -> dict[str, Any]:
+) -> Consistency:
     """Writes `cscores.csv`, `least-consistent.png` and `consistency.json`, and returns the last."""
     runs, seed, out = require_count(runs, "runs"), Settings(scenario, None, seed).seed, as_path(out, "out")
     dataset = open_dataset(data_path(data), scenario, None)
@@ -160,9 +167,9 @@ def consistency(
             correlations[predictor] = [spearman(rank(images[task][check]), scores[task][check])]
             correlations[predictor] += [spearman(rank(images[name]), scores[name]) for name in studied[1:]]
 
-        files = {name: dataset.train[name].files for name in studied}
-        result: dict[str, Any] = {"tasks": studied, "runs": runs, "spearman": correlations}
-        result["least_consistent"] = _write_ranking(files, scores, speeds, out)
+        files = {name: dataset.train[name].images for name in studied}
+        least = _write_ranking(files, scores, speeds, out)
+        result = Consistency(tasks=studied, runs=runs, spearman=correlations, least_consistent=least)
         write_json(out / "consistency.json", result)
     return result
 

@@ -12,14 +12,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.datasets.formats.images import in_batches, load_pictures
+from concon_rules.datasets.entries import Entry
+from concon_rules.datasets.formats.images import LazyImages, in_batches
 from concon_rules.datasets.layouts import SAMPLE
 from concon_rules.datasets.recipes import speaks_of_sides
-from concon_rules.datasets.sources import Dataset, Examples
+from concon_rules.datasets.sources import Dataset, Source
 from concon_rules.logic.bitsets import SceneBits, unpack
 from concon_rules.logic.conditions import Count, compatible, pattern_of
 from concon_rules.logic.rule import Rule
-from concon_rules.perception.world.camera import SIDE
+from concon_rules.perception.world.camera import SIDE, Pictures
 from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
@@ -40,10 +41,9 @@ class Images(Columns):
     concepts: Tensor  # a column for each of `Setup.concepts`: 1 where the perceiver saw it
 
     @classmethod
-    def load(cls, examples: Examples, side: int, classes: Sequence[Label], concepts: Tensor | None = None) -> "Images":
+    def load(cls, examples: Source, side: int, classes: Sequence[Label], concepts: Tensor | None = None) -> "Images":
         """Images without labels are put in the first class."""
-        require_images(examples)
-        decoded = map(load_pictures, in_batches(examples.files, "decoding"))
+        decoded = (Pictures.of(LazyImages(batch)) for batch in in_batches(require_images(examples), "decoding"))
         batches = (torch.from_numpy(pictures.pixels).permute(0, 3, 1, 2) for pictures in decoded)
         pixels = torch.cat([F.avg_pool2d(batch.float(), SIDE // side).round().byte() for batch in batches])
         positions = {str(label): position for position, label in enumerate(classes)}
@@ -62,9 +62,9 @@ def may_mirror(dataset: Dataset, asked: bool | None) -> bool:
     return bool(dataset.scenario) and not speaks_of_sides(next(iter(dataset.train.values())).folder.path)
 
 
-def require_images(examples: Examples) -> None:
-    if examples.symbolic:
-        raise ConconError(f"{examples.folder} holds only objects or scene JSON, and a CNN needs images. Render some.")
+def require_images(examples: Source) -> list[Entry]:
+    refusal = f"{examples.folder} holds only objects or scene JSON, and a CNN needs images. Render some."
+    return examples.require_images(refusal)
 
 
 def as_input(pixels: Tensor, shift: bool = False, mirror: bool = False) -> Tensor:

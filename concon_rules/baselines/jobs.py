@@ -11,16 +11,17 @@ from typing import Any
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from concon_rules.api import Run
+from concon_rules.api import Run, fit
 from concon_rules.baselines.data import Images, classes_of, indicators, object_concepts
 from concon_rules.baselines.methods import BASELINES, RULES, Told
 from concon_rules.baselines.methods.plain import Setup
 from concon_rules.datasets.inputs import open_dataset
 from concon_rules.datasets.layouts import SAMPLE
-from concon_rules.datasets.sources import Dataset, Examples, check_ids
+from concon_rules.datasets.sources import Dataset, Source
 from concon_rules.logic.english.parser import parse_rule
-from concon_rules.runs.comparisons import read_result
-from concon_rules.runs.fit import fit, predictions_name
+from concon_rules.perception.perceivers import Perceivers
+from concon_rules.runs.comparisons import Details, Result, read_result
+from concon_rules.runs.fit import predictions_name
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Score
 from concon_rules.scenes.percepts import Percept
@@ -75,11 +76,11 @@ class Sweep:
         path = self.result_path(method, seed)
         if not path.exists():
             return False
-        note = read_result(path, method, tasks)["note"]
+        note = read_result(path, method, tasks).note
         return self.scenes_path(seed).exists() if method == RULES else note == self.note(method)
 
 
-def groups_of(dataset: Dataset) -> dict[str, Examples]:
+def groups_of(dataset: Dataset) -> dict[str, Source]:
     groups = {f"train/{name}": examples for name, examples in dataset.train.items()}
     groups |= {f"test/{name}": examples for name, examples in dataset.held_out.items()}
     return groups | ({"unconfounded": dataset.unconfounded} if dataset.unconfounded else {})
@@ -90,7 +91,7 @@ def run_job(sweep: Sweep, method: str, seed: int) -> tuple[str, int, str | None]
     try:
         dataset = sweep.dataset()
         result = _run_rules(sweep, dataset, seed) if method == RULES else _run_baseline(sweep, dataset, method, seed)
-        write_json(sweep.result_path(method, seed), {"method": method, "seed": seed, **result})
+        write_json(sweep.result_path(method, seed), result.model_dump(exclude_defaults=True))
     except ConconError as error:
         return method, seed, str(error)
     except Exception as error:
@@ -98,24 +99,26 @@ def run_job(sweep: Sweep, method: str, seed: int) -> tuple[str, int, str | None]
     return method, seed, None
 
 
-def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> dict[str, Any]:
+def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> Result:
     data, predictions = None if sweep.data == SAMPLE else sweep.data, sweep.predictions_path(RULES, seed)
     options: dict[str, Any] = {"labels": sweep.labels, "seed": seed, "effort": sweep.effort, "device": sweep.device}
     with GLOBAL_STATE:
         run = fit(data, sweep.scenario, sweep.run_path(seed), resume=True, **options)
     if dataset.unconfounded:
         write_file(predictions, (run.path / predictions.name).read_bytes())
-    pipeline = Pipeline(run.path, sweep.device)
+    pipeline = Pipeline(run.path, Perceivers(sweep.device))
     scenes = {key: list(map(_as_scene, pipeline.percepts(group))) for key, group in groups_of(dataset).items()}
     write_json(sweep.scenes_path(seed), scenes)
-    metrics = run.metrics()
-    return {
-        "accuracy": [row[: len(dataset.train)] for row in metrics["accuracy"]],
-        "memory": metrics["memory"]["bytes"],
-        "seconds": metrics["seconds"],
-        "note": metrics["rule"],
-        "details": {},
-    }
+    metrics = run.summary
+    return Result(
+        method=RULES,
+        seed=seed,
+        accuracy=[list(row[: len(dataset.train)]) for row in metrics.accuracy],
+        memory=metrics.memory.bytes,
+        seconds=metrics.seconds,
+        note=metrics.rule,
+        details=Details(),
+    )
 
 
 def _as_scene(percept: Percept) -> dict[str, Any]:
@@ -141,13 +144,13 @@ def _perceived_concepts(
         concepts = object_concepts(words)
     remedy = "Delete it, and it is made again."
     saved = read_record(_SCENES, path, remedy)
-    if {key: len(scenes) for key, scenes in saved.items()} != {k: len(g.files) for k, g in groups_of(dataset).items()}:
+    if {key: len(scenes) for key, scenes in saved.items()} != {k: len(g.images) for k, g in groups_of(dataset).items()}:
         raise ConconError(f"{path} is not of these images. {remedy}")
     values = {key: indicators(read_scenes(scenes, words), concepts) for key, scenes in saved.items()}
     return tuple(map(str, concepts)), values
 
 
-def _run_baseline(sweep: Sweep, dataset: Dataset, name: str, seed: int) -> dict[str, Any]:
+def _run_baseline(sweep: Sweep, dataset: Dataset, name: str, seed: int) -> Result:
     method, groups, classes = BASELINES[name], groups_of(dataset), classes_of(dataset)
     concepts, values = _perceived_concepts(sweep, dataset, method.told, seed)
     device, started = choose_device(sweep.device), time.perf_counter()
@@ -168,11 +171,13 @@ def _run_baseline(sweep: Sweep, dataset: Dataset, name: str, seed: int) -> dict[
         seconds = round(time.perf_counter() - started, 1)
         if dataset.unconfounded:
             labels = [classes[position] for position in learner.predict(images("unconfounded"))]
-            write_submission(sweep.predictions_path(name, seed), check_ids(dataset.unconfounded), labels)
-    return {
-        "accuracy": matrix,
-        "memory": learner.memory_bytes(),
-        "seconds": seconds,
-        "note": sweep.note(name),
-        "details": learner.details(),
-    }
+            write_submission(sweep.predictions_path(name, seed), dataset.unconfounded.ids(), labels)
+    return Result(
+        method=name,
+        seed=seed,
+        accuracy=matrix,
+        memory=learner.memory_bytes(),
+        seconds=seconds,
+        note=sweep.note(name),
+        details=learner.details(),
+    )

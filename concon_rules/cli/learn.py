@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -32,8 +32,8 @@ def tell_task(run: "concon_rules.Run", number: int = -1) -> None:
 
 
 def tell_result(run: "concon_rules.Run") -> None:
-    if world := run.metrics()["world"]:
-        say(f"World, {world['description']}")
+    if world := run.summary.world:
+        say(f"World, {world.description}")
     say(run.describe_rule())
     say(run.describe_scores())
 
@@ -124,25 +124,26 @@ def fit(
         if out is None and not resume and not any(folder.iterdir()):
             folder.rmdir()
     tell_result(run)
-    _tell_files(folder, run.metrics())
+    _tell_files(run)
 
 
-def _tell_files(out: Path, metrics: dict[str, Any]) -> None:
-    settings = metrics["settings"]
+def _tell_files(run: "concon_rules.Run") -> None:
+    out, metrics = run.path, run.summary
+    settings = metrics.settings
     names = ("model", "metrics.json", "perception.png", "labels.csv", "sample-predictions.csv")
     say(f"Wrote {out}: " + ", ".join(name for name in names if (out / name).exists()))
-    if settings["data"] is None:
+    if settings.data is None:
         say("These predictions are for the bundled sample. They are not a Kaggle submission.")
-    elif not settings["scenario"] or settings["from_objects"]:
+    elif not settings.scenario or settings.from_objects:
         say("`concon-rules predict` labels new data, and `concon-rules report` draws the run.")
     elif not (out / "labels.csv").exists():
         say("The data has no unconfounded images, so there is no submission. `concon-rules predict` writes one.")
-    elif metrics["perception_doubts"] or metrics["outcome"] == "nothing fits":
+    elif metrics.perception_doubts or metrics.outcome == "nothing fits":
         say(f"{out / 'labels.csv'} follows only the best attempt at a rule, so do not rely on it.")
-    elif doubt := metrics["tasks"][-1]["unconfounded_doubt"]:
+    elif doubt := metrics.tasks[-1].unconfounded_doubt:
         say(f"The unconfounded images were not read well ({doubt}), so do not rely on {out / 'labels.csv'}.")
-    elif metrics["unconfounded_accuracy"] is None and not settings["use_scenes"]:
-        options = "-f", out / "labels.csv", "-m", f"concon-rules {settings['scenario']}"
+    elif metrics.unconfounded_accuracy is None and not settings.use_scenes:
+        options = "-f", out / "labels.csv", "-m", f"concon-rules {settings.scenario}"
         say("If this is the challenge's data, submit with:")
         say(f"  kaggle competitions submit concon {command_line(*options)}")
 
@@ -190,8 +191,8 @@ def update(
         tell_task(updated, number)
     tell_result(updated)
     say(f"Saved {run}.")
-    tasks = updated.metrics()["tasks"]
-    if tasks[known - 1]["unconfounded"]:
+    tasks = updated.summary.tasks
+    if tasks[known - 1].unconfounded:
         say("The unconfounded accuracy was from before this task. `concon-rules evaluate --record` scores it anew.")
     if (run / "labels.csv").exists():
         say(f"{run / 'labels.csv'} is from before this task. `concon-rules predict` writes a new one.")
@@ -220,20 +221,20 @@ def revise(
     if undo == bool(shortcut or rule):
         raise ConconError("Give --shortcut or --rule to make a correction, or --undo alone to take back the last one.")
     revised = concon_rules.Run.open(run)
-    before, corrections = revised.metrics()["rule"], revised.learner.corrections_
+    before, corrections = revised.summary.rule, revised.learner.corrections_
     if undo:
         revised.undo()
         say(f"Undone: you {corrections[-1]}.")
     else:
         revised.revise(shortcut=shortcut, rule=_joined(rule or [], len(revised.rules)))
     say(revised.describe_rule())
-    metrics = revised.metrics()
-    say(f"Saved {run}. " + ("The rule has not changed." if metrics["rule"] == before else f"The rule was: {before}"))
-    last = metrics["tasks"][-1]
-    if metrics["scored_rule"] != metrics["rule"] and (last["scores"] or last["unconfounded"]):
+    metrics = revised.summary
+    say(f"Saved {run}. " + ("The rule has not changed." if metrics.rule == before else f"The rule was: {before}"))
+    last = metrics.tasks[-1]
+    if metrics.scored_rule != metrics.rule and (last.scores or last.unconfounded):
         say("The saved accuracies are of an earlier rule. `concon-rules evaluate --record` saves those of this one.")
     for predictions in (run / "labels.csv", run / "sample-predictions.csv"):
-        if metrics["rule"] != before and predictions.exists():
+        if metrics.rule != before and predictions.exists():
             say(f"{predictions} is from before this change. `concon-rules predict` writes a new one.")
 
 

@@ -40,7 +40,7 @@ def evaluate(
     opened = concon_rules.Run.open(run, device)
     result = opened.evaluate(data, rule=rule, labels=labels, score_scenes=score_scenes, record=record, out=out)
     origin = "as you corrected it" if opened.learner.corrections_ else "learned"
-    classes = opened.metrics()["classes"]
+    classes = opened.summary.classes
     whose = f" for class {classes[1]}" if len(classes) == 2 and classes != [0, 1] else ""
     say(f"Rule{whose} ({origin if rule is None else _given_by_user(len(opened.rules))}): {result['rule']}")
     say(opened.describe_scores(result))
@@ -67,18 +67,18 @@ def predict(
       concon-rules predict runs/strict data/concon.zip/unconf --out labels.csv --details why.csv
     """
     opened = concon_rules.Run.open(run, device)
-    predictions, metrics = opened.predict(images, rule, out=out, details=details), opened.metrics()
+    predictions, metrics = opened.predict(images, rule, out=out, details=details), opened.summary
     if rule is None:
         say(opened.describe_rule(briefly=True))
     else:
         say(f"Rule ({_given_by_user(len(opened.rules))}): {predictions.rule}")
     counts = Counter(prediction.label for prediction in predictions)
-    shares = ", ".join(f"{counts[label]:,} of class {label}" for label in metrics["classes"])
-    shares = f"{counts[1]:,} positive" if metrics["classes"] == [0, 1] else shares
+    shares = ", ".join(f"{counts[label]:,} of class {label}" for label in metrics.classes)
+    shares = f"{counts[1]:,} positive" if metrics.classes == [0, 1] else shares
     say(f"Wrote {out}: {counted(len(predictions), 'row')}, {shares}")
     if predictions.details:
         say(f"Wrote {predictions.details}")
-    if metrics["settings"]["data"] is None:
+    if metrics.settings.data is None:
         say("This run learned the bundled sample, not the challenge's images. Do not submit its predictions.")
 
 

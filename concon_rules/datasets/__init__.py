@@ -1,1 +1,5 @@
-"""Finding and reading the files that users bring."""
+"""Finding and reading the data that users bring.
+
+`inputs` opens and checks a data set. `layouts`, `folders` and `splits` find its tasks among the `entries` of folders
+and zips, and `held` among images in memory. Each task is one of the `sources`, read through the `formats`.
+"""

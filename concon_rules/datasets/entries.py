@@ -78,7 +78,7 @@ class Entry:
             raise ConconError(f"Cannot read {self}: {error}. {remedy}") from error
 
 
-def open_source(path: Path) -> Entry:
+def open_entry(path: Path) -> Entry:
     """A path may lead on into a zip, as in concon.zip/unconf."""
     exists = is_there(path)
     archive = next((part for part in (path, *path.parents) if part.suffix.lower() == ".zip" and part.is_file()), None)

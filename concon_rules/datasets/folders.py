@@ -1,12 +1,13 @@
 """The examples in one folder: a task with a folder for each class, or images to predict."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from concon_rules.datasets.entries import Entry, open_source
+from concon_rules.datasets.entries import Entry, open_entry
 from concon_rules.datasets.formats import read_listing
 from concon_rules.datasets.formats.images import SUFFIXES
-from concon_rules.datasets.sources import Examples
+from concon_rules.datasets.sources import Files, ListedScenes, Source
 from concon_rules.scenes.labels import label_from_text
 from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.text import as_unicode, natural_key
@@ -18,7 +19,7 @@ _NO_CLASS_NAMES = ("images", "scenes", "train", "val", "test")
 _TASK_NAME = re.compile(r"t[0-9]+")
 
 
-def open_task(folder: Entry) -> Examples:
+def open_task(folder: Entry) -> Source:
     """A task given by itself: a folder or zip with a folder for each class."""
     while len(inner := folder.children()) == 1 and inner[0].is_folder and inner[0].folders():
         folder = inner[0]
@@ -43,7 +44,7 @@ def holds_classes(folder: Entry) -> bool:
     return with_examples > 1 and not has_files(folder, SUFFIXES)
 
 
-def read_task(folder: Entry, name: str, scene_folder: Entry | None = None) -> Examples:
+def read_task(folder: Entry, name: str, scene_folder: Entry | None = None) -> Files:
     classes = _class_folders(folder)
     files, labels = [], []
     for inner in classes:
@@ -55,7 +56,7 @@ def read_task(folder: Entry, name: str, scene_folder: Entry | None = None) -> Ex
         warn(f"Left out {some_of(strays)}: only the folders {names} of this task are read.")
     if len({file.path.suffix.lower() == ".json" for file in files}) > 1:
         raise ConconError(f"{folder} has images in one class and only scene JSON in another. {EXTRACT_AGAIN}")
-    return Examples(folder, files, labels, scene_folder, name=name)
+    return replace(Files.of(folder, files, labels), scene_folder=scene_folder, name=name)
 
 
 def _class_folders(folder: Entry) -> list[Entry]:
@@ -92,7 +93,7 @@ def _examples_in(folder: Entry) -> list[Entry]:
     return found or scenes
 
 
-def images_below(folder: Entry, passed_over: list[Entry] | None = None) -> Examples:
+def images_below(folder: Entry, passed_over: list[Entry] | None = None) -> Source:
     """The images to predict: those in a folder, in the test split below it, or in its classes' folders.
 
     The folders that lie beside the way down are added to `passed_over`.
@@ -104,7 +105,7 @@ def images_below(folder: Entry, passed_over: list[Entry] | None = None) -> Examp
         ):
             task = read_task(folder, "")
             order = sorted(range(len(task.files)), key=lambda at: natural_key(task.files[at].name))
-            return Examples(folder, [task.files[at] for at in order], [(task.labels or [])[at] for at in order])
+            return task.take(order, [(task.labels or [])[at] for at in order], "")
         if not inner or any(child.path.suffix.lower() in SUFFIXES for child in folder.children()):
             break
         onward = [inner[name] for name in ("unconf", "unconfounded", "test", "images") if name in inner]
@@ -114,17 +115,17 @@ def images_below(folder: Entry, passed_over: list[Entry] | None = None) -> Examp
         if passed_over is not None:
             passed_over += [child for name, child in inner.items() if child != onward[0] and name != "scenes"]
         folder = onward[0]
-    return Examples(folder, _examples_in(folder), None)
+    return Files.of(folder, _examples_in(folder))
 
 
-def open_images(path: Path) -> Examples:
+def open_images(path: Path) -> Source:
     """One image, a folder or zip of them, or a file that lists scenes."""
-    source = open_source(path)
-    if source.is_folder:
+    entry = open_entry(path)
+    if entry.is_folder:
         passed_over: list[Entry] = []
-        examples = images_below(source, passed_over)
+        examples = images_below(entry, passed_over)
         if passed_over:
             warn(f"Read only {examples.folder}, and left out {some_of(passed_over)}. Name each of those to read it.")
         return examples
-    listing = read_listing(source)
-    return Examples(source, [], None, listed=listing.scenes) if listing else Examples(source, [source], None)
+    listing = read_listing(entry)
+    return ListedScenes(folder=entry, listed=listing.scenes) if listing else Files.of(entry, [entry])

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from concon_rules.datasets.entries import Entry, open_source
+from concon_rules.datasets.entries import Entry, open_entry
 from concon_rules.datasets.formats.images import SUFFIXES, HeldImage
 from concon_rules.datasets.layouts import open_tasks
-from concon_rules.datasets.sources import Examples
+from concon_rules.datasets.sources import Files, Source
 from concon_rules.scenes.labels import Label, read_labels
 from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.text import as_unicode
@@ -29,7 +29,7 @@ _OVERSHOOT = 0.1  # of the range: resizing floats leaves values a little outside
 _LEAST_OF_255 = 8  # an image whose brightest value lies between 1 and this was standardised
 
 
-def held_images(given: Any, name: str = "images") -> Examples:
+def held_images(given: Any, name: str = "images") -> Files:
     """One image or many, in their own order. Labels that come with them are kept."""
     is_one = _is_example(given) and (not isinstance(given, Mapping) or any(key in given for key in _IMAGE_KEYS))
     items = [given] if is_one else _indexable(given, name)
@@ -50,10 +50,10 @@ def held_images(given: Any, name: str = "images") -> Examples:
             files.append(HeldImage(path, False, fetch=partial(_fetch, items, at, lock, f"{name}[{at}]")))
     is_labelled = all(label is not None for label in labels)
     known = _as_labels(labels, len(files), name) if is_labelled else None
-    return Examples(Entry(Path(name), True), files, known, ids=_ids(files))
+    return replace(Files.of(Entry(Path(name), True), files, known), given_ids=_ids(files))
 
 
-def held_tasks(given: Any, labels: Any, first: int = 0) -> dict[str, Examples]:
+def held_tasks(given: Any, labels: Any, first: int = 0) -> dict[str, Source]:
     """One task, or a list or dict of them. Those without a name are numbered from `first`."""
     if isinstance(given, Mapping) and (key := next((key for key in _IMAGE_KEYS if key in given), None)):
         given, labels = given[key], given.get("label") if labels is None else labels
@@ -67,7 +67,7 @@ def held_tasks(given: Any, labels: Any, first: int = 0) -> dict[str, Examples]:
     return {as_unicode(str(name)): _task(task, as_unicode(str(name))) for name, task in given.items()}
 
 
-def _task(given: Any, name: str) -> Examples:
+def _task(given: Any, name: str) -> Source:
     if _is_path(given):
         tasks = open_tasks(Path(fsdecode(given)))
         if len(tasks) > 1:
@@ -76,7 +76,7 @@ def _task(given: Any, name: str) -> Examples:
     return _labelled(given[0], given[1], name) if _is_columns(given) else _labelled(given, None, name)
 
 
-def _labelled(images: Any, given_labels: Any, name: str) -> Examples:
+def _labelled(images: Any, given_labels: Any, name: str) -> Source:
     examples = held_images(images, name)
     labels = examples.labels if given_labels is None else _as_labels(given_labels, len(examples.files), name)
     if labels is None:
@@ -139,7 +139,7 @@ def _fetch(items: Sequence[Any], at: int, lock: Lock, name: str) -> Image.Image:
 
 
 def _file(path: Any) -> Entry:
-    entry = open_source(Path(fsdecode(path)))
+    entry = open_entry(Path(fsdecode(path)))
     if entry.is_folder:
         raise ConconError(f"{entry} is a folder, in a list of images. Give it by itself, or list its files.")
     return entry

@@ -7,24 +7,23 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from numbers import Number
-from operator import eq
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from concon_rules.datasets.formats.images import check_images
+from concon_rules.datasets.entries import Entry
+from concon_rules.datasets.folders import open_images
 from concon_rules.datasets.formats.labels import (
     known_class,
     read_labels,
 )
-from concon_rules.datasets.held import held_tasks
+from concon_rules.datasets.held import held_images, held_tasks
 from concon_rules.datasets.layouts import find_dataset
 from concon_rules.datasets.recipes import warn_of_other_answers
-from concon_rules.datasets.sources import Dataset, Examples, check_ids, scenes_of, scenes_to_score
+from concon_rules.datasets.sources import Contents, Dataset, ListedScenes, Purpose, Source
 from concon_rules.datasets.splits import ONLY_TASK
 from concon_rules.scenes.labels import BINARY, Label, sorted_classes
-from concon_rules.scenes.reader import read_scenes
-from concon_rules.scenes.scene import Scene
+from concon_rules.scenes.tables import frame_scenes
 from concon_rules.scenes.vocabulary import INFERRED, Vocabulary
 from concon_rules.support.containers import is_frame
 from concon_rules.support.errors import ConconError, ConconWarning, choices, kind_of, some_of
@@ -35,47 +34,23 @@ _TASKS_NAMED = 30
 
 @dataclass(frozen=True)
 class Checked:
-    examples: Examples
-    fingerprint: str
-    scenes: list[Any] | None
-    digests: list[tuple[str, ...]]  # for each example, its file's checksum or its objects in sorted order
-    may_recur: bool  # scenes without places can be equal by chance
+    examples: Source
+    contents: Contents
+    fingerprint: str  # of the examples and their labels, in any order
 
     @classmethod
-    def of(
-        cls,
-        examples: Examples,
-        vocabulary: Vocabulary = INFERRED,
-        scenes_for: Literal["training", "scoring"] | None = None,
-    ) -> "Checked":
-        """`vocabulary` is the run's, if it has one yet. Scene JSON beside images is read only with `scenes_for`."""
-        scenes = None
-        if examples.symbolic or scenes_for == "training":
-            scenes = scenes_of(examples)
-        elif scenes_for == "scoring":
-            scenes = scenes_to_score(examples, vocabulary)
-        if examples.listed:
-            read = read_listed(examples, vocabulary)
-            objects = [[(sorted(words.items()), place) for words, place in scene.things] for scene in read]
-            contents, digests = list(map(str, objects)), _unordered(objects)
-            may_recur = not all(scene.placed and scene.things for scene in read)
-        elif scenes and examples.symbolic:
-            contents = [str([{k: v for k, v in thing.items() if k != "pixel_coords"} for thing in s]) for s in scenes]
-            digests, may_recur = _unordered(scenes), any(map(eq, map(str, scenes), contents))
-        else:
-            contents = check_images(examples.files)
-            digests, may_recur = [(checksum,) for checksum in contents], False
-        labelled = sorted(
-            zip(examples.labels or [0] * len(digests), contents, strict=True), key=lambda pair: (str(pair[0]), pair[1])
-        )
-        return cls(examples, hashlib.sha256(str(labelled).encode()).hexdigest(), scenes, digests, may_recur)
+    def of(cls, examples: Source, vocabulary: Vocabulary = INFERRED, scenes_for: Purpose = None) -> "Checked":
+        """`vocabulary` is the run's, if it has one yet."""
+        contents = examples.contents(vocabulary, scenes_for)
+        pairs = zip(examples.labels or [0] * len(contents.identities), contents.identities, strict=True)
+        labelled = sorted(pairs, key=lambda pair: (str(pair[0]), pair[1]))
+        return cls(examples, contents, hashlib.sha256(str(labelled).encode()).hexdigest())
 
     @classmethod
-    def for_training(cls, examples: Examples, use_scenes: bool, vocabulary: Vocabulary = INFERRED) -> "Checked":
-        if examples.symbolic and not use_scenes:
-            raise ConconError(
-                f"{examples.folder} lists objects, and has no images. To learn from it, fit --use-scenes."
-            )
+    def for_training(cls, examples: Source, use_scenes: bool, vocabulary: Vocabulary = INFERRED) -> "Checked":
+        if not use_scenes:
+            refusal = f"{examples.folder} lists objects, and has no images. To learn from it, fit --use-scenes."
+            examples.require_images(refusal)
         require_classes(examples)
         return cls.of(examples, vocabulary, "training" if use_scenes else None)
 
@@ -107,11 +82,7 @@ class HeldOut:
         return [*self.tests.values(), *filter(None, [self.unconfounded])]
 
 
-def _unordered(scenes: Sequence[Sequence[object]]) -> list[tuple[str, ...]]:
-    return [tuple(sorted(map(str, scene))) for scene in scenes]
-
-
-def require_classes(task: Examples) -> None:
+def require_classes(task: Source) -> None:
     if len(classes := sorted_classes((), task.labels or ())) < 2:
         raise ConconError(
             f"{task.folder}: task {task.name} has only the class {some_of(classes)}. Give it two or more."
@@ -148,6 +119,15 @@ def open_dataset(
     return replace(dataset, held_out=held_out, unconfounded=unconfounded and _among(unconfounded, classes))
 
 
+def open_examples(given: Any) -> Source:
+    """What is to be predicted: a path, or images in memory."""
+    return held_images(given) if is_held(given) else open_images(as_path(given, "images"))
+
+
+def frame_examples(frame: Any) -> Source:
+    return ListedScenes(folder=Entry(Path("The frame"), False), listed=frame_scenes(frame))
+
+
 def training_at_hand(path: Path, scenario: str | None, labels: Any) -> list[Checked]:
     """The training tasks beside data that is to be scored. Scoring does without them, so they raise nothing."""
     with suppress(ConconError), warnings.catch_warnings(action="ignore", category=ConconWarning):
@@ -155,14 +135,7 @@ def training_at_hand(path: Path, scenario: str | None, labels: Any) -> list[Chec
     return []
 
 
-def read_listed(examples: Examples, vocabulary: Vocabulary) -> list[Scene]:
-    """The scenes of examples that are no images."""
-    return read_scenes(
-        scenes_of(examples), vocabulary, [f"{examples.folder}, scene {name!r}" for name in examples.names]
-    )
-
-
-def _among(examples: Examples, classes: Sequence[Label]) -> Examples:
+def _among(examples: Source, classes: Sequence[Label]) -> Source:
     """Held-out examples, with their labels spelled as the training tasks' are."""
     known = {label: known_class(label, classes) for label in dict.fromkeys(examples.labels or ())}
     if strangers := [label for label, match in known.items() if match is None]:
@@ -174,10 +147,10 @@ def _among(examples: Examples, classes: Sequence[Label]) -> Examples:
     return replace(examples, labels=examples.labels and [spelled[label] for label in examples.labels])
 
 
-def with_labels(unconfounded: Examples | None, path: Path, classes: Sequence[Label] = BINARY) -> Examples:
+def with_labels(unconfounded: Source | None, path: Path, classes: Sequence[Label] = BINARY) -> Source:
     if unconfounded is None:
         raise ConconError(f"The data has no unconfounded images for {path} to label. Add unconf/test/t0.")
-    return replace(unconfounded, labels=read_labels(path, check_ids(unconfounded), classes))
+    return replace(unconfounded, labels=read_labels(path, unconfounded.ids(), classes))
 
 
 def as_order(given: Any) -> list[str]:

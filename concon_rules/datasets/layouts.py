@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from concon_rules.datasets.entries import Entry, open_source
+from concon_rules.datasets.entries import Entry, open_entry
 from concon_rules.datasets.folders import EXTRACT_AGAIN, holds_classes, images_below, open_task, read_task, task_folders
-from concon_rules.datasets.formats import read_listing
+from concon_rules.datasets.formats import READERS, read_listing
 from concon_rules.datasets.formats.images import SUFFIXES
-from concon_rules.datasets.formats.tables import TABLE_SUFFIXES
-from concon_rules.datasets.sources import Dataset, Examples
+from concon_rules.datasets.sources import Dataset, Source
 from concon_rules.datasets.splits import ONLY_TASK, labelled_images, listed_dataset
 from concon_rules.support.errors import ConconError, choices, some_of, warn
 
@@ -28,29 +27,29 @@ def check_scenario(scenario: str) -> None:
 
 def takes_labels(path: Path) -> bool:
     """Whether a label file labels all of this data. Beside class folders, it labels the unconfounded images."""
-    source = open_source(path)
-    return not source.is_folder or (
-        any(child.path.suffix.lower() in SUFFIXES for child in source.children()) and not source.folders()
+    entry = open_entry(path)
+    return not entry.is_folder or (
+        any(child.path.suffix.lower() in SUFFIXES for child in entry.children()) and not entry.folders()
     )
 
 
 def find_dataset(path: Path, scenario: str | None, training: bool = True, labels: Path | None = None) -> Dataset:
     """Without `training`, the training folders are not read and need not be there."""
-    source = open_source(path)
-    if not source.is_folder:
-        if not (listing := read_listing(source)):
+    entry = open_entry(path)
+    if not entry.is_folder:
+        if not (listing := read_listing(entry)):
             what = "one scene" if path.suffix.lower() == ".json" else f"a {path.suffix or 'plain'} file"
             raise ConconError(f"{path} is {what}, not a data set. {_KINDS_OF_DATA}")
-        return listed_dataset(source, listing, labels, training)
+        return listed_dataset(entry, listing, labels, training)
     if labels and takes_labels(path):
-        return labelled_images(images_below(source), labels, training)
+        return labelled_images(images_below(entry), labels, training)
     unreadable: list[ConconError] = []
-    folders = list(_walk(source, unreadable))
+    folders = list(_walk(entry, unreadable))
     holders = [f for f in folders if f.folders().keys() & set(_SPLITS) and not _is_unconfounded(f)]
-    if not holders and (lone := _lone_task(source)):
+    if not holders and (lone := _lone_task(entry)):
         return Dataset({lone.name: lone}) if training else Dataset({}, {lone.name: lone}, "test")
     if not (matches := _matching(holders, scenario)):
-        raise next(iter(unreadable), None) or _no_data(source, holders, scenario)
+        raise next(iter(unreadable), None) or _no_data(entry, holders, scenario)
     for error in unreadable:
         warn(f"Left out: {error}")
     holder = _only(matches, f"{path} holds several data sets", "Point --data at one of them.")
@@ -69,25 +68,25 @@ def find_dataset(path: Path, scenario: str | None, training: bool = True, labels
 
 def example_folders(path: Path) -> list[Path]:
     """The folders of a data set in which its examples lie: its splits and the unconfounded ones, or its classes."""
-    if not (source := open_source(path)).is_folder:
+    if not (entry := open_entry(path)).is_folder:
         return []
-    inner = [child for folder in _walk(source, []) for child in folder.folders().items()]
+    inner = [child for folder in _walk(entry, []) for child in folder.folders().items()]
     if not any(name in _SPLITS for name, _ in inner):
-        return [folder.path for folder in source.folders().values()]
+        return [folder.path for folder in entry.folders().values()]
     own = [folder.path for name, folder in inner if name in _SPLITS or _is_unconfounded(folder)]
     return own + _unconfounded_beside(path)
 
 
-def open_tasks(path: Path, labels: Path | None = None) -> list[Examples]:
+def open_tasks(path: Path, labels: Path | None = None) -> list[Source]:
     """What `update` learns: a folder of class folders, or the training tasks of labelled data."""
-    if takes_labels(path) and (labels or not open_source(path).is_folder):
+    if takes_labels(path) and (labels or not open_entry(path).is_folder):
         return list(find_dataset(path, None, labels=labels).train.values())
     if labels:
         raise ConconError(f"{path} has its labels in its folders' names. Leave out --labels.")
-    return [open_task(open_source(path))]
+    return [open_task(open_entry(path))]
 
 
-def _lone_task(folder: Entry) -> Examples | None:
+def _lone_task(folder: Entry) -> Source | None:
     while len(inner := folder.children()) == 1 and inner[0].is_folder:
         folder = inner[0]
     return read_task(folder, ONLY_TASK) if holds_classes(folder) else None
@@ -108,19 +107,19 @@ def _matching(holders: list[Entry], scenario: str | None) -> list[Entry]:
     return [f for f in holders if _scenario_of(f) == scenario] or [f for f in holders if _scenario_of(f) is None]
 
 
-def _no_data(source: Entry, holders: list[Entry], scenario: str | None) -> ConconError:
-    suffixes = {child: child.path.suffix.lower() for child in source.children()}
-    if not holders and (files := [child for child, suffix in suffixes.items() if suffix in (*TABLE_SUFFIXES, ".json")]):
+def _no_data(entry: Entry, holders: list[Entry], scenario: str | None) -> ConconError:
+    suffixes = {child: child.path.suffix.lower() for child in entry.children()}
+    if not holders and (files := [child for child, suffix in suffixes.items() if suffix in READERS]):
         return ConconError(
-            f"{source} has no folders of images. To learn from a file in it, name the file: {some_of(files)}."
+            f"{entry} has no folders of images. To learn from a file in it, name the file: {some_of(files)}."
         )
     if not holders and set(suffixes.values()) & set(SUFFIXES):
-        return ConconError(f"{source} holds images without labels. Put each class into a folder, or give --labels.")
+        return ConconError(f"{entry} holds images without labels. Put each class into a folder, or give --labels.")
     if not scenario:
-        return ConconError(f"{source} has no folder train, and no folders of classes. {_KINDS_OF_DATA}")
+        return ConconError(f"{entry} has no folder train, and no folders of classes. {_KINDS_OF_DATA}")
     there = f" It holds only {some_of(holders)}." if holders else ""
     return ConconError(
-        f"{source} has no {scenario} data.{there} Give the Kaggle or Zenodo download, zipped or not: "
+        f"{entry} has no {scenario} data.{there} Give the Kaggle or Zenodo download, zipped or not: "
         f"it has folders such as {scenario}/train/images/t0/1."
     )
 
@@ -151,7 +150,7 @@ def _scenario_of(folder: Entry) -> str | None:
 def _walk(folder: Entry, unreadable: list[ConconError], depth: int = 0) -> Iterator[Entry]:
     """The folders that might be a scenario's, looking inside the zips that lie in the first."""
     try:
-        folder = folder if folder.is_folder else open_source(folder.path)
+        folder = folder if folder.is_folder else open_entry(folder.path)
         children = folder.children()
     except ConconError as error:
         unreadable.append(error)
@@ -173,7 +172,7 @@ def _task_count(split: Entry | None) -> int:
     return len(task_folders(_holder(split))) if split else 0
 
 
-def _tasks(split: Entry) -> dict[str, Examples]:
+def _tasks(split: Entry) -> dict[str, Source]:
     holder, scenes = _holder(split), split.folders().get("scenes")
     if not (tasks := task_folders(holder)):
         return {ONLY_TASK: read_task(holder, ONLY_TASK, scenes)} if holder.children() else {}
@@ -193,11 +192,11 @@ def _unconfounded_beside(folder: Path) -> list[Path]:
     return [path for path in sorted(above.glob("[uU]nconf*")) if path.is_dir()]
 
 
-def _unconfounded(scenario: Entry, folders: Sequence[Entry], given: Path) -> Examples | None:
+def _unconfounded(scenario: Entry, folders: Sequence[Entry], given: Path) -> Source | None:
     if scenario.path == given and given.is_dir():
         folders = [Entry(path, True) for path in _unconfounded_beside(given)]
     elif scenario.path == given and not given.exists():  # inside a zip
-        folders = list(open_source(given.parent).folders().values())
+        folders = list(open_entry(given.parent).folders().values())
     beside_train = [f for f in scenario.folders().values() if _is_unconfounded(f)]
     elsewhere = [f for f in folders if _is_unconfounded(f) and f.folders().keys() != {f.name.lower()}]
     found = beside_train or elsewhere

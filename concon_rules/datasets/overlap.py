@@ -50,14 +50,14 @@ def learned_among(candidates: Iterable[Checked], learned: Collection[str]) -> li
 
 
 def count_shared(tasks: Sequence[Checked], held_out: Sequence[Checked]) -> int:
-    trained = {digest for task in tasks for digest in task.digests}
-    return sum(digest in trained for group in held_out for digest in group.digests)
+    trained = {digest for task in tasks for digest in task.contents.digests}
+    return sum(digest in trained for group in held_out for digest in group.contents.digests)
 
 
 def warn_of_overlap(tasks: Sequence[Checked], held_out: Sequence[Checked]) -> None:
     for task in tasks:
         if (shared := count_shared([task], held_out)) and not _is_chance(shared, task, held_out):
-            kind = "scenes" if task.examples.symbolic else "images"
+            kind = task.examples.noun
             warn(
                 f"The test data shares {shared:,} of its {kind} with the training data in {task.examples.folder}: "
                 f"{some_of(_shared_names(task, held_out), most=3)}. "
@@ -67,23 +67,23 @@ def warn_of_overlap(tasks: Sequence[Checked], held_out: Sequence[Checked]) -> No
 
 def _shared_names(task: Checked, held_out: Sequence[Checked]) -> list[str]:
     """The names of the held-out examples that the task has too, whatever their labels."""
-    trained = set(task.digests)
+    trained = set(task.contents.digests)
     return [
         name
         for group in held_out
-        for name, digest in zip(group.examples.names, group.digests, strict=True)
+        for name, digest in zip(group.examples.names, group.contents.digests, strict=True)
         if digest in trained
     ]
 
 
 def _is_chance(shared: int, task: Checked, held_out: Sequence[Checked]) -> bool:
     """A new scene equals some training scene about as often as a training scene equals another (Good and Turing)."""
-    if not task.examples.symbolic:
+    if task.examples.images:  # two files are never the same by chance
         return False
-    recurring = sum(count for count in Counter(task.digests).values() if count > 1) + task.may_recur
+    recurring = sum(count for count in Counter(task.contents.digests).values() if count > 1) + task.contents.may_recur
     # Oversampling makes scenes recur too, but far more often than their objects could explain.
-    chance = min(recurring / len(task.digests), _DEPENDENCE * _chance_of_drawing(set(task.digests)))
-    expected = chance * sum(len(group.digests) for group in held_out)
+    chance = min(recurring / len(task.contents.digests), _DEPENDENCE * _chance_of_drawing(set(task.contents.digests)))
+    expected = chance * sum(len(group.contents.digests) for group in held_out)
     return bool(gammainc(shared, expected) > _SIGNIFICANCE)  # Poisson's upper tail
 
 

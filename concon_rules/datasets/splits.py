@@ -7,7 +7,7 @@ from pathlib import Path
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.labels import read_rows, rows_by_id
 from concon_rules.datasets.formats.listing import Listing
-from concon_rules.datasets.sources import Dataset, Examples, check_ids
+from concon_rules.datasets.sources import Dataset, ListedScenes, Source
 from concon_rules.scenes.labels import label_from_text, read_labels
 from concon_rules.scenes.tables import TableScene, split_of, task_order
 from concon_rules.support.errors import ConconError, some_of, warn
@@ -17,13 +17,13 @@ ONLY_TASK = "t0"
 
 def listed_dataset(file: Entry, listing: Listing, labels: Path | None, training: bool) -> Dataset:
     scenes = _labelled(listing, labels) if labels and not _holds_answers(labels, listing) else listing.scenes
-    dataset = _divided(Examples(file, [], None, listed=scenes), scenes, training)
+    dataset = _divided(ListedScenes(folder=file, listed=scenes), scenes, training)
     return replace(dataset, is_from_label_file=scenes is not listing.scenes)
 
 
-def labelled_images(images: Examples, labels: Path, training: bool) -> Dataset:
+def labelled_images(images: Source, labels: Path, training: bool) -> Dataset:
     """One folder of images, and a label file."""
-    scenes = _labelled(Listing([TableScene(name) for name in check_ids(images)]), labels)
+    scenes = _labelled(Listing([TableScene(name) for name in images.ids()]), labels)
     return replace(_divided(images, scenes, training), is_from_label_file=True)
 
 
@@ -51,46 +51,45 @@ def _labelled(listing: Listing, labels: Path) -> list[TableScene]:
     ]
 
 
-def _divided(whole: Examples, scenes: Sequence[TableScene], training: bool) -> Dataset:
+def _divided(whole: Source, scenes: Sequence[TableScene], training: bool) -> Dataset:
     """Held-out scenes without a label, or without a task where there are several, are the unconfounded ones."""
-    source = whole.folder
+    where = whole.folder
     by_split: dict[str, list[int]] = {"train": [], "val": [], "test": []}
     for at, scene in enumerate(scenes):
-        by_split[split_of(scene, str(source))].append(at)
+        by_split[split_of(scene, str(where))].append(at)
     if not training and not any(scene.split for scene in scenes):
         by_split = {"train": [], "val": [], "test": by_split["train"]}  # a file given for scoring is all for scoring
 
-    def part(members: list[int], name: str) -> Examples:
+    def part(members: list[int], name: str) -> Source:
         given = [scenes[at].label for at in members]
-        files, listed = ([items[at] for at in members] if items else [] for items in (whole.files, whole.listed))
-        return Examples(source, files, None if None in given else read_labels(given), listed=listed, name=name)  # type: ignore[arg-type]
+        return whole.take(members, None if None in given else read_labels(given), name)
 
-    def by_task(members: list[int]) -> dict[str, Examples]:
+    def by_task(members: list[int]) -> dict[str, Source]:
         names = task_order([scenes[at].task or ONLY_TASK for at in members])
         return {name: part([at for at in members if (scenes[at].task or ONLY_TASK) == name], name) for name in names}
 
     if training:
-        _require_training([scenes[at] for at in by_split["train"]], source)
+        _require_training([scenes[at] for at in by_split["train"]], where)
     split = next((name for name in ("test", "val") if by_split[name]), None)
     has_tasks = any(scene.task for scene in scenes)
     members = by_split[split] if split else []
     apart = [at for at in members if scenes[at].label is None or (has_tasks and not scenes[at].task)]
     if 0 < sum(scenes[at].label is None for at in apart) < len(apart):
-        warn(f"Only some of the {split} scenes of {source} that have no task have a label, so they are not scored.")
+        warn(f"Only some of the {split} scenes of {where} that have no task have a label, so they are not scored.")
     held_out = by_task(sorted(set(members) - set(apart)))
     train = by_task(by_split["train"]) if training else {}
     return Dataset(train, held_out, split if held_out else None, part(apart, "unconfounded") if apart else None)
 
 
-def _require_training(scenes: list[TableScene], source: Entry) -> None:
+def _require_training(scenes: list[TableScene], where: Entry) -> None:
     if not scenes:
-        raise ConconError(f"{source} has no scene whose split is train. Add some.")
+        raise ConconError(f"{where} has no scene whose split is train. Add some.")
     if unlabelled := [scene.name for scene in scenes if scene.label is None]:
         which = "its scenes" if len(unlabelled) == len(scenes) else f"the scenes {some_of(unlabelled)}"
         raise ConconError(
-            f"{source} has no label for {which}. "
+            f"{where} has no label for {which}. "
             "Put each scene's class under the name label, or give --labels FILE.csv with ID and TARGET."
         )
     if len({bool(scene.task) for scene in scenes}) > 1:
         lacking = [scene.name for scene in scenes if not scene.task]
-        raise ConconError(f"{source} has tasks, but none for the scenes {some_of(lacking)}. Fill in the column.")
+        raise ConconError(f"{where} has tasks, but none for the scenes {some_of(lacking)}. Fill in the column.")

@@ -79,7 +79,7 @@ class Recipe:
         return 2 * sum(self.sizes.values()) * len(self.confounders) * len(self.scenarios) + self.unconfounded
 
     def as_json(self) -> dict[str, Any]:
-        """Without the defaults of later options, so that a benchmark that an earlier release began can be finished."""
+        """A default world, strength and noise are left out. Runs know a recipe by a digest of this, so it must stay."""
         defaults = {"world": "clevr", "strength": [1] * len(self.confounders), "label_noise": 0}
         return {name: value for name, value in asdict(self).items() if (name, value) not in defaults.items()}
 

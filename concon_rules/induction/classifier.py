@@ -36,8 +36,7 @@ class Classifier:
         for part in parts:
             name = str(part.label)
             negatives = everything.scenes - sum(task[name].scenes for task in tasks if name in task)
-            accepted = part.noise * negatives if part.false_alarms is None else part.false_alarms
-            rates[part.label] = (accepted + 1) / (negatives + 2)  # with Laplace's smoothing
+            rates[part.label] = (part.false_alarms + 1) / (negatives + 2)  # with Laplace's smoothing
         return cls(classes, {part.label: part.rule for part in parts}, rates, everything)
 
     def __str__(self) -> str:

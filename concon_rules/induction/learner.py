@@ -14,10 +14,11 @@ from concon_rules.induction.inputs import Labelled, labelled_scenes, read_weight
 from concon_rules.induction.language import Language, as_language
 from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.memory.exemplars import DEFAULT_BUFFER_SIZE
-from concon_rules.induction.serialisation import Saved, dump_learner, load_learner
+from concon_rules.induction.serialisation import REMEDY, Saved, dump_learner, load_learner, parse_learner
 from concon_rules.induction.stream import Lesson, State, advance, grown
 from concon_rules.induction.verdict.records import Outcome, Rival, TaskReport
 from concon_rules.logic.rule import Explanation, Rule, check_scenes, explain, require_places
+from concon_rules.migrations.learners import LEARNER
 from concon_rules.scenes.labels import Label, as_array, read_labels
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.reader import as_vocabulary, read_for_learning, read_scene, read_scenes
@@ -151,7 +152,8 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        buffer_size, vocabulary, language, state = load_learner(text)
+        content = LEARNER.upgraded(parse_learner(text), "This RuleLearner", REMEDY)
+        buffer_size, vocabulary, language, state = load_learner(content)
         is_plain_infer = vocabulary is not None and vocabulary.inferred and not vocabulary
         learner = cls(buffer_size, vocabulary="infer" if is_plain_infer else vocabulary, language=language)
         if state:

@@ -1,13 +1,15 @@
-"""A learner as JSON, and back."""
+"""A learner as JSON in today's format, and back. `migrations` brings earlier formats to it."""
 
 import base64
 import json
 import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import FiniteFloat, NonNegativeInt, TypeAdapter
+from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter
 
 from concon_rules.induction.language import Language, description_length
 from concon_rules.induction.memory.constraints import Correction
@@ -17,13 +19,13 @@ from concon_rules.induction.memory.totals import TaskTotals, Totals
 from concon_rules.induction.stream import State
 from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.logic.conditions import Condition, conditions_of, formula_of
-from concon_rules.migrations import learners
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.vocabulary import Vocabulary, Word
 from concon_rules.support.errors import ConconError
-from concon_rules.support.records import Amount, Tally
+from concon_rules.support.records import MALFORMED, Amount, Tally
 
 FORMAT_VERSION = 4
+REMEDY = "Give what to_json returned."
 _MOST_UNPACKED_BYTES = 200_000_000
 
 HISTORY, CORRECTIONS = TypeAdapter(tuple[TaskReport, ...]), TypeAdapter(tuple[Correction, ...])
@@ -69,13 +71,13 @@ class _State:
     history: list[Any]  # read once the vocabulary is known
     buffer: tuple[Exemplar, ...]
     counts: str
-    corrections: tuple[Any, ...] = ()  # these two also wait for the vocabulary
-    unrevised: Any = None
+    corrections: tuple[Any, ...]  # these two also wait for the vocabulary
+    unrevised: Any
 
 
 @dataclass(frozen=True)
 class _Learner:
-    format_version: int
+    format_version: Annotated[int, Field(strict=True, ge=FORMAT_VERSION, le=FORMAT_VERSION)]
     buffer_size: NonNegativeInt
     vocabulary: Vocabulary | None
     language: Language | None
@@ -91,22 +93,25 @@ def dump_learner(saved: Saved) -> str:
     return _compact(_LEARNER.dump_python(record))
 
 
-def load_learner(text: str | bytes) -> Saved:
+def parse_learner(text: str | bytes) -> Any:
+    with _reading():
+        return json.loads(text.lstrip("\ufeff") if isinstance(text, str) else text)
+
+
+def load_learner(content: Any) -> Saved:
+    with _reading():
+        record = _LEARNER.validate_python(content)
+        state = _checked(_load_state(record.state)) if record.state else None
+    return Saved(record.buffer_size, record.vocabulary, record.language, state)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        content = json.loads(text.lstrip("\ufeff") if isinstance(text, str) else text)
-        version = content["format_version"]
-        if version == 1:
-            saved = content["state"]
-            state = saved and learners.from_format_1(saved, HISTORY.validate_python(saved["history"]))
-            return Saved(content["buffer_size"], None, None, state and _checked(state))
-        if version in range(2, FORMAT_VERSION + 1):
-            record = _LEARNER.validate_python(content)
-            state = _checked(_load_state(record.state, version)) if record.state else None
-            return Saved(record.buffer_size, record.vocabulary, record.language, state)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError, zlib.error) as error:
+        yield
+    except MALFORMED as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-        raise ConconError(f"This is not a saved RuleLearner ({cause}). Give what to_json returned.") from error
-    raise ConconError(f"This RuleLearner was saved in format {version}. Upgrade concon-rules to open it.")
+        raise ConconError(f"This is not a saved RuleLearner ({cause}). {REMEDY}") from error
 
 
 def _checked(state: State) -> State:
@@ -134,17 +139,29 @@ def _compact(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
+def packed(value: Any) -> str:
+    return base64.b64encode(zlib.compress(_compact(value).encode(), 9)).decode()
+
+
+def decompressed(text: str) -> bytes:
+    return zlib.decompressobj().decompress(base64.b64decode(text), _MOST_UNPACKED_BYTES)
+
+
+def unpacked(text: str) -> Any:
+    return json.loads(decompressed(text))
+
+
 def _dump_state(state: State) -> _State:
-    counts = _compact(_COUNTS.dump_python(_dump_counts(state)))
-    packed = base64.b64encode(zlib.compress(counts.encode(), 9)).decode()
     history = list(HISTORY.dump_python(state.history, exclude_defaults=True))
     revisions = CORRECTIONS.dump_python(state.corrections), _REPORT.dump_python(state.unrevised, exclude_defaults=True)
-    return _State(state.vocabulary, state.classes, history, state.buffer, packed, *revisions)
+    return _State(
+        state.vocabulary, state.classes, history, state.buffer, dump_counts(state.tasks, state.table), *revisions
+    )
 
 
-def _dump_counts(state: State) -> _Counts:
-    counted = [list(next(iter(task.values())).conditions) for task in state.tasks]
-    asked = conditions_of(tuple(clause for each in state.table.hypotheses for clause in each.formula))
+def dump_counts(totals: Sequence[TaskTotals], table: Table) -> str:
+    counted = [list(next(iter(task.values())).conditions) for task in totals]
+    asked = conditions_of(tuple(clause for each in table.hypotheses for clause in each.formula))
     conditions = list(dict.fromkeys(condition for some in (*counted, asked) for condition in some))
     number = {condition: at for at, condition in enumerate(conditions)}.__getitem__
 
@@ -154,11 +171,12 @@ def _dump_counts(state: State) -> _Counts:
 
     tasks = [
         _TaskTotals(list(map(number, listed)), {name: of_class(own, listed) for name, own in task.items()})
-        for task, listed in zip(state.tasks, counted, strict=True)
+        for task, listed in zip(totals, counted, strict=True)
     ]
-    hypotheses = [(label, [[*map(number, clause)] for clause in formula]) for label, formula in state.table.hypotheses]
-    arrays = state.table.arrays() | {"high": state.table.high - state.table.low}  # mostly zeros, which pack well
-    return _Counts(conditions, tasks, hypotheses, {name: _listed(array.T.ravel()) for name, array in arrays.items()})
+    hypotheses = [(label, [[*map(number, clause)] for clause in formula]) for label, formula in table.hypotheses]
+    arrays = table.arrays() | {"high": table.high - table.low}  # mostly zeros, which pack well
+    flat = {name: _listed(array.T.ravel()) for name, array in arrays.items()}
+    return packed(_COUNTS.dump_python(_Counts(conditions, tasks, hypotheses, flat)))
 
 
 def _listed(array: np.ndarray) -> list[int | float]:
@@ -166,12 +184,8 @@ def _listed(array: np.ndarray) -> list[int | float]:
     return (array.astype(float).round(1) if array.dtype.kind == "f" else array).tolist()
 
 
-def _load_state(saved: _State, version: int) -> State:
-    counts = json.loads(zlib.decompressobj().decompress(base64.b64decode(saved.counts), _MOST_UNPACKED_BYTES))
-    if version == FORMAT_VERSION:
-        tasks, table = _load_counts(_COUNTS.validate_python(counts))
-    else:
-        tasks, table = learners.counts_of_format_3(counts, saved.classes, saved.vocabulary)
+def _load_state(saved: _State) -> State:
+    tasks, table = _load_counts(_COUNTS.validate_python(unpacked(saved.counts)))
     return State(
         saved.vocabulary,
         saved.classes,

@@ -1,19 +1,16 @@
-"""Open a learner that was saved in an earlier format.
+"""A `RuleLearner`'s JSON.
 
-Those kept estimates among their counts, and rules only for the later of two classes. What was measured is taken over,
-and the rest is bounded anew from the totals.
-
-Format 1 has CLEVR's words and the classes 0 and 1. A rule is two clauses of three pattern numbers, and an object is
+Version 1 has CLEVR's words and the classes 0 and 1. A rule is two clauses of three pattern numbers, and an object is
 the number of its kind.
+
+Until version 4 the counts held estimates, and of two classes only the later had rules. What was measured is taken over,
+and the rest is bounded anew from the totals. That takes the learner's own proofs, so this module imports `induction`.
 """
 
-import base64
-import zlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeInt, TypeAdapter
@@ -25,10 +22,8 @@ from concon_rules.induction.memory.exemplars import Exemplar
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals, Totals, is_flat
 from concon_rules.induction.model.evidence import label_evidence, share
-from concon_rules.induction.stream import State
-from concon_rules.induction.verdict.records import TaskReport
+from concon_rules.induction.serialisation import decompressed, dump_counts, packed, unpacked
 from concon_rules.logic.conditions import (
-    Condition,
     Count,
     Formula,
     Pattern,
@@ -38,7 +33,7 @@ from concon_rules.logic.conditions import (
     words_in,
 )
 from concon_rules.logic.rule import Rule
-from concon_rules.scenes.labels import Label
+from concon_rules.migrations import Chain, Json, fill
 from concon_rules.scenes.scene import Scene, Thing
 from concon_rules.scenes.vocabulary import ATTRIBUTES, CLEVR, Vocabulary, Word, as_object
 from concon_rules.support.records import Tally
@@ -50,7 +45,6 @@ _PATTERNS = [
 ]
 _PADDING, _NO_CLAUSE = len(_PATTERNS), len(_PATTERNS) + 1
 _COLUMN_TYPES = {"rules": "<u2", "hits": "<u4", "alarms": "<u4", "measured_from": "<u2"}
-_MOST_COLUMN_BYTES = 50_000_000
 _ROWS_KEPT, _ROWS_NEGATED = 250, 60
 
 
@@ -78,63 +72,88 @@ class _Hypotheses:
 
 @dataclass(frozen=True)
 class _Counts:
+    """The compressed bulk of versions 2 and 3."""
+
     tasks: list[_TaskTotals]
     hypotheses: dict[str, _Hypotheses]
 
 
-def counts_of_format_3(
-    content: Any, classes: Sequence[Label], vocabulary: Vocabulary
-) -> tuple[tuple[TaskTotals, ...], Table]:
-    """And of format 2, which has the same."""
-    saved = TypeAdapter(_Counts).validate_python(content)
+_COUNTS, _BUFFER, _VOCABULARY = TypeAdapter(_Counts), TypeAdapter(tuple[Exemplar, ...]), TypeAdapter(Vocabulary)
 
-    def of_class(own: _ClassTotals, patterns: list[Pattern]) -> Totals:
-        return Totals(
-            own.sizes, dict(own.words), dict(zip(map(Count, patterns), own.patterns, strict=True)), own.ceiling
-        )
 
-    tasks = tuple({name: of_class(own, task.patterns) for name, own in task.classes.items()} for task in saved.tasks)
+def _to_2(learner: Json) -> None:
+    """Users' own words and classes."""
+    fill(learner, vocabulary=None, language=None)
+    if not (state := learner["state"]):
+        return
+    buffer = tuple(
+        Exemplar(task, str(int(label)), Scene(tuple(Thing(as_object(kind)) for kind in kinds)))
+        for task, label, kinds in state["buffer"]
+    )
+    tasks = list(map(_totals_of_version_1, state["tasks"]))
+    counts = _Counts(tasks, {"1": _hypotheses_of_version_1(state["hypotheses"], tasks)})
+    learner["state"] = {
+        "vocabulary": _VOCABULARY.dump_python(CLEVR, mode="json"),
+        "classes": [0, 1],
+        "history": state["history"],
+        "buffer": _BUFFER.dump_python(buffer, mode="json"),
+        "counts": packed(_COUNTS.dump_python(counts)),
+    }
+
+
+def _to_3(learner: Json) -> None:
+    """Corrections."""
+    if state := learner["state"]:
+        fill(state, corrections=[], unrevised=None)
+
+
+def _to_4(learner: Json) -> None:
+    """Bounds in place of estimates. A learner of version 3 may still hold the reports that it made before."""
+    if not (state := learner["state"]):
+        return
+    history, saved = state["history"], _COUNTS.validate_python(unpacked(state["counts"]))
+    tasks = tuple(map(_as_totals, saved.tasks))
+    for report in filter(None, [*history, state.get("unrevised")]):
+        for part in (report, *report.get("by_class", ())):
+            if part.get("false_alarms") is None:
+                _complete_report(part, history[: report["task"]], tasks[: report["task"] + 1])
     table = Table.empty(len(tasks))
     for label, own in saved.hypotheses.items():
         shape = len(own.formulas), len(tasks)
         rows = _rows(label, own.formulas, np.reshape(own.low, (*shape, 2)), np.array(own.first_measured), tasks)
         beyond_cue = np.nan_to_num(np.array(own.given_cue, float)).reshape(shape).clip(0).round(1)
         table = table.with_rows(replace(rows, beyond_cue=beyond_cue))
-    return tasks, _as_held_now(table, tasks, list(map(str, classes)), vocabulary)
+    classes, vocabulary = list(map(str, state["classes"])), _VOCABULARY.validate_python(state["vocabulary"])
+    state["counts"] = dump_counts(tasks, _as_held_now(table, tasks, classes, vocabulary))
 
 
-def from_format_1(saved: dict[str, Any], history: tuple[TaskReport, ...]) -> State:
-    buffer = tuple(
-        Exemplar(task, str(int(label)), Scene(tuple(Thing(as_object(kind)) for kind in kinds)))
-        for task, label, kinds in saved["buffer"]
-    )
-    tasks = tuple(map(_totals, saved["tasks"]))
-    packed = {name: base64.b64decode(saved["hypotheses"][name]) for name in _COLUMN_TYPES}
-    columns = {
-        name: np.frombuffer(zlib.decompressobj().decompress(packed[name], _MOST_COLUMN_BYTES), dtype).astype(int)
-        for name, dtype in _COLUMN_TYPES.items()
-    }
-    formulas = [
-        formula_of([Count(_PATTERNS[p]) for p in clause if p != _PADDING] for clause in rule if clause[0] != _NO_CLAUSE)
-        for rule in columns["rules"].reshape(-1, 2, 3).tolist()
+LEARNER = Chain(_to_2, _to_3, _to_4)
+
+
+def _complete_report(report: Json, earlier: Sequence[Json], tasks: Sequence[TaskTotals]) -> None:
+    """Versions 1 and 2 gave one error rate, no reasons, and each task's shortcuts without their strengths."""
+    label = report.get("label", 1)
+    negatives = sum(own.scenes for task in tasks for name, own in task.items() if name != str(label))
+    report["false_alarms"] = report["noise"] * negatives
+    for leader in report["leaders"][1:]:
+        leader["why_not"] = leader.get("why_not") or "runner-up"
+    parts = [part for past in earlier for part in past.get("by_class") or [past] if part.get("label", 1) == label]
+    tasks_of = defaultdict[str, list[int]](list)
+    for part in (*parts, report):
+        for shortcut in part["shortcuts"]:
+            tasks_of[shortcut].append(part["task"])
+    report["shortcut_strengths"] = [
+        {"rule": rule, "tasks": numbers, "strengths": [None] * len(tasks), "drifts": None}
+        for rule, numbers in tasks_of.items()
     ]
-    counts = np.stack([columns[name].reshape(len(formulas), len(tasks)) for name in ("alarms", "hits")], axis=2)
-    kept = _worth_keeping(formulas, counts, Bounds(tasks, "1").sizes)
-    table = _rows("1", [formulas[row] for row in kept], counts[kept], columns["measured_from"][kept], tasks)
-    return State(CLEVR, (0, 1), tasks, _as_held_now(table, tasks, ["0", "1"], CLEVR), buffer, history)
 
 
-def _worth_keeping(formulas: Sequence[Formula], counts: np.ndarray, sizes: np.ndarray) -> list[int]:
-    """Format 1 held thousands of rules, most of them a shorter one with words that changed no count."""
-    lengths = np.array([description_length(formula, CLEVR) for formula in formulas])
-    scores = label_evidence(counts.sum(axis=1).clip(0, sizes.sum(axis=0)), sizes.sum(axis=0)) - lengths
-    kept, alike = [0], defaultdict[bytes, list[set[Word]]](list)  # the first is the rule that it chose
-    for row in np.argsort(-scores, kind="stable").tolist():
-        words, others = words_in(formulas[row]), alike[counts[row].tobytes()]
-        if len(kept) < _ROWS_KEPT and not any(other < words for other in others):
-            kept.append(row)
-            others.append(words)
-    return kept
+def _as_totals(task: _TaskTotals) -> TaskTotals:
+    conditions = list(map(Count, task.patterns))
+    return {
+        name: Totals(own.sizes, dict(own.words), dict(zip(conditions, own.patterns, strict=True)), own.ceiling)
+        for name, own in task.classes.items()
+    }
 
 
 def _rows(
@@ -164,24 +183,54 @@ def _as_held_now(table: Table, tasks: Sequence[TaskTotals], classes: list[str], 
     return table.take(sorted({each: row for row, each in reversed(list(enumerate(table.hypotheses)))}.values()))
 
 
-def _totals(task: dict[str, Any]) -> dict[str, Totals]:
+def _hypotheses_of_version_1(saved: Json, tasks: Sequence[_TaskTotals]) -> _Hypotheses:
+    columns = {
+        name: np.frombuffer(decompressed(saved[name]), dtype).astype(int) for name, dtype in _COLUMN_TYPES.items()
+    }
+    formulas = [
+        formula_of([Count(_PATTERNS[p]) for p in clause if p != _PADDING] for clause in rule if clause[0] != _NO_CLAUSE)
+        for rule in columns["rules"].reshape(-1, 2, 3).tolist()
+    ]
+    counts = np.stack([columns[name].reshape(len(formulas), len(tasks)) for name in ("alarms", "hits")], axis=2)
+    sizes = np.array([[sum(task.classes[label].sizes.values()) for label in "01"] for task in tasks])
+    kept = _worth_keeping(formulas, counts, sizes)
+    return _Hypotheses(
+        tuple(formulas[row] for row in kept),
+        counts[kept].ravel().tolist(),
+        [None] * (len(kept) * len(tasks)),
+        columns["measured_from"][kept].tolist(),
+    )
+
+
+def _worth_keeping(formulas: Sequence[Formula], counts: np.ndarray, sizes: np.ndarray) -> list[int]:
+    """Version 1 held thousands of rules, most of them a shorter one with words that changed no count."""
+    lengths = np.array([description_length(formula, CLEVR) for formula in formulas])
+    scores = label_evidence(counts.sum(axis=1).clip(0, sizes.sum(axis=0)), sizes.sum(axis=0)) - lengths
+    kept, alike = [0], defaultdict[bytes, list[set[Word]]](list)  # the first is the rule that it chose
+    for row in np.argsort(-scores, kind="stable").tolist():
+        words, others = words_in(formulas[row]), alike[counts[row].tobytes()]
+        if len(kept) < _ROWS_KEPT and not any(other < words for other in others):
+            kept.append(row)
+            others.append(words)
+    return kept
+
+
+def _totals_of_version_1(task: Json) -> _TaskTotals:
     sizes = {size: scenes for size, scenes in enumerate(task["mix"]["sizes"]) if scenes}
     words: Counter[Word] = Counter()
     for kind, objects in enumerate(task["mix"]["kinds"]):
         words.update({Word(*word): objects for word in as_object(kind).items() if objects})
-    patterns: list[Condition] = list(map(Count, _PATTERNS))
-    in_positives, in_negatives = (dict(zip(patterns, task[key], strict=True)) for key in ("hits", "alarms"))
-    positives = Totals(sizes, dict(words), in_positives, 0)
-    return {"0": _negatives(task["negatives"], in_negatives, positives), "1": positives}
+    positives = _ClassTotals(sizes, list(words.items()), task["hits"], 0)
+    size = max(1, round(sum(size * scenes for size, scenes in sizes.items()) / max(sum(sizes.values()), 1)))
+    return _TaskTotals(_PATTERNS, {"0": _negatives(task["negatives"], task["alarms"], size), "1": positives})
 
 
-def _negatives(scenes: int, counts: Mapping[Condition, int], positives: Totals) -> Totals:
+def _negatives(scenes: int, counts: list[int], size: int) -> _ClassTotals:
     """Their objects were not counted. The counts follow from the scenes that show each word, at the positives' size."""
-    size = max(1, round(positives.objects / max(positives.scenes, 1)))
-    words: dict[Word, int] = {}
+    showing_pattern, words = dict(zip(_PATTERNS, counts, strict=True)), []
     for attribute, values in ATTRIBUTES.items():
-        showing = np.array([counts[Count((Word(attribute, value),))] for value in values])
+        showing = np.array([showing_pattern[(Word(attribute, value),)] for value in values])
         shares = 1 - (1 - share(showing, scenes)) ** (1 / size)
         objects = np.maximum(showing, (share(shares, shares.sum()) * size * scenes).round())
-        words |= {Word(attribute, value): int(count) for value, count in zip(values, objects, strict=True) if count}
-    return Totals({size: scenes}, words, counts, 0)
+        words += [(Word(attribute, value), int(count)) for value, count in zip(values, objects, strict=True) if count]
+    return _ClassTotals({size: scenes}, words, counts, 0)

@@ -17,7 +17,7 @@ from concon_rules.perception.networks.inference import detect, detect_in_batches
 from concon_rules.perception.networks.layers import Networks
 from concon_rules.perception.networks.rehearsal import Scope, Taught, core_concepts, scope_for
 from concon_rules.perception.networks.training import Validation, train, validate
-from concon_rules.perception.protocol import Images, Trained, Training
+from concon_rules.perception.protocol import Concepts, Images, Trained, Training
 from concon_rules.perception.teacher.geometry import teach
 from concon_rules.perception.teacher.labels import Labels, TrainingSet, labels_from_scenes
 from concon_rules.perception.world import World
@@ -26,7 +26,7 @@ from concon_rules.perception.world.concepts import with_gray, with_materials
 from concon_rules.perception.world.estimation import FEWEST_OBJECTS_AN_IMAGE, OBJECT_TABLE, estimate_world
 from concon_rules.perception.world.shapes import SOLIDS
 from concon_rules.scenes.percepts import Percept
-from concon_rules.scenes.vocabulary import CLEVR, MATERIALS, SHAPES, Vocabulary
+from concon_rules.scenes.vocabulary import CLEVR, MATERIALS, Vocabulary
 from concon_rules.support.devices import computing_on, memory_format, seeded
 from concon_rules.support.errors import ConconError, warn
 
@@ -49,7 +49,8 @@ class CnnPerceiver:
         return self.world.vocabulary if self.world else CLEVR
 
     def partial_fit(self, images: Images, training: Training) -> Trained:
-        world, pictures, blobs = estimate_world(images, self.world, training.world)
+        choice = training.world if training.scenes is None else "clevr"  # scene JSON is in CLEVR's words and sizes
+        world, pictures, blobs = estimate_world(images, self.world, choice)
         with computing_on(self._device):
             pixels = torch.from_numpy(pictures.pixels)
             labels = teach(pixels, blobs, world)
@@ -121,7 +122,7 @@ class CnnPerceiver:
 
     @property
     def _keeps_cutouts(self) -> bool:
-        """For good: it knew every concept and still misread a task, or was begun in format 1 or 2."""
+        """For good, once it has kept some though it knew every concept."""
         return bool(self.world and len(self.cutouts) and core_concepts(self.world) <= self.taught)
 
     def perceive(self, images: Images) -> list[Percept]:
@@ -140,8 +141,8 @@ class CnnPerceiver:
     def dump(self) -> dict[str, bytes]:
         return dump_checkpoint(self.networks, self.cutouts, self.taught)
 
-    def restore(self, parts: Mapping[str, bytes], world: World | None) -> None:
-        if world is None:
+    def restore(self, parts: Mapping[str, bytes], world: Concepts | None) -> None:
+        if not isinstance(world, World):
             raise ValueError("the run has no world")
         self._extend_for(world)
         self.cutouts, self.taught = load_checkpoint(parts, self.networks)
@@ -172,8 +173,7 @@ def load_checkpoint(parts: Mapping[str, bytes], networks: Networks) -> tuple[Spr
     try:
         networks.load_state_dict(load(parts["weights"]))
         columns = load(parts["cutouts"])
-        materials = columns.pop("materials_known")
-        shapes = columns.pop("shapes_known", torch.ones(len(SHAPES)))  # formats 1 to 4 have CLEVR's
+        materials, shapes = columns.pop("materials_known"), columns.pop("shapes_known")
         taught = Taught(*(frozenset(known.nonzero()[:, 0].tolist()) for known in (materials, shapes)))
         return Sprites(**columns), taught
     except (SafetensorError, RuntimeError, LookupError, TypeError) as error:

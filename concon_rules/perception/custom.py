@@ -9,8 +9,7 @@ from PIL import Image
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from concon_rules.perception.protocol import Images, Trained, Training
-from concon_rules.perception.world import World
+from concon_rules.perception.protocol import Concepts, Images, Trained, Training
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.percepts import Detection, Percept
 from concon_rules.scenes.reader import as_vocabulary, read_scene
@@ -47,7 +46,7 @@ class Perceiver:
 class Adapter:
     most_images = 10**6  # in effect all of them
     device_name = "the perceiver's own"
-    world: World | None = None
+    world = None
 
     def __init__(self, perceiver: Any) -> None:
         if not isinstance(perceiver, Perceiver) or type(perceiver).perceive is Perceiver.perceive:
@@ -93,9 +92,9 @@ class Adapter:
     def dump(self) -> dict[str, bytes]:
         if not isinstance(state := self._perceiver.dump(), bytes):
             raise ConconError(f"{self.name}.dump returned {kind_of(state)}. Return bytes.")
-        return {"weights": save({"state": np.frombuffer(state, np.uint8)}), "cutouts": save({"pixels": np.zeros(0)})}
+        return {"weights": save({"state": np.frombuffer(state, np.uint8)})}
 
-    def restore(self, parts: Mapping[str, bytes], world: World | None) -> None:
+    def restore(self, parts: Mapping[str, bytes], world: Concepts | None) -> None:
         try:
             state = load(parts["weights"])["state"].tobytes()
         except (SafetensorError, KeyError) as error:

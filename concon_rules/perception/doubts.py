@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from concon_rules.datasets.sources import Examples
 from concon_rules.scenes.percepts import Mismatch, Percept, Quality, mismatch_counts, mismatches_of
 from concon_rules.support.errors import some_of, warn
 from concon_rules.support.text import counted
@@ -46,9 +45,10 @@ def with_mismatches(percepts: Sequence[Percept], trained_on: Sequence[Quality]) 
     return [replace(percept, mismatch=cause) if cause else percept for percept, cause in found]
 
 
-def warn_of_mismatches(examples: Examples, percepts: Sequence[Percept]) -> None:
+def warn_of_mismatches(images: Sequence[object], percepts: Sequence[Percept]) -> None:
+    """`images` name the percepts."""
     for cause, (symptom, remedy) in _SYMPTOMS_AND_REMEDIES.items():
-        if files := [file for file, percept in zip(examples.files, percepts, strict=True) if percept.mismatch is cause]:
+        if files := [file for file, percept in zip(images, percepts, strict=True) if percept.mismatch is cause]:
             share = f"{len(files):,} of {counted(len(percepts), 'image')} {'is' if len(files) == 1 else 'are'}"
             share = "it is" if len(percepts) == 1 else share
             warn(f"Distrust the result for {some_of(files, _FILES_NAMED)}: {share} {symptom}. {remedy}")

@@ -1,17 +1,42 @@
-"""What a run needs of whatever reads its images: the CNNs, or a user's `Perceiver` behind its adapter."""
+"""All that a run knows of whatever reads its images. `perceivers` has the implementations."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from PIL import Image
 
-from concon_rules.perception.world import World
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.percepts import Agreement, Percept
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
 
 Images = Sequence[Image.Image]  # RGB, and decoded only when asked for
+
+
+WORLD_CHOICES = ("auto", "clevr", "learn")  # of `fit --world`
+
+
+class Concepts(Protocol):
+    """The world of a perceiver that finds its own words. `str` describes it in a line."""
+
+    @property
+    def origin(self) -> str: ...
+
+    @property
+    def family(self) -> str: ...
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def words(self) -> Mapping[str, tuple[str, ...]]:
+        """Each attribute's values in their order of appearance, whether it has varied or not."""
+
+    @property
+    def first_words(self) -> Mapping[str, str]:
+        """What every object had of an attribute until it began to vary."""
+
+    def as_json(self) -> Any: ...
 
 
 class Training(NamedTuple):
@@ -35,7 +60,10 @@ class Perception(Protocol):
 
     most_images: int  # of a task are enough to learn from
     device_name: str
-    world: World | None  # None before the first task, and for a perceiver that has no use for one
+
+    @property
+    def world(self) -> Concepts | None:
+        """None before the first task, and for a perceiver that has no use for one."""
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -48,7 +76,26 @@ class Perception(Protocol):
         """What each image shows, in its own pixels."""
 
     def dump(self) -> dict[str, bytes]:
-        """Its `weights`, and its `cutouts`: whatever else it carries between tasks. Both are safetensors files."""
+        """Its `weights` and, only if it keeps something of images between tasks, `cutouts`: safetensors files."""
 
-    def restore(self, parts: Mapping[str, bytes], world: World | None) -> None:
+    def restore(self, parts: Mapping[str, bytes], world: Concepts | None) -> None:
         """Take up what `dump` returned. Anything else is a ValueError."""
+
+
+class Provider(Protocol):
+    """Where a run gets its perceiver. Only `prepare` and `make` may load torch, so that a run opens quickly."""
+
+    name: str | None  # of the user's own perceiver, which the run saves; None for the built-in one
+    vocabulary: Vocabulary | None  # where it is known before any task
+
+    def prepare(self, effort: float) -> None:
+        """Refuse now what would fail in training."""
+
+    def make(self, seed: int) -> Perception:
+        """One that has learned nothing."""
+
+    def read_world(self, saved: Any) -> Concepts:
+        """From what `as_json` returned. Anything else is a ValueError."""
+
+    def exemplars_in(self, parts: Mapping[str, bytes]) -> int:
+        """The images of which a perceiver's dump holds something."""

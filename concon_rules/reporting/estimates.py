@@ -5,13 +5,14 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
+from scipy.stats import binomtest
 from scipy.stats import t as student
 
 from concon_rules.reporting.tables import Cell
-from concon_rules.reporting.text.wording import CONFIDENCE, interval
 from concon_rules.support.containers import grouped
 from concon_rules.support.text import spread
 
+CONFIDENCE = 0.95
 _DECIMALS = 6  # beyond these, a count that was computed from a share has only rounding errors
 SINGLE_NOTE = "An accuracy is followed by its 95% Wilson interval and its count."
 _SPREAD_NOTE = "Several runs give their mean ± standard deviation."
@@ -23,7 +24,7 @@ _MEAN_NOTE = (
 
 @dataclass(frozen=True)
 class Accuracy:
-    """What one run scored. The counts are 0 in comparisons that were saved without them."""
+    """What one run scored. The counts are 0 where they were not recorded."""
 
     share: float
     examples: int = 0
@@ -60,6 +61,12 @@ class Estimate:
     @property
     def mean(self) -> float:
         return fmean(self.shares)
+
+
+def interval(right: int, examples: int) -> tuple[float, float]:
+    """Wilson's score interval."""
+    low, high = binomtest(right, examples).proportion_ci(CONFIDENCE, method="wilson")
+    return float(low), float(high)
 
 
 def single(accuracy: Accuracy | None) -> Estimate | None:

@@ -19,7 +19,8 @@ from concon_rules.reporting.tables import Table, accuracy, as_markdown, disclosu
 from concon_rules.reporting.tables.latex import as_latex
 from concon_rules.reporting.text import wording
 from concon_rules.reporting.text.wording import how_to_settle
-from concon_rules.reporting.views import ComparisonView, Exhibit, RunView, read_sources, refutations, slug
+from concon_rules.reporting.views import ComparisonView, RunView, read_sources, refutations, slug
+from concon_rules.runs.evidence import Exhibit
 from concon_rules.support.errors import ConconError
 from concon_rules.support.files import StrPath, as_path
 from concon_rules.support.text import as_unicode, byte_size, counted, percent
@@ -76,10 +77,10 @@ def comparison_section(comparison: ComparisonView, exports: Exports) -> Section:
     by_method, columns = methods.jobs_by_method(comparison), methods.main_accuracies(comparison)
     internals = {}
     for method, (first, *_) in by_method.items():
-        name, stem = f"{method}, seed {first['seed']}", f"{comparison.slug}--{slug(method)}"
-        if units := first["details"]["concept_units"]:
+        name, stem = f"{method}, seed {first.seed}", f"{comparison.slug}--{slug(method)}"
+        if units := first.details.concept_units:
             internals[f"{name}: concepts across tasks"] = exports.plot(f"{stem}-units", plots.concept_units_plot(units))
-        if weights := first["details"]["weights"]:
+        if weights := first.details.weights:
             plot = exports.plot(f"{stem}-weights", plots.weights_plot(weights))
             internals[f"{name}: the strongest final weights"] = plot
     return {
@@ -98,7 +99,7 @@ def run_section(run: RunView, exports: Exports) -> Section:
     return {
         "view": run,
         "verdicts": [
-            (verdict, wording.headings(verdict, run.metrics["classes"]), wording.training_errors(verdict, run.verdicts))
+            (verdict, wording.headings(verdict, run.metrics.classes), wording.training_errors(verdict, run.verdicts))
             for verdict in run.verdicts
         ],
         "caveats": wording.caveats(run.metrics),
@@ -130,7 +131,7 @@ def _accuracy(run: RunView, exports: Exports) -> Section:
 def _hypotheses(run: RunView, exports: Exports) -> Section:
     refuted = refutations(run)
     titled = [
-        (f"{one.counterexample['label']}, against: {one.rule}", one.counterexample)
+        (f"{one.counterexample.label}, against: {one.rule}", one.counterexample)
         for one in refuted
         if one.counterexample
     ]
@@ -147,20 +148,20 @@ def _hypotheses(run: RunView, exports: Exports) -> Section:
 
 def _perception(run: RunView, exports: Exports) -> Section:
     def gallery(role: str, suffix: str) -> tuple[list[Exhibit], str | None]:
-        own = [exhibit for exhibit in run.exhibits[-1] if exhibit["role"] == role]
-        titled = [(f"{exhibit['label']}, predicted {exhibit['predicted']}", exhibit) for exhibit in own]
+        own = [exhibit for exhibit in run.exhibits[-1] if exhibit.role == role]
+        titled = [(f"{exhibit.label}, predicted {exhibit.predicted}", exhibit) for exhibit in own]
         return own, exports.figure(f"{run.slug}-{suffix}", sheets.scenes_sheet(run, titled))
 
     galleries = {"Typical": gallery("typical", "typical")}
-    if run.last_task["quality"]:  # listed objects are all certain
+    if run.last_task.quality:  # listed objects are all certain
         galleries["Least certain"] = gallery("least certain", "uncertain")
     galleries["Errors"] = gallery("error", "errors")
-    pictured, agreement = sheets.pictured_concepts(run), run.last_task["agreement"]
+    pictured, agreement = sheets.pictured_concepts(run), run.last_task.agreement
     return {
         "concept_table": exports.table(disclosure.concepts_table(run)),
         "concepts": pictured,
         "concepts_file": exports.figure(f"{run.slug}-concepts", sheets.concepts_sheet(run, pictured)),
-        "agreement": agreement and as_cell(single(Accuracy.of(agreement["agreed"], agreement["objects"]))),
+        "agreement": as_cell(single(Accuracy.of(agreement.agreed, agreement.objects))) if agreement else None,
         "galleries": galleries,
     }
 

@@ -6,15 +6,18 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from concon_rules.api import Run, world_of
 from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.verdict.records import Dropped, TaskReport
 from concon_rules.logic.rule import Rule
+from concon_rules.perception.perceivers import Perceivers
 from concon_rules.perception.world import World
-from concon_rules.runs.comparisons import read_comparison
-from concon_rules.runs.evidence import read_evidence
+from concon_rules.runs.comparisons import SavedComparison, read_comparison
+from concon_rules.runs.evidence import Exhibit, read_evidence
+from concon_rules.runs.metrics import Metrics
+from concon_rules.runs.pipeline import Pipeline
+from concon_rules.runs.records import Settings, TaskRecord
 from concon_rules.runs.store import is_run
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.reader import read_scene
@@ -24,7 +27,6 @@ from concon_rules.support.text import as_unicode
 
 _DIGESTS = ("digest", "problem")
 _RECIPE_DEFAULTS = {"strength": 1, "label_noise": 0}  # which a recipe omits
-Exhibit = dict[str, Any]  # an entry of a run's `evidence/`
 
 # Safe in file names, labels and links. It has no capitals, since some disks ignore case, and never holds "--".
 _PLAIN = re.compile(r"[a-z0-9]+([-_.][a-z0-9]+)*")
@@ -38,26 +40,32 @@ Kind = Literal["chosen", "rival", "shortcut", "other"]
 class RunView:
     name: str
     slug: str
-    metrics: dict[str, Any]
-    history: Sequence[TaskReport]
+    metrics: Metrics
     exhibits: list[list[Exhibit]]  # for each task
     vocabulary: Vocabulary
-    corrections: tuple[Correction, ...]
     kept_scenes: int
     world: World | None
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return self.metrics["settings"]
+    def history(self) -> tuple[TaskReport, ...]:
+        return self.metrics.history
+
+    @property
+    def corrections(self) -> tuple[Correction, ...]:
+        return self.metrics.corrections
+
+    @property
+    def settings(self) -> Settings:
+        return self.metrics.settings
 
     @property
     def task_names(self) -> list[str]:
         """Of the tasks learned, in that order."""
-        return [task["name"] for task in self.metrics["tasks"]]
+        return [task.name for task in self.metrics.tasks]
 
     @property
-    def last_task(self) -> dict[str, Any]:
-        return self.metrics["tasks"][-1]
+    def last_task(self) -> TaskRecord:
+        return self.metrics.tasks[-1]
 
     @property
     def verdicts(self) -> tuple[TaskReport, ...]:
@@ -67,7 +75,7 @@ class RunView:
     @property
     def recipe_in_words(self) -> dict[str, str]:
         """By name, the options of `generate` that made its data. Empty for other data."""
-        if (recipe := self.settings["recipe"]) is None:
+        if (recipe := self.settings.recipe) is None:
             return {}
         options = {name: value for name, value in (_RECIPE_DEFAULTS | recipe).items() if name not in _DIGESTS}
         return {name: f"{name.replace('_', ' ')} {_in_words(value)}" for name, value in options.items()}
@@ -78,7 +86,7 @@ class RunView:
 
     def named(self, label: Label, rule: object) -> str:
         """A rule or a part of one. Among several classes, it follows its class's name."""
-        if len(self.metrics["classes"]) > 2:
+        if len(self.metrics.classes) > 2:
             return f"{label}: {rule}"
         return self.history[-1].said(rule) if isinstance(rule, Rule) else str(rule)
 
@@ -87,7 +95,7 @@ class RunView:
 class ComparisonView:
     name: str
     slug: str
-    saved: dict[str, Any]  # its `comparison.json`
+    saved: SavedComparison
 
 
 def read_sources(paths: Sequence[Path]) -> tuple[list[RunView], list[ComparisonView]]:
@@ -104,16 +112,14 @@ def read_sources(paths: Sequence[Path]) -> tuple[list[RunView], list[ComparisonV
 
 
 def _read_run(path: Path, name: str) -> RunView:
-    run = Run.open(path)
-    learner, world = run.learner, world_of(run)
+    run = Pipeline(path, Perceivers())
+    learner, world = run.learner, run.world if isinstance(run.world, World) else None
     return RunView(
         name=as_unicode(name),
         slug=slug(name),
         metrics=run.metrics(),
-        history=learner.history_,
         exhibits=[read_evidence(path, task, learner.vocabulary_, world) for task in range(len(learner.history_))],
         vocabulary=learner.vocabulary_,
-        corrections=learner.corrections_,
         kept_scenes=learner.n_exemplars_,
         world=world,
     )
@@ -199,8 +205,8 @@ def refutations(run: RunView) -> list[Refutation]:
             wrong = (
                 exhibit
                 for exhibit in run.exhibits[dropped.contradicted_by]
-                if exhibit["role"] == "counterexample"
-                and dropped.rule.is_true_of(read_scene(exhibit, run.vocabulary)) != (exhibit["label"] in positive)
+                if exhibit.role == "counterexample"
+                and dropped.rule.is_true_of(read_scene(exhibit.scene, run.vocabulary)) != (exhibit.label in positive)
             )
             shown = [earlier.counterexample for earlier in found]
             found.append(

@@ -1,7 +1,7 @@
 """What `compare` saves, and `report` reads."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import (
     AfterValidator,
@@ -14,35 +14,38 @@ from pydantic import (
     field_validator,
 )
 
+from concon_rules.migrations.comparisons import COMPARISON
 from concon_rules.scenes.labels import Label
 from concon_rules.support.errors import ConconError
-from concon_rules.support.records import Amount, Share, Tally, read_record
+from concon_rules.support.records import Amount, Share, Tally, as_record, read_record
+
+TASK_PREFIX = "accuracy_"  # of the column of each task
 
 
-class _Weight(BaseModel):
+class Weight(BaseModel):
     task: Tally
     concept: str
     weight: FiniteFloat
     label: Label | None = None  # the class that it speaks for, among several
 
 
-class _Details(BaseModel):
+class Details(BaseModel):
     """What the report shows of a method's insides."""
 
     concept_units: list[dict[str, Tally]] = []
-    weights: list[_Weight] = []
+    weights: list[Weight] = []
 
 
-class _Job(BaseModel):
+class Job(BaseModel):
     method: str
     seed: Tally
     memory: Tally
     seconds: Amount
     note: str
-    details: _Details
+    details: Details
 
 
-class _Result(_Job):
+class Result(Job):
     accuracy: list[list[Share | None]]  # None where a task has no test set
 
 
@@ -52,7 +55,7 @@ def _right_of_all(counts: tuple[int, int]) -> tuple[int, int]:
     return counts
 
 
-class _Row(_Job):
+class JobRow(Job):
     """Its further keys are the accuracies on each task."""
 
     model_config = ConfigDict(extra="allow")
@@ -63,46 +66,54 @@ class _Row(_Job):
     average_accuracy: Share | None
     forgetting: Annotated[float, Field(ge=-1, le=1)] | None
     unconfounded_accuracy: Share | None
-    counts: dict[str, Annotated[tuple[Tally, PositiveInt], AfterValidator(_right_of_all)]] = {}  # by column
+    counts: dict[str, Annotated[tuple[Tally, PositiveInt], AfterValidator(_right_of_all)]]  # by column
+
+    @property
+    def task_columns(self) -> list[str]:
+        return [column for column in self.model_extra or () if column.startswith(TASK_PREFIX)]
+
+    def share(self, column: str) -> float | None:
+        return (self.model_extra or {})[column] if column.startswith(TASK_PREFIX) else getattr(self, column)
 
 
-class _Training(BaseModel):
+class Training(BaseModel):
     backbone: str
     epochs: Tally
     mirror: bool
 
 
-class _Comparison(BaseModel):
-    name: str | None = None  # of the data; earlier releases did not save it
+class SavedComparison(BaseModel):
+    format_version: Annotated[int, Field(strict=True, ge=COMPARISON.version)]
+    name: str | None  # of the data
     scenario: str | None
     sample: bool
-    training: _Training | None = None  # of the CNNs; earlier releases did not save it
-    overlap: Tally | None = None  # held-out images that are also training images; earlier releases did not count
-    rows: list[_Row]
+    training: Training | None  # of the CNNs. This and the next are None where they were not recorded
+    overlap: Tally | None  # held-out images that are also training images
+    rows: list[JobRow]
 
     @field_validator("rows")
     @classmethod
-    def _share_their_tasks(cls, rows: list[_Row]) -> list[_Row]:
+    def _share_their_tasks(cls, rows: list[JobRow]) -> list[JobRow]:
         if len({frozenset(row.model_extra or ()) for row in rows}) > 1:
             raise ValueError("they are of different tasks")
         return rows
 
 
-_RESULT, _COMPARISON = TypeAdapter(_Result), TypeAdapter(_Comparison)
+_RESULT, _COMPARISON = TypeAdapter(Result), TypeAdapter(SavedComparison)
 
 
-def read_result(path: Path, method: str, tasks: int) -> dict[str, Any]:
+def read_result(path: Path, method: str, tasks: int) -> Result:
     """A job's `result.json`."""
     remedy = "Delete it to run that job again."
     result = read_record(_RESULT, path, remedy)
     if result.method != method or list(map(len, result.accuracy)) != [tasks] * tasks:
         raise ConconError(f"{path} is not a result of {method} on {tasks} tasks. {remedy}")
-    return result.model_dump(exclude_defaults=True)
+    return result
 
 
-def read_comparison(path: Path) -> dict[str, Any]:
+def read_comparison(path: Path) -> SavedComparison:
     remedy = "Repeat the compare command, which writes it anew."
-    comparison = read_record(_COMPARISON, path, remedy)
+    comparison = as_record(_COMPARISON, COMPARISON.read(path, remedy), path, remedy)
     if not comparison.rows:
         raise ConconError(f"{path} holds no finished job. {remedy}")
-    return comparison.model_dump()
+    return comparison

@@ -1,9 +1,11 @@
 """`evaluate`: score a run as it stands, and record the scores in it if asked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from concon_rules.datasets.inputs import Checked, HeldOut, is_held, open_dataset, training_at_hand
 from concon_rules.datasets.overlap import Overlap, fingerprint_of_tests, learned_among, overlap_of, warn_of_overlap
@@ -14,11 +16,25 @@ from concon_rules.runs.scores import cases_of, perception_scores, score_of, scor
 from concon_rules.runs.store import Model
 from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.files import as_path
+from concon_rules.support.records import Share
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    rule: str
+    rule_source: Literal["learned", "user"]
+    split: str | None
+    scores: Annotated[dict[str, Score], Field(min_length=1)]  # by the name of the examples
+    perception: dict[str, Share] | None
+
+    def as_json(self) -> dict[str, Any]:
+        scores = {name: asdict(score) | {"accuracy": score.accuracy} for name, score in self.scores.items()}
+        return asdict(self) | {"scores": scores}
 
 
 def evaluate(
     pipeline: Pipeline, data: Any, rule: GivenRule, labels: Any, score_scenes: bool, record: bool
-) -> dict[str, Any]:
+) -> Evaluation:
     """To `record`, the caller has the lock."""
     model, learner = pipeline.model, pipeline.learner
     if record:
@@ -43,13 +59,7 @@ def evaluate(
         last = replace(last, scene_scores=perception or last.scene_scores)
         pipeline.save(replace(model, tasks=(*earlier, last)))
     scores |= {"unconfounded": unconfounded} if unconfounded else {}
-    return {
-        "rule": str(used),
-        "rule_source": "learned" if rule is None else "user",
-        "split": held_out.split,
-        "scores": {name: asdict(score) | {"accuracy": score.accuracy} for name, score in scores.items()},
-        "perception": perception,
-    }
+    return Evaluation(str(used), "learned" if rule is None else "user", held_out.split, scores, perception)
 
 
 def _checked(pipeline: Pipeline, data: Any, labels: Any, score_scenes: bool) -> tuple[HeldOut, list[Checked]]:

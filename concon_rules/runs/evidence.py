@@ -3,18 +3,19 @@
 import base64
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from PIL import Image
-from pydantic import AfterValidator, BaseModel, PositiveInt, TypeAdapter
+from pydantic import AfterValidator, PositiveInt, TypeAdapter
 
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.images import read_image
-from concon_rules.datasets.sources import Examples
+from concon_rules.datasets.sources import Source
 from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.perception.drawing import annotate, close_ups, contact_sheet, encoded
-from concon_rules.perception.world import World
+from concon_rules.perception.protocol import Concepts
 from concon_rules.runs.predictions import Prediction
 from concon_rules.runs.scores import Case
 from concon_rules.scenes.labels import Label, class_name
@@ -39,32 +40,41 @@ def _in_base64(text: str) -> str:
     return text
 
 
-class _Exhibit(BaseModel):
+@dataclass(frozen=True)
+class Exhibit:
+    """An annotated scene, or with the role "concept", a strip of objects."""
+
     role: str
     name: str
     label: str
     predicted: str
-    objects: list[dict[str, Any]]
+    objects: list[dict[str, Any]]  # as in scene JSON
     jpeg: Annotated[str, AfterValidator(_in_base64)] | None
-    width: PositiveInt | None = None
+    width: PositiveInt | None = None  # of the image, where that is known
     height: PositiveInt | None = None
 
+    @property
+    def scene(self) -> dict[str, Any]:
+        return {"objects": self.objects, "width": self.width, "height": self.height}
 
-_EXHIBITS = TypeAdapter(list[_Exhibit])
+
+_EXHIBITS = TypeAdapter(list[Exhibit])
 
 
 def evidence_path(run: Path, task: int) -> Path:
     return run / "evidence" / f"task-{task}.json"
 
 
-def read_evidence(run: Path, task: int, vocabulary: Vocabulary, world: World | None) -> list[dict[str, Any]]:
+def read_evidence(run: Path, task: int, vocabulary: Vocabulary, world: Concepts | None) -> list[Exhibit]:
     path, consequence = evidence_path(run, task), "So the report lacks that task's pictures."
     first_words = world.first_words if world and world.origin == "learned" else {}
     try:
-        exhibits = [exhibit.model_dump() for exhibit in read_record(_EXHIBITS, path, consequence)]
-        for exhibit in exhibits:  # an attribute may have begun to vary since
-            exhibit["objects"] = [first_words | thing for thing in exhibit["objects"]]
-        read_scenes(exhibits, vocabulary, [f"{path}, entry {number}" for number in range(len(exhibits))])
+        exhibits = [  # an attribute may have begun to vary since
+            replace(exhibit, objects=[{**first_words, **thing} for thing in exhibit.objects])
+            for exhibit in read_record(_EXHIBITS, path, consequence)
+        ]
+        places = [f"{path}, entry {number}" for number in range(len(exhibits))]
+        read_scenes([exhibit.scene for exhibit in exhibits], vocabulary, places)
     except ConconError as error:
         warn(str(error).removesuffix(f" {consequence}") + f" {consequence}")
         return []
@@ -72,7 +82,7 @@ def read_evidence(run: Path, task: int, vocabulary: Vocabulary, world: World | N
 
 
 def keep_evidence(
-    run: Path, learner: RuleLearner, trained: Sequence[Case], held_out: Sequence[Case], world: World | None
+    run: Path, learner: RuleLearner, trained: Sequence[Case], held_out: Sequence[Case], world: Concepts | None
 ) -> None:
     report, classes, vocabulary = learner.history_[-1], classifier_of(learner).classes, learner.vocabulary_
     cases = sorted(held_out or trained, key=lambda case: case.percept.certainty)
@@ -86,11 +96,11 @@ def keep_evidence(
         + _spares(trained, report.label, vocabulary),
     }
     exhibits = [_exhibit(case, role, classes) for role, members in roles.items() for case in members]
-    for key, strip in concept_strips(trained, world).items() if world else ():
-        exhibits.append(
-            {"role": "concept", "name": key, "label": "", "predicted": "", "objects": [], "jpeg": _jpeg(strip)}
-        )
-    write_json(evidence_path(run, report.task), exhibits)
+    strips = concept_strips(trained, world) if world else {}
+    exhibits += [Exhibit("concept", key, "", "", [], _jpeg(strip)) for key, strip in strips.items()]
+    write_json(evidence_path(run, report.task), _EXHIBITS.dump_python(exhibits, exclude_defaults=True))
+    if images := [case.image for case in trained if case.image]:
+        write_sheet(run / "perception.png", images, [case.percept for case in trained])
 
 
 def _spares(cases: Sequence[Case], positive: Label, vocabulary: Vocabulary) -> list[Case]:
@@ -110,22 +120,15 @@ def _jpeg(image: Image.Image) -> str:
     return base64.b64encode(encoded(image, "JPEG")).decode()
 
 
-def _exhibit(case: Case, role: str, classes: Sequence[Label]) -> dict[str, Any]:
-    exhibit: dict[str, Any] = {
-        "role": role,
-        "name": case.prediction.id,
-        "label": class_name(case.label, classes),
-        "predicted": class_name(case.prediction.label, classes),
-        "objects": list(map(as_dict, case.percept.scene.things)),
-        "jpeg": None,
-    }
-    if case.image:
-        # A counterexample is shown under another hypothesis, where the chosen rule's marks would mislead.
-        marked = () if role == "counterexample" else case.prediction.witnesses
-        image = read_image(case.image)
-        picture = _jpeg(annotate(image, case.percept, marked))
-        exhibit |= {"jpeg": picture, "width": image.width, "height": image.height}
-    return exhibit
+def _exhibit(case: Case, role: str, classes: Sequence[Label]) -> Exhibit:
+    label, predicted = class_name(case.label, classes), class_name(case.prediction.label, classes)
+    exhibit = Exhibit(role, case.prediction.id, label, predicted, list(map(as_dict, case.percept.scene.things)), None)
+    if not case.image:
+        return exhibit
+    # A counterexample is shown under another hypothesis, where the chosen rule's marks would mislead.
+    marked = () if role == "counterexample" else case.prediction.witnesses
+    image = read_image(case.image)
+    return replace(exhibit, jpeg=_jpeg(annotate(image, case.percept, marked)), width=image.width, height=image.height)
 
 
 def concept_key(attribute: str, position: int) -> str:
@@ -133,7 +136,7 @@ def concept_key(attribute: str, position: int) -> str:
     return f"{attribute} {position}"
 
 
-def concept_strips(cases: Sequence[Case], world: World) -> dict[str, Image.Image]:
+def concept_strips(cases: Sequence[Case], world: Concepts) -> dict[str, Image.Image]:
     """For the concepts that these cases show. The examples are confident ones, and otherwise not picked."""
     cases = cases[:: len(cases) // _IMAGES_SEARCHED + 1]
     confident = [
@@ -150,13 +153,11 @@ def concept_strips(cases: Sequence[Case], world: World) -> dict[str, Image.Image
     return strips
 
 
-def require_drawable(path: Path, groups: Sequence[Examples], each_drawn: bool) -> None:
-    if objects := [group.folder for group in groups if group.symbolic]:
-        raise ConconError(
-            f"{path} cannot be drawn: {objects[0]} lists objects, and has no image. Leave that option out."
-        )
-    if each_drawn and (images := sum(len(group.files) for group in groups)) > _MOST_DRAWN:
-        raise ConconError(f"{path} would hold {images} images, and the limit is {_MOST_DRAWN}. Name fewer.")
+def require_drawable(path: Path, groups: Sequence[Source], each_drawn: bool) -> None:
+    refusal = "{} cannot be drawn: {} lists objects, and has no image. Leave that option out."
+    images = [image for group in groups for image in group.require_images(refusal.format(path, group.folder))]
+    if each_drawn and len(images) > _MOST_DRAWN:
+        raise ConconError(f"{path} would hold {len(images)} images, and the limit is {_MOST_DRAWN}. Name fewer.")
 
 
 def write_explanations(

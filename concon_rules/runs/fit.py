@@ -1,21 +1,19 @@
 """`fit`: check everything, then learn the tasks in order, from the first or from where an earlier `fit` stopped."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from concon_rules.api import Run
 from concon_rules.datasets.folders import EXTRACT_AGAIN
 from concon_rules.datasets.held import IN_MEMORY
-from concon_rules.datasets.inputs import Checked, HeldOut, as_order, in_order, is_held, open_dataset
+from concon_rules.datasets.inputs import Checked, HeldOut, in_order, is_held, open_dataset
 from concon_rules.datasets.layouts import SAMPLE
 from concon_rules.datasets.overlap import warn_of_overlap
 from concon_rules.datasets.recipes import recipe_beside
-from concon_rules.datasets.sources import Dataset, Examples, check_ids, warn_of_gaps
-from concon_rules.induction.language import Language, as_language
-from concon_rules.perception.custom import Adapter, Perceiver
+from concon_rules.datasets.sources import Dataset, Source
 from concon_rules.perception.doubts import prevailing_mismatch
+from concon_rules.perception.protocol import Provider
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import details_for, judge, write_details, write_labels
 from concon_rules.runs.records import Settings, TaskRecord
@@ -24,90 +22,49 @@ from concon_rules.runs.store import Model, begun_settings, load_model, manifest_
 from concon_rules.runs.update import learn_tasks
 from concon_rules.scenes.percepts import Quality
 from concon_rules.scenes.vocabulary import INFERRED, Vocabulary
-from concon_rules.support.errors import ConconError, kind_of, warn
-from concon_rules.support.files import StrPath, as_path, is_same_file, is_there, sole_writer, visible_entries
-
-_MOST_EFFORT = 100_000  # months of training
+from concon_rules.support.errors import ConconError, warn
+from concon_rules.support.files import as_path, is_same_file, is_there, sole_writer, visible_entries
 
 _LEFT_BY_A_KILL = {"model", "evidence", "perception.png"}
 _MAY_CHANGE = {"data", "labels", "recipe", "data_seed"}  # the data may have moved; its fingerprints tell it again
 
 
-def fit(
+def fit_run(
     data: Any,
-    scenario: str | None = None,
-    out: StrPath | None = None,
-    *,
-    labels: Any = None,
-    order: Sequence[str] | str | None = None,
-    language: Language | str | None = None,
-    seed: int | None = None,
-    buffer_size: int | None = None,
-    effort: float | None = None,
-    world: str | None = None,
-    perceiver: Perceiver | None = None,
-    continual: bool = False,
-    use_scenes: bool = False,
-    score_scenes: bool = False,
-    device: str = "auto",
-    resume: bool = False,
-    on_task: Callable[[Run], None] | None = None,
-) -> Run:
-    """Learn every task in `data` (None: the bundled sample), saving to `out` after each.
-
-    `data` is a path, or images in memory: one task with its `labels`, or a list or dict of tasks.
-    `order` names every task once, in a list or with commas.
-    The tasks of one file of objects are counted together, unless `continual`. Any others come one at a time.
-    `scenario` is needed where the data holds several. `seed` defaults to 0, `buffer_size` to 10, `effort` to 1 and
-    `world` to "auto". `on_task` is called with the run after each task. With `resume`, finished tasks are skipped, and
-    whatever is not given, `data` too, is as the run began.
-    """
-    if out is None:
-        raise ConconError("fit needs a folder to save the run in. Give out=.")
-    if on_task is not None and not callable(on_task):
-        raise ConconError(f"on_task is {kind_of(on_task)}. Give a function that takes the run.")
-    out, custom = as_path(out, "out"), None if perceiver is None else Adapter(perceiver)
-    given: dict[str, Any] = _sources(data, labels) | {
-        "scenario": scenario,
-        "order": None if order is None else as_order(order),
-        "language": None if language is None else as_language(language),
-        "seed": seed,
-        "buffer_size": buffer_size,
-        "effort": effort,
-        "world": world,
-        "continual": bool(continual) or None,
-        "use_scenes": bool(use_scenes) or None,
-        "score_scenes": bool(score_scenes) or None,
-    }
-    begun = (begun_settings(out) if resume else None) or Settings(scenario, None, world="auto")
-    settings = replace(begun, **{name: value for name, value in given.items() if value is not None})
-    starting_model(out, settings, resume)  # refuse a taken folder before the slow checks
-
+    labels: Any,
+    out: Path,
+    options: Mapping[str, object],
+    provider: Provider,
+    resume: bool,
+    after_each: Callable[[Pipeline], object],
+) -> Pipeline:
+    """`options` are the fields of `Settings` that the user gave."""
+    given: dict[str, Any] = {**_sources(data, labels), **options}
+    settings = replace((begun_settings(out) if resume else None) or Settings(None, None), **given)
+    _starting_model(out, settings, resume, provider)  # refuse a taken folder before the slow checks
     dataset = in_order(_opened(data, labels, settings, out), settings.order)
-    _check_perception(settings, dataset, is_custom=bool(custom), is_world_given=world not in (None, "auto"))
+    _check_perception(settings, dataset, bool(provider.name), is_world_given=given.get("world", "auto") != "auto")
     settings = _describing(dataset, settings)
-    tasks, held_out = _checked(dataset, settings, out, custom.vocabulary if custom else INFERRED)
-    if not (tasks[0].examples.symbolic or custom):
-        device = _training_device(device, settings.effort)
-
+    tasks, held_out = _checked(dataset, settings, out, INFERRED if provider.vocabulary is None else provider.vocabulary)
+    if tasks[0].examples.images:
+        provider.prepare(settings.effort)
     with sole_writer(out):
-        model = starting_model(out, settings, resume)
+        model = _starting_model(out, settings, resume, provider)
         if any(done.fingerprint != task.fingerprint for done, task in zip(model.tasks, tasks, strict=False)):
             raise ConconError(
                 f"{out} was begun on other images or scenes than those in {_source(settings)}. Give the same --data."
             )
         if not model.tasks:
             save_intent(out, settings)
-        pipeline = Pipeline(out, device, model, custom)
-        run = Run(pipeline)
+        pipeline = Pipeline(out, provider, model)
         done, to_learn = tasks[: len(model.tasks)], tasks[len(model.tasks) :]
         at_hand = done if settings.from_objects and not settings.continual else None
-        learn_tasks(pipeline, to_learn, held_out, model.settings, lambda: on_task and on_task(run), at_hand)
+        learn_tasks(pipeline, to_learn, held_out, model.settings, lambda: after_each(pipeline), at_hand)
         last = (
             _predict_unconfounded(pipeline, dataset.unconfounded) if dataset.unconfounded else pipeline.model.tasks[-1]
         )
         pipeline.save(replace(pipeline.model, tasks=(*pipeline.model.tasks[:-1], last)))
-    return run
+    return pipeline
 
 
 def predictions_name(sample: bool) -> str:
@@ -138,9 +95,9 @@ def _opened(data: Any, labels: Any, settings: Settings, out: Path) -> Dataset:
 def _check_perception(settings: Settings, dataset: Dataset, is_custom: bool, is_world_given: bool) -> None:
     """Refuse options that would have no effect, or that contradict one another."""
     first = next(iter(dataset.train.values()))
-    if first.symbolic and (is_custom or is_world_given):
+    if is_custom or is_world_given:
         option = "perceiver=" if is_custom else "--world"
-        raise ConconError(f"{first.folder} lists objects, so there are no images to perceive. Leave out {option}.")
+        first.require_images(f"{first.folder} lists objects, so there are no images to perceive. Leave out {option}.")
     if is_custom and (is_world_given or settings.use_scenes):
         raise ConconError("world and use_scenes are for the built-in perceiver. Leave them out, or leave out yours.")
     if settings.use_scenes and settings.world == "learn":
@@ -155,7 +112,7 @@ def _describing(dataset: Dataset, settings: Settings) -> Settings:
     return replace(
         settings,
         scenario=settings.scenario or dataset.scenario,
-        from_objects=any(task.listed for task in tasks),
+        from_objects=any(task.has_own_words for task in tasks),
         recipe=recipe,
         data_seed=data_seed,
     )
@@ -166,7 +123,7 @@ def _checked(dataset: Dataset, settings: Settings, out: Path, vocabulary: Vocabu
     source = _source(settings)
     tasks = [Checked.for_training(examples, settings.has_scenes) for examples in dataset.train.values()]
     if dataset.unconfounded:
-        warn_of_gaps(dataset.unconfounded, check_ids(dataset.unconfounded), is_submission=True)
+        dataset.unconfounded.warn_of_gaps(is_submission=True)
         predictions = out / predictions_name(sample=settings.data is None)
         if any(given and is_same_file(Path(given), predictions) for given in (settings.data, settings.labels)):
             raise ConconError(f"{predictions} is an input, and the run writes its predictions there. Move it away.")
@@ -175,26 +132,18 @@ def _checked(dataset: Dataset, settings: Settings, out: Path, vocabulary: Vocabu
     if len({task.fingerprint for task in tasks}) < len(tasks):
         warn(f"Two tasks in {source} hold the same examples, so the later one can rule nothing out.")
     first, *others = (checked.examples for checked in (*tasks, *held_out.sets))
-    if odd := [examples.folder for examples in others if examples.symbolic != first.symbolic]:
+    if odd := [examples.folder for examples in others if examples.noun != first.noun]:
         raise ConconError(f"{source} mixes images with folders of scene JSON alone, as in {odd[0]}. {EXTRACT_AGAIN}")
     return tasks, held_out
 
 
-def _training_device(device: str, effort: float) -> str:
-    from concon_rules.support.devices import choose_device  # loads torch
-
-    if effort > _MOST_EFFORT:
-        raise ConconError(f"The effort is {effort:g}, and the limit is {_MOST_EFFORT:,}. The default is 1.")
-    return choose_device(device).type
-
-
-def _predict_unconfounded(pipeline: Pipeline, examples: Examples) -> TaskRecord:
+def _predict_unconfounded(pipeline: Pipeline, examples: Source) -> TaskRecord:
     """Write the submission, and return the last task's record with its score.
 
     Until now, these examples were only checked and compared by checksum.
     """
     classifier, last, percepts = pipeline.classifier, pipeline.model.tasks[-1], pipeline.percepts(examples)
-    predictions = judge(classifier, check_ids(examples), percepts)
+    predictions = judge(classifier, examples.ids(), percepts)
     path = pipeline.path / predictions_name(sample=pipeline.model.settings.data is None)
     write_labels(path, predictions)
     if details := details_for(path, is_needed=False):
@@ -205,11 +154,11 @@ def _predict_unconfounded(pipeline: Pipeline, examples: Examples) -> TaskRecord:
         last = replace(last, unconfounded=score_of(cases, classifier.classes, pipeline.learner.history_[-1]))
     elif examples.labels:
         warn(f"{pipeline.path} was corrected since it was scored. `concon-rules evaluate --record` scores it anew.")
-    doubt = None if examples.symbolic else Quality.of(percepts).doubt or prevailing_mismatch(percepts)
+    doubt = (Quality.of(percepts).doubt or prevailing_mismatch(percepts)) if examples.images else None
     return replace(last, unconfounded_doubt=doubt)
 
 
-def starting_model(out: Path, settings: Settings, resume: bool) -> Model:
+def _starting_model(out: Path, settings: Settings, resume: bool, provider: Provider) -> Model:
     if not is_there(manifest_path(out)):
         # Only a fit that has recorded its settings can have left files here.
         own = _LEFT_BY_A_KILL if saved_intent(out) else set()
@@ -219,7 +168,7 @@ def starting_model(out: Path, settings: Settings, resume: bool) -> Model:
         return Model(settings, (), {})
     if not resume:
         raise ConconError(f"{out} already holds a run. Continue it with --resume, or choose another --out.")
-    model, given = load_model(out), asdict(settings)
+    model, given = load_model(out, provider), asdict(settings)
     for name, begun in asdict(model.settings).items():
         if name not in _MAY_CHANGE and begun != given[name]:
             if name == "order":

@@ -4,39 +4,88 @@ Row i of an accuracy matrix holds every task's accuracy after learning task i.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from safetensors.numpy import load
-
 from concon_rules.induction.learner import RuleLearner, classifier_of
+from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.serialisation import CORRECTIONS, HISTORY
-from concon_rules.perception.world import World
+from concon_rules.induction.verdict.records import Outcome, TaskReport
+from concon_rules.perception.protocol import Concepts
+from concon_rules.runs.records import Settings, TaskRecord
 from concon_rules.runs.store import Model
+from concon_rules.scenes.labels import Label
 
 Matrix = Sequence[Sequence[float | None]]
 
 
-def memory(model: Model, learner: RuleLearner) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Memory:
     """Everything carried between tasks except the networks' weights, at its size on disk."""
-    cutouts = model.parts.get("cutouts", b"")
-    kept = len(load(cutouts)["pixels"]) if cutouts else 0
-    items = {"cutouts": len(cutouts), "learner": len(model.parts["learner"]), "records": len(model.manifest())}
-    return {
-        "exemplars": kept + learner.n_exemplars_,
-        "bytes": sum(items.values()),
-        "items": items,
-        "weight_bytes": len(model.parts.get("weights", b"")),
-    }
+
+    exemplars: int
+    bytes: int
+    items: dict[str, int]
+    weight_bytes: int
+
+    @classmethod
+    def of(cls, model: Model, exemplars: int) -> "Memory":
+        sizes = {part: len(model.parts.get(part, b"")) for part in ("cutouts", "learner")}
+        items = sizes | {"records": len(model.manifest())}
+        return cls(exemplars, sum(items.values()), items, len(model.parts.get("weights", b"")))
 
 
-def _world(world: World) -> dict[str, Any]:
-    concepts = {attribute: list(values) for attribute, values in world.vocabulary.items()}
-    return {"description": str(world), "origin": world.origin, "family": world.family, "concepts": concepts}
+@dataclass(frozen=True)
+class WorldSummary:
+    description: str
+    origin: str
+    family: str
+    concepts: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, world: Concepts) -> "WorldSummary":
+        concepts = {attribute: list(values) for attribute, values in world.vocabulary.items()}
+        return cls(str(world), world.origin, world.family, concepts)
 
 
-def summarise(model: Model, learner: RuleLearner) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Metrics:
+    """docs/run-format.md explains each field."""
+
+    rule: str
+    rules: dict[str, str]
+    classes: list[Label]
+    outcome: Outcome
+    certain: bool
+    perception_doubts: list[str]
+    unfinished: list[str]
+    corrections: tuple[Correction, ...]
+    scored_rule: str
+    task_names: list[str]
+    accuracy: Matrix
+    average_accuracy: float | None
+    forgetting: float | None
+    incremental_accuracy: float | None
+    incremental_forgetting: float | None
+    unconfounded_accuracy: float | None
+    world: WorldSummary | None
+    perceiver: str | None
+    memory: Memory
+    seconds: float
+    settings: Settings
+    tasks: list[TaskRecord]
+    history: tuple[TaskReport, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(replace(self, corrections=(), history=())) | {
+            "corrections": CORRECTIONS.dump_python(self.corrections, mode="json"),
+            "history": HISTORY.dump_python(self.history, mode="json"),
+        }
+
+
+def summarise(model: Model, learner: RuleLearner, images_kept: int) -> Metrics:
+    """`images_kept` are those of which the perceiver holds something."""
     learned = [task.name for task in model.tasks]
     names = learned + [name for name in dict.fromkeys(n for t in model.tasks for n in t.scores) if name not in learned]
     matrix = [[task.scores[name].accuracy if name in task.scores else None for name in names] for task in model.tasks]
@@ -44,31 +93,31 @@ def summarise(model: Model, learner: RuleLearner) -> dict[str, Any]:
     doubts = [f"{task.name}: {task.quality.doubt}" for task in model.tasks if task.quality and task.quality.doubt]
     is_tested = len(model.tasks) > 1 and not model.pending
     is_users = any(part.settled_by_user for part in learner.history_[-1].parts)
-    return {
-        "rule": str(classifier),
-        "rules": {str(label): str(rule) for label, rule in classifier.rules.items()},
-        "classes": list(classifier.classes),
-        "outcome": learner.outcome_,
-        "certain": learner.outcome_ == "one rule" and is_tested and not is_users and not doubts,
-        "perception_doubts": doubts,
-        "unfinished": list(model.pending.values()),
-        "corrections": CORRECTIONS.dump_python(learner.corrections_, mode="json"),
-        "scored_rule": model.tasks[-1].scored_rule or str(classifier),
-        "task_names": names,
-        "accuracy": matrix,
-        "average_accuracy": average_accuracy(matrix),
-        "forgetting": forgetting(matrix),
-        "incremental_accuracy": incremental(average_accuracy, matrix),
-        "incremental_forgetting": incremental(forgetting, matrix),
-        "unconfounded_accuracy": unconfounded.accuracy if unconfounded else None,
-        "world": model.world and _world(model.world),
-        "perceiver": model.perceiver,
-        "memory": memory(model, learner),
-        "seconds": sum(task.seconds for task in model.tasks),
-        "settings": asdict(model.settings),
-        "tasks": [asdict(task) for task in model.tasks],
-        "history": HISTORY.dump_python(learner.history_, mode="json"),
-    }
+    return Metrics(
+        rule=str(classifier),
+        rules={str(label): str(rule) for label, rule in classifier.rules.items()},
+        classes=list(classifier.classes),
+        outcome=learner.outcome_,
+        certain=learner.outcome_ == "one rule" and is_tested and not is_users and not doubts,
+        perception_doubts=doubts,
+        unfinished=list(model.pending.values()),
+        corrections=learner.corrections_,
+        scored_rule=model.tasks[-1].scored_rule or str(classifier),
+        task_names=names,
+        accuracy=matrix,
+        average_accuracy=average_accuracy(matrix),
+        forgetting=forgetting(matrix),
+        incremental_accuracy=incremental(average_accuracy, matrix),
+        incremental_forgetting=incremental(forgetting, matrix),
+        unconfounded_accuracy=unconfounded.accuracy if unconfounded else None,
+        world=WorldSummary.of(model.world) if model.world else None,
+        perceiver=model.perceiver,
+        memory=Memory.of(model, images_kept + learner.n_exemplars_),
+        seconds=sum(task.seconds for task in model.tasks),
+        settings=model.settings,
+        tasks=list(model.tasks),
+        history=learner.history_,
+    )
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

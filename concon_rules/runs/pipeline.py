@@ -3,46 +3,36 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.images import LazyImages, in_batches
-from concon_rules.datasets.inputs import Checked, read_listed
-from concon_rules.datasets.sources import Examples
+from concon_rules.datasets.inputs import Checked
+from concon_rules.datasets.sources import Images, Source
 from concon_rules.induction.classifier import Classifier
 from concon_rules.induction.learner import RuleLearner, classifier_of
-from concon_rules.perception.custom import Adapter
+from concon_rules.migrations.runs import upgraded_parts
 from concon_rules.perception.doubts import diagnosis, prevailing_mismatch, warn_of_mismatches, with_mismatches
-from concon_rules.perception.protocol import Perception
-from concon_rules.perception.world import World
-from concon_rules.runs.metrics import summarise
+from concon_rules.perception.protocol import Concepts, Perception, Provider
+from concon_rules.runs.metrics import Metrics, summarise
 from concon_rules.runs.store import Model, damaged_part, load_model, save_model
 from concon_rules.scenes.percepts import Percept, Quality
 from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.files import sole_writer, write_json
 
 
-def new_perceiver(seed: int, device: str) -> Perception:
-    # Imported here, so that reading a run or learning from scenes does not wait for torch.
-    from concon_rules.perception.cnn import CnnPerceiver
-    from concon_rules.support.devices import choose_device
-
-    return CnnPerceiver(seed, choose_device(device))
-
-
 class Pipeline:
     """While a task is being learned, `learner`, `perceiver` and `trained_on` are ahead of `model`."""
 
-    def __init__(self, path: Path, device: str, model: Model | None = None, custom: Adapter | None = None) -> None:
-        """Without a model, opens the one saved at `path`. `custom` is the user's own perceiver."""
-        self.path, self._device, self.custom = path, device, custom
-        self.adopt(model or load_model(path))
-        if custom and self.model.parts and not self.model.perceiver:
+    def __init__(self, path: Path, provider: Provider, model: Model | None = None) -> None:
+        """Without a model, opens the one saved at `path`."""
+        self.path, self.provider = path, provider
+        self.adopt(model or load_model(path, provider))
+        if provider.name and self.model.parts and not self.model.perceiver:
             raise ConconError(
                 f"{path} was fitted without a perceiver of yours. Leave out perceiver=, or fit a new run."
             )
-        if custom and self.model.perceiver not in (None, custom.name):
-            warn(f"{path} was fitted with the perceiver {self.model.perceiver}, not {custom.name}. Check it.")
+        if provider.name and self.model.perceiver not in (None, provider.name):
+            warn(f"{path} was fitted with the perceiver {self.model.perceiver}, not {provider.name}. Check it.")
         if model is None and self.model.pending:
             warn(
                 f"{path} is unfinished: it has not learned {some_of(list(self.model.pending.values()))}, so its rule "
@@ -58,14 +48,14 @@ class Pipeline:
         if model.parts:
             self.learner = self._saved_learner()
         else:
-            vocabulary = self.custom.vocabulary if self.custom else "infer" if settings.from_objects else None
+            vocabulary = "infer" if settings.from_objects else self.provider.vocabulary
             self.learner = RuleLearner(settings.buffer_size, vocabulary=vocabulary, language=settings.language)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the run's lock, and take up what other processes have saved since it was opened."""
         with sole_writer(self.path):
-            self.adopt(load_model(self.path))
+            self.adopt(load_model(self.path, self.provider))
             yield
 
     def save(self, model: Model) -> None:
@@ -73,7 +63,7 @@ class Pipeline:
         if model != self.model:
             save_model(self.path, model)
             self.model = model
-        write_json(self.path / "metrics.json", self.metrics())
+        write_json(self.path / "metrics.json", self.metrics().as_json())
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -89,7 +79,7 @@ class Pipeline:
         return classifier_of(self.learner)
 
     @property
-    def world(self) -> World | None:
+    def world(self) -> Concepts | None:
         return self._loaded_perceiver.world if self._loaded_perceiver else self.model.world
 
     @property
@@ -100,16 +90,16 @@ class Pipeline:
             raise ConconError(
                 f"{self.path} learned from objects alone and cannot read images. Give it a table or scene JSON."
             )
-        if self.model.perceiver and not self.custom:
+        if self.model.perceiver and not self.provider.name:
             raise ConconError(
                 f"{self.path} reads images with your own perceiver, {self.model.perceiver}. "
                 "In Python, give it again as perceiver= to Run.open or fit."
             )
         if self._loaded_perceiver is None:
-            perceiver = self.custom or new_perceiver(self.model.settings.seed, self._device)
+            perceiver = self.provider.make(self.model.settings.seed)
             try:
                 if parts:
-                    perceiver.restore(parts, self.model.world)
+                    perceiver.restore(upgraded_parts(parts), self.model.world)
             except ConconError:
                 raise
             except ValueError as error:
@@ -117,22 +107,23 @@ class Pipeline:
             self._loaded_perceiver = perceiver
         return self._loaded_perceiver
 
-    def metrics(self) -> dict[str, Any]:
-        return summarise(self.model, self.learner)
+    def metrics(self) -> Metrics:
+        return summarise(self.model, self.learner, self.provider.exemplars_in(self.model.parts))
 
-    def percepts(self, examples: Examples) -> list[Percept]:
-        if examples.symbolic:
-            return list(map(Percept.certain, read_listed(examples, self.learner.vocabulary_)))
-        return self.inspected(examples, self.perceived(examples.files))
+    def percepts(self, examples: Source) -> list[Percept]:
+        def perceive(images: Images) -> list[Percept]:
+            return self.inspected(images, self.perceived(images.files))
+
+        return examples.percepts(self.learner.vocabulary_, perceive)
 
     def perceived(self, files: Sequence[Entry]) -> list[Percept]:
         perceiver, batches = self.perceiver, in_batches(files, "perceiving")
         return [percept for batch in batches for percept in perceiver.perceive(LazyImages(batch))]
 
-    def inspected(self, examples: Examples, percepts: list[Percept]) -> list[Percept]:
+    def inspected(self, examples: Source, percepts: list[Percept]) -> list[Percept]:
         """Marks the images that are unlike the run's world, and warns of those and of a folder that was read badly."""
         percepts, quality = with_mismatches(percepts, self.trained_on), Quality.of(percepts)
-        warn_of_mismatches(examples, percepts)
+        warn_of_mismatches(examples.images, percepts)
         if quality.doubt and not prevailing_mismatch(percepts):
             origin = self.world.origin if self.world else None
             cause, remedy = diagnosis(quality, self.trained_on, self.model.settings.effort, origin)
@@ -141,12 +132,14 @@ class Pipeline:
 
     def test_percepts(self, test: Checked, is_last_task: bool) -> list[Percept]:
         """Kept from task to task. Until the last, a test set may show concepts yet to come, so it is not inspected."""
-        if test.examples.symbolic:
-            return self.percepts(test.examples)
-        if (checksums := tuple(test.digests)) not in self._test_percepts:
-            self._test_percepts[checksums] = self.perceived(test.examples.files)
-        percepts = self._test_percepts[checksums]
-        return self.inspected(test.examples, percepts) if is_last_task else percepts
+
+        def perceive(images: Images) -> list[Percept]:
+            if (checksums := tuple(test.contents.digests)) not in self._test_percepts:
+                self._test_percepts[checksums] = self.perceived(images.files)
+            percepts = self._test_percepts[checksums]
+            return self.inspected(images, percepts) if is_last_task else percepts
+
+        return test.examples.percepts(self.learner.vocabulary_, perceive)
 
     def forget_test_percepts(self) -> None:
         self._test_percepts.clear()

@@ -10,12 +10,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from concon_rules.datasets.entries import Entry
-from concon_rules.datasets.folders import open_images
-from concon_rules.datasets.held import held_images
-from concon_rules.datasets.inputs import is_held
+from concon_rules.datasets.inputs import frame_examples, open_examples
 from concon_rules.datasets.layouts import example_folders
-from concon_rules.datasets.sources import Examples, check_ids, warn_of_gaps
+from concon_rules.datasets.sources import Source
 from concon_rules.logic.english.writer import scene_in_words
 from concon_rules.runs.evidence import require_drawable, write_explanations, write_sheet
 from concon_rules.runs.pipeline import Pipeline
@@ -31,7 +28,6 @@ from concon_rules.runs.predictions import (
 )
 from concon_rules.runs.store import run_that_owns
 from concon_rules.scenes.percepts import Percept, Quality
-from concon_rules.scenes.tables import frame_scenes
 from concon_rules.support.containers import is_frame
 from concon_rules.support.errors import ConconError
 from concon_rules.support.files import as_path, is_same_file, is_there, read_json, real_path, write_json
@@ -55,18 +51,16 @@ class Predictions(list[Prediction]):
 
 
 def perceive(pipeline: Pipeline, images: Any, out: Any, sheet: Any) -> Scenes:
-    examples = _opened(images)
-    out = output_path(out, "out", ".json", examples.sources, [images])
-    if sheet := output_path(sheet, "sheet", ".png", examples.sources, [images]):
+    examples = open_examples(images)
+    out = output_path(out, "out", ".json", examples.paths, [images])
+    if sheet := output_path(sheet, "sheet", ".png", examples.paths, [images]):
         require_drawable(sheet, [examples], each_drawn=False)
-    if examples.listed:
-        raise ConconError(f"{examples.folder} already lists objects. Give images to perceive.")
-    ids, percepts = check_ids(examples), pipeline.percepts(examples)
-    scenes = [_scene(examples, at, ids[at], percept) for at, percept in enumerate(percepts)]
+    names, percepts = examples.file_names(), pipeline.percepts(examples)
+    scenes = [_scene(examples, at, names[at], percept) for at, percept in enumerate(percepts)]
     if out:
         write_json(out, {"scenes": scenes})
     if sheet:
-        write_sheet(sheet, examples.files, percepts)
+        write_sheet(sheet, examples.images, percepts)
     return Scenes(scenes, asdict(Quality.of(percepts)))
 
 
@@ -79,11 +73,11 @@ def predict(pipeline: Pipeline, images: Any, rule: GivenRule, out: Any, details:
         raise ConconError(f"--out and --details are both {out}. Give two files.")
     learned = pipeline.classifier
     used = with_user_rules(learned, rule, pipeline.learner.vocabulary_)
-    examples = _listed(images) if is_frame(images) else _opened(images)
+    examples = frame_examples(images) if is_frame(images) else open_examples(images)
     predictions = []
-    if examples.files or examples.listed:  # a frame may be empty
-        ids, percepts = check_ids(examples), pipeline.percepts(examples)
-        warn_of_gaps(examples, ids)
+    if examples.names:  # a frame may be empty
+        ids, percepts = examples.ids(), pipeline.percepts(examples)
+        examples.warn_of_gaps()
         check_percepts(used, percepts)
         predictions = judge(used, ids, percepts)
     if details:
@@ -94,17 +88,17 @@ def predict(pipeline: Pipeline, images: Any, rule: GivenRule, out: Any, details:
 
 
 def explain(pipeline: Pipeline, images: Sequence[Any], out: Any) -> list[str]:
-    groups = list(map(_opened, images))
+    groups = list(map(open_examples, images))
     if not groups:
         raise ConconError("There are no images to explain. Name some.")
-    if out := output_path(out, "out", ".png", [path for group in groups for path in group.sources], images):
+    if out := output_path(out, "out", ".png", [path for group in groups for path in group.paths], images):
         require_drawable(out, groups, each_drawn=True)
     percepts = [percept for group in groups for percept in pipeline.percepts(group)]
-    names = [name for group in groups for name in (group.names if group.listed else map(str, group.files))]
+    names = [name for group in groups for name in group.full_names]
     check_percepts(pipeline.classifier, percepts)
     predictions = judge(pipeline.classifier, names, percepts)
     if out:
-        write_explanations(out, [file for group in groups for file in group.files], percepts, predictions)
+        write_explanations(out, [file for group in groups for file in group.images], percepts, predictions)
     objects = [scene_in_words(percept.objects(), pipeline.learner.vocabulary_) for percept in percepts]
     return [
         f"{prediction.id}: {prediction.verdict}\n  objects: {seen}\n  {prediction.reason}"
@@ -112,17 +106,9 @@ def explain(pipeline: Pipeline, images: Sequence[Any], out: Any) -> list[str]:
     ]
 
 
-def _opened(images: Any) -> Examples:
-    return held_images(images) if is_held(images) else open_images(as_path(images, "images"))
-
-
-def _listed(frame: Any) -> Examples:
-    return Examples(Entry(Path("The frame"), False), [], None, listed=frame_scenes(frame))
-
-
-def _scene(examples: Examples, at: int, name: str, percept: Percept) -> dict[str, Any]:
-    scene: dict[str, Any] = {"image_filename": name + examples.files[at].path.suffix, "objects": percept.objects()}
-    if not examples.symbolic:
+def _scene(examples: Source, at: int, file_name: str, percept: Percept) -> dict[str, Any]:
+    scene: dict[str, Any] = {"image_filename": file_name, "objects": percept.objects()}
+    if examples.images:
         scene |= {"width": round(percept.bounds.right), "height": round(percept.bounds.bottom)}
     return scene | ({"label": examples.labels[at]} if examples.labels else {})
 

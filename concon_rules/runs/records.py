@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from numbers import Integral
-from typing import Any
 
 from concon_rules.datasets.overlap import Overlap
 from concon_rules.induction.language import Language
 from concon_rules.induction.memory.exemplars import DEFAULT_BUFFER_SIZE
-from concon_rules.perception.world import CHOICES
+from concon_rules.perception.protocol import WORLD_CHOICES
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.percepts import Agreement, Quality
 from concon_rules.support.errors import ConconError, choices, kind_of
@@ -35,7 +34,7 @@ class Settings:
     from_objects: bool = False  # the data was one file of objects, in the user's own words
     labels: str | None = None  # the label file
     language: Language = field(default_factory=Language)
-    world: str = "clevr"  # as in formats 1 to 4, which lack it. A new run's default is "auto"
+    world: str = "auto"
     order: list[str] | None = None  # the tasks' names; None: as in the data
     recipe: dict[str, str | Tally | Share | list[Share]] | None = None  # of generated data; learning never reads it
     data_seed: Tally | None = None
@@ -49,8 +48,8 @@ class Settings:
             object.__setattr__(self, name, int(value))  # NumPy's numbers are not JSON
         if not isinstance(self.scenario, str | None):
             raise ConconError(f"The scenario is {kind_of(self.scenario)}. Give its name, such as 'strict'.")
-        if self.world not in CHOICES:
-            raise ConconError(f"There is no world {self.world!r}. {choices(str(self.world), CHOICES)}")
+        if self.world not in WORLD_CHOICES:
+            raise ConconError(f"There is no world {self.world!r}. {choices(str(self.world), WORLD_CHOICES)}")
         try:
             effort = float(self.effort)
         except (TypeError, ValueError, OverflowError):
@@ -78,6 +77,11 @@ class Group:
     def __post_init__(self) -> None:
         if not self.right <= self.examples > 0:
             raise ValueError("its counts do not add up")
+
+    @property
+    def standing(self) -> tuple[float, int]:
+        """The worst group has the lowest accuracy, and of several it is the smallest."""
+        return self.right / self.examples, self.examples
 
 
 @dataclass(frozen=True)
@@ -120,17 +124,31 @@ class Score:
         )
 
     @property
+    def counts(self) -> tuple[int, int]:
+        """The examples that were right, and all of them."""
+        return self.negatives_right + self.positives_right, self.negatives + self.positives
+
+    @property
     def accuracy(self) -> float:
-        return (self.negatives_right + self.positives_right) / (self.negatives + self.positives)
+        right, examples = self.counts
+        return right / examples
+
+    @property
+    def counts_by_class(self) -> dict[str, tuple[int, int]]:
+        """Under each class's name in words."""
+        named = {f"class {name}": (own["right"], own["examples"]) for name, own in self.by_class.items()}
+        sides = {
+            "negatives": (self.negatives_right, self.negatives),
+            "positives": (self.positives_right, self.positives),
+        }
+        return named or sides
+
+    @property
+    def worst_group(self) -> Group | None:
+        return min(self.groups, key=lambda group: group.standing, default=None)
 
 
-def right_by_class(score: dict[str, Any]) -> dict[str, tuple[int, int]]:
-    """From a `Score` as JSON: the examples that were right, and all of them, under each class's name."""
-    named = {f"class {name}": (own["right"], own["examples"]) for name, own in score["by_class"].items()}
-    return named or {side: (score[f"{side}_right"], score[side]) for side in ("negatives", "positives")}
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TaskRecord:
     name: str
     fingerprint: str  # of its files and labels, to notice the same task given twice
@@ -144,10 +162,10 @@ class TaskRecord:
     environment: dict[str, str]
     unconfounded: Score | None = None  # where `fit` ended here with their labels, or `evaluate` recorded it
     scored_rule: str | None = None  # what the scores are of, once a correction has followed
-    overlap: Overlap | None = None  # None if there was nothing held out, or before format 4
+    overlap: Overlap | None  # None if nothing was compared
     unconfounded_doubt: str | None = None  # where `fit` ended here and did not read those images well
-    agreement: Agreement | None = None  # None without the built-in perceiver or held-out objects, or before format 6
-    tasks_at_hand: Tally = 1  # this one and those before it whose scenes its hypotheses were counted on
+    agreement: Agreement | None  # None unless the built-in perceiver was scored on held-out objects
+    tasks_at_hand: Tally  # this one and those before it whose scenes its hypotheses were counted on
 
 
 def environment(device: str) -> dict[str, str]:

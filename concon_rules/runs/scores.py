@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.inputs import Checked
-from concon_rules.datasets.sources import Examples
+from concon_rules.datasets.sources import Source
 from concon_rules.induction.classifier import Classifier
 from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.logic.conditions import conditions_of, needs_places
@@ -37,9 +37,9 @@ class Case:
         return str(self.label) == str(self.prediction.label)
 
 
-def cases_of(classifier: Classifier, examples: Examples, percepts: Sequence[Percept]) -> list[Case]:
+def cases_of(classifier: Classifier, examples: Source, percepts: Sequence[Percept]) -> list[Case]:
     predictions = judge(classifier, examples.names, percepts)
-    images: Sequence[Entry | None] = [None] * len(percepts) if examples.symbolic else examples.files
+    images: Sequence[Entry | None] = examples.images or [None] * len(percepts)
     return [Case(*parts) for parts in zip(images, examples.labels or [], percepts, predictions, strict=True)]
 
 
@@ -71,7 +71,7 @@ def perception_scores(
     tests: Mapping[str, Checked], tested: Mapping[str, Sequence[Case]], vocabulary: Vocabulary
 ) -> dict[str, float] | None:
     """Against the scene JSON beside the test images, if that was read."""
-    annotated = {name: test.scenes for name, test in tests.items() if test.scenes and not test.examples.symbolic}
+    annotated = {name: test.contents.annotations for name, test in tests.items() if test.contents.annotations}
     scenes = [scene for of_set in annotated.values() for scene in of_set]
     percepts = [case.percept for name in annotated for case in tested[name]]
     return compare_scenes(scenes, percepts, vocabulary) if scenes else None

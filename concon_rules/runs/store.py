@@ -8,20 +8,20 @@ import hashlib
 import json
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
-from concon_rules.perception.world import CLEVR_WORLD, World
+from concon_rules.migrations.runs import RUN, upgraded_intent
+from concon_rules.perception.protocol import Concepts, Provider
 from concon_rules.runs.records import Settings, TaskRecord
 from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.files import LOCK_NAME, PARTIAL_NAME, is_there, read_bytes, read_json, write_file, write_json
-from concon_rules.support.records import Tally, as_record, read_record
+from concon_rules.support.records import Tally, as_record, damaged, read_record
 
-FORMAT_VERSION = 8  # earlier formats lack some fields, which have defaults; the learner migrates its own part
-_FIRST_WITH_A_WORLD = 5
+FORMAT_VERSION = RUN.version
 _SUFFIXES = {"learner": "json", "weights": "safetensors", "cutouts": "safetensors"}
 _PART_NAME = r"^(learner-[0-9]+(-r[0-9]+)?\.json|(weights|cutouts)-[0-9]+\.safetensors)$"
 _INTENT, _JOURNAL = ".settings.json", ".saving.json"
@@ -31,18 +31,18 @@ _REMEDY = "Restore the run from a copy, or fit it again."
 
 @dataclass(frozen=True)
 class _Manifest:
-    format_version: Annotated[int, Field(ge=1)]
+    format_version: Annotated[int, Field(strict=True, ge=FORMAT_VERSION)]
     vocabulary: dict[str, tuple[str, ...]] | None
     settings: Settings
     tasks: Annotated[tuple[TaskRecord, ...], Field(min_length=1)]
     sha256: dict[str, str]
-    pending: dict[str, str] = field(default_factory=dict)
-    revision: Tally = 0
-    world: World | None = None
-    perceiver: str | None = None
+    pending: dict[str, str]
+    revision: Tally
+    world: Any  # for the provider to read
+    perceiver: str | None
 
     def part_paths(self, run: Path) -> dict[str, Path]:
-        parts = _SUFFIXES if "weights" in self.sha256 else ["learner"]
+        parts = [part for part in _SUFFIXES if part == "learner" or part in self.sha256]
         return {part: _part_path(run, part, len(self.tasks), self.revision) for part in parts}
 
 
@@ -54,11 +54,11 @@ _PART_NAMES = TypeAdapter(list[Annotated[str, Field(pattern=_PART_NAME)]])
 class Model:
     settings: Settings
     tasks: tuple[TaskRecord, ...]
-    parts: dict[str, bytes]  # "learner", and "weights" and "cutouts" unless it learned from scenes alone
+    parts: dict[str, bytes]  # as on disk: "learner", and whatever the perceiver dumped
     pending: dict[str, str] = field(default_factory=dict)  # tasks given and not yet learned: names by fingerprint
     revision: int = 0  # corrections made or undone since the last task
-    world: World | None = None  # what the CNNs see
-    perceiver: str | None = None  # the name of the user's own, which stands in their place
+    world: Concepts | None = None
+    perceiver: str | None = None  # the name of the user's own
 
     @property
     def fingerprints(self) -> list[str]:
@@ -68,7 +68,7 @@ class Model:
         content = {
             "format_version": FORMAT_VERSION,
             "vocabulary": self.world and self.world.vocabulary.words,
-            "world": self.world and asdict(self.world),
+            "world": self.world and self.world.as_json(),
             "perceiver": self.perceiver,
             "settings": asdict(self.settings),
             "tasks": [asdict(task) for task in self.tasks],
@@ -111,12 +111,12 @@ def save_intent(run: Path, settings: Settings) -> None:
 
 
 def saved_intent(run: Path) -> Settings | None:
-    remedy = "Move it away to begin again, or choose another --out."
-    return read_record(_SETTINGS, run / _INTENT, remedy) if is_there(run / _INTENT) else None
+    path, remedy = run / _INTENT, "Move it away to begin again, or choose another --out."
+    return as_record(_SETTINGS, upgraded_intent(read_json(path, remedy)), path, remedy) if is_there(path) else None
 
 
 def begun_settings(run: Path) -> Settings | None:
-    return load_model(run).settings if is_there(manifest_path(run)) else saved_intent(run)
+    return _read_manifest(run).settings if is_there(manifest_path(run)) else saved_intent(run)
 
 
 def _part_path(run: Path, part: str, tasks: int, revision: int) -> Path:
@@ -157,7 +157,7 @@ def save_model(run: Path, model: Model) -> None:
         (run / _INTENT).unlink()
 
 
-def load_model(run: Path) -> Model:
+def load_model(run: Path, provider: Provider) -> Model:
     if not is_there(manifest_path(run)):
         if run.is_file():
             raise ConconError(f"{run} is a file. Give the folder that `concon-rules fit` wrote; extract a zip first.")
@@ -168,9 +168,9 @@ def load_model(run: Path) -> Model:
         cause = "has no model/run.json, so it holds no finished task" if run.exists() else "does not exist"
         raise ConconError(f"{run} {cause}. Give the folder that `concon-rules fit` wrote, or run fit first.")
     try:
-        return _read(run)
+        return _read(run, provider)
     except ConconError:
-        return _read(run)  # another process may have finished a task while the parts were being read
+        return _read(run, provider)  # another process may have finished a task while the parts were being read
 
 
 def damaged_part(run: Path, model: Model, part: str, cause: object) -> ConconError:
@@ -180,25 +180,27 @@ def damaged_part(run: Path, model: Model, part: str, cause: object) -> ConconErr
 
 def _read_manifest(run: Path) -> _Manifest:
     path = manifest_path(run)
-    saved = read_json(path, _REMEDY)
-    if isinstance(saved, dict) and isinstance(version := saved.get("format_version"), int) and version > FORMAT_VERSION:
-        raise ConconError(f"{path} is in format {version}. Upgrade concon-rules to open it.")
-    manifest = as_record(_MANIFEST, saved, path, _REMEDY)
-    has_networks = "weights" in manifest.sha256 and manifest.perceiver is None
-    if has_networks and manifest.format_version < _FIRST_WITH_A_WORLD:
-        manifest = replace(manifest, world=CLEVR_WORLD)
-    if (world := manifest.world) and (not all(world.words.values()) or (world.is_preset and world != CLEVR_WORLD)):
-        raise ConconError(f"{path} is damaged (world: it is not whole). {_REMEDY}")
-    if has_networks != bool(world) or (world and manifest.vocabulary != world.vocabulary.words):
+    return as_record(_MANIFEST, RUN.read(path, _REMEDY), path, _REMEDY)
+
+
+def _read_world(manifest: _Manifest, provider: Provider, path: Path) -> Concepts | None:
+    try:
+        world = None if manifest.world is None else provider.read_world(manifest.world)
+    except ValueError as error:
+        raise damaged(path, error, _REMEDY, within=("world",)) from error
+    is_built_in = "weights" in manifest.sha256 and manifest.perceiver is None
+    if is_built_in != bool(world) or (world and manifest.vocabulary != world.vocabulary.words):
         raise ConconError(f"{path} has another vocabulary than its world's. {_REMEDY}")
-    return manifest
+    return world
 
 
-def _read(run: Path) -> Model:
+def _read(run: Path, provider: Provider) -> Model:
     manifest, parts = _read_manifest(run), {}
+    world = _read_world(manifest, provider, manifest_path(run))
     for part, path in manifest.part_paths(run).items():
         parts[part] = read_bytes(path, _REMEDY)
         if hashlib.sha256(parts[part]).hexdigest() != manifest.sha256.get(part):
             raise ConconError(f"{path} is damaged: its checksum is not the one in run.json. {_REMEDY}")
-    saved = manifest.pending, manifest.revision, manifest.world, manifest.perceiver
-    return Model(manifest.settings, manifest.tasks, parts, *saved)
+    return Model(
+        manifest.settings, manifest.tasks, parts, manifest.pending, manifest.revision, world, manifest.perceiver
+    )

@@ -1,7 +1,7 @@
 """How a run changes: by a task, which is trained on, scored, drawn and saved, or by a correction."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +15,10 @@ from concon_rules.datasets.overlap import learned_among, overlap_of, warn_of_ove
 from concon_rules.induction.inputs import Labelled, labelled_scenes
 from concon_rules.induction.learner import RuleLearner, learn_beside, learn_perceived, widen_vocabulary
 from concon_rules.perception.protocol import Trained, Training
-from concon_rules.runs.evidence import keep_evidence, write_sheet
+from concon_rules.runs.evidence import keep_evidence
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Settings, TaskRecord, environment
-from concon_rules.runs.scores import Case, cases_of, perception_scores, score_of, scores_of
+from concon_rules.runs.scores import cases_of, perception_scores, score_of, scores_of
 from concon_rules.runs.store import Model, require_room
 from concon_rules.scenes.labels import sorted_classes
 from concon_rules.scenes.percepts import Quality
@@ -116,41 +116,31 @@ def _learned(
         name: cases_of(classifier, test.examples, pipeline.test_percepts(test, is_last_task=not pending))
         for name, test in held_out.tests.items()
     }
-    _draw(pipeline, task, cases, tested)
-    name, report, symbolic = _unused_name(task, before), pipeline.learner.history_[-1], task.examples.symbolic
+    held_out_cases = [case for test in tested.values() for case in test]
+    keep_evidence(pipeline.path, pipeline.learner, cases, held_out_cases, pipeline.world)
+    name, report = _unused_name(task, before), pipeline.learner.history_[-1]
     # Pending tasks have no shortcuts yet, so their test sets get no groups.
     names = [*(earlier.name for earlier in before.tasks), name, *pending.values()]
+    perceiver = pipeline.perceiver if task.examples.images else None
     record = TaskRecord(
         name=name,
         fingerprint=task.fingerprint,
         tasks_at_hand=len(at_hand) + 1,
         training_steps=trained.steps,
         agreement=trained.agreement,
-        quality=None if symbolic else Quality.of(trained.percepts),
+        quality=Quality.of(trained.percepts) if perceiver else None,
         training_score=score_of(cases, classifier.classes, report, report.task),
         split=held_out.split,
         scores=scores_of(tested, classifier.classes, report, names),
         scene_scores=perception_scores(held_out.tests, tested, pipeline.learner.vocabulary_),
         overlap=overlap_of(task, held_out),
-        environment=environment("cpu" if symbolic else pipeline.perceiver.device_name),
+        environment=environment(perceiver.device_name if perceiver else "cpu"),
         seconds=round(time.perf_counter() - started, 1),
     )
-    parts = before.parts | ({} if symbolic else pipeline.perceiver.dump())
-    return Model(
-        settings,
-        (*before.tasks, record),
-        parts | {"learner": pipeline.learner.to_json().encode()},
-        pending,
-        world=pipeline.world,
-        perceiver=pipeline.custom.name if pipeline.custom else before.perceiver,
-    )
-
-
-def _draw(pipeline: Pipeline, task: Checked, cases: Sequence[Case], tested: Mapping[str, Sequence[Case]]) -> None:
-    held_out = [case for test in tested.values() for case in test]
-    keep_evidence(pipeline.path, pipeline.learner, cases, held_out, None if task.examples.symbolic else pipeline.world)
-    if not task.examples.symbolic:
-        write_sheet(pipeline.path / "perception.png", task.examples.files, [case.percept for case in cases])
+    parts = {"learner": pipeline.learner.to_json().encode()}
+    parts = perceiver.dump() | parts if perceiver else before.parts | parts
+    owner = pipeline.provider.name or before.perceiver
+    return Model(settings, (*before.tasks, record), parts, pending, world=pipeline.world, perceiver=owner)
 
 
 def _unused_name(task: Checked, model: Model) -> str:
@@ -159,13 +149,16 @@ def _unused_name(task: Checked, model: Model) -> str:
 
 
 def train(pipeline: Pipeline, task: Checked, at_hand: Sequence[Checked] = ()) -> Trained:
-    """The result has the percept of every example. `at_hand` are the earlier tasks of the same file of objects."""
-    if task.examples.symbolic:
+    """Teach the perceiver and the learner one task. Neither sees a test set, or an earlier image.
+
+    The result has the percept of every example. `at_hand` are the earlier tasks of the same file of objects.
+    """
+    if not task.examples.images:
         learn_beside(pipeline.learner, [_labelled(earlier) for earlier in at_hand], _labelled(task))
         return Trained(0, pipeline.percepts(task.examples))
     trained = _train_perceiver(pipeline, task)
-    if task.scenes:
-        annotated = zip(read_scenes(task.scenes, pipeline.perceiver.vocabulary), trained.percepts, strict=True)
+    if task.contents.scenes:
+        annotated = zip(read_scenes(task.contents.scenes, pipeline.perceiver.vocabulary), trained.percepts, strict=True)
         pipeline.learner.partial_fit([given._replace(bounds=seen.bounds) for given, seen in annotated], task.labels)
     else:
         learn_perceived(pipeline.learner, trained.percepts, task.labels)
@@ -173,26 +166,27 @@ def train(pipeline: Pipeline, task: Checked, at_hand: Sequence[Checked] = ()) ->
 
 
 def _labelled(task: Checked) -> Labelled:
-    return labelled_scenes(task.scenes, task.labels)
+    return labelled_scenes(task.contents.scenes, task.labels)
 
 
 def _train_perceiver(pipeline: Pipeline, task: Checked) -> Trained:
-    perceiver, settings, files = pipeline.perceiver, pipeline.model.settings, task.examples.files
+    perceiver, settings = pipeline.perceiver, pipeline.model.settings
+    files, scenes = task.examples.images, task.contents.scenes
     chosen = np.linspace(0, len(files) - 1, min(len(files), perceiver.most_images)).round().astype(int).tolist()
     rest = sorted(set(range(len(files))) - set(chosen))
     training = Training(
         task=len(pipeline.model.tasks),
         effort=settings.effort,
         exemplars=settings.buffer_size,
-        scenes=read_scenes([task.scenes[at] for at in chosen], perceiver.vocabulary) if task.scenes else None,
-        world="clevr" if settings.use_scenes else settings.world,  # scene JSON is in CLEVR's words and sizes
+        scenes=read_scenes([scenes[at] for at in chosen], perceiver.vocabulary) if scenes else None,
+        world=settings.world,
         labels=[task.labels[at] for at in chosen],
     )
     try:
         trained = perceiver.partial_fit(LazyImages([files[at] for at in chosen]), training)
     except ConconError as error:
         raise ConconError(f"{task.examples.folder}: {error}") from error
-    if trained.steps or pipeline.custom or perceiver.world != pipeline.model.world:
+    if trained.steps or pipeline.provider.name or perceiver.world != pipeline.model.world:
         pipeline.forget_test_percepts()
     pipeline.learner.buffer_size = settings.buffer_size - trained.exemplars
     if perceiver.world:

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike, fsdecode, fsencode
 from pathlib import Path
@@ -96,14 +96,16 @@ def visible_entries(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def claimed_folder(folder: Path, record: Path, settings: dict[str, Any]) -> Iterator[None]:
+def claimed_folder(
+    folder: Path, record: Path, settings: object, read: Callable[[Path, str], object] = read_json
+) -> Iterator[None]:
     """Let work begin in an empty folder, or go on in one where `record` shows that it began with the same settings."""
 
     def check() -> None:
         if not is_there(record):
             if any(entry != record.parent or visible_entries(entry) for entry in visible_entries(folder)):
                 raise ConconError(f"{folder} already holds other files. Choose a new or empty --out.")
-        elif read_json(record, "Choose a new --out.") != json.loads(json.dumps(settings)):
+        elif read(record, "Choose a new --out.") != json.loads(json.dumps(settings)):
             raise ConconError(
                 f"{folder} was begun with other settings or data. Repeat those in {record}, or choose a new --out."
             )

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +10,7 @@ from torch.nn import functional as F
 from concon_rules.baselines.data import Images, varying
 from concon_rules.baselines.methods.networks import Link, Schedule
 from concon_rules.baselines.methods.plain import Naive, Setup, bytes_of
+from concon_rules.runs.comparisons import Details
 
 _SPARSITY, _HEAD_ANCHOR = 1e-6, 0.4  # the paper's mu and lambda
 _LEAST_CORRELATION = 0.3  # of a unit with the concept that it stands for
@@ -95,5 +95,5 @@ class IGCL(Naive):
     def memory_bytes(self) -> int:
         return super().memory_bytes() + bytes_of([*self.masks, *self.old_head])
 
-    def details(self) -> dict[str, Any]:
-        return {"concept_units": self.concepts}
+    def details(self) -> Details:
+        return Details(concept_units=self.concepts)

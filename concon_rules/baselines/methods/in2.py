@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from concon_rules.baselines.data import Images, varying
 from concon_rules.baselines.methods.networks import Objective, Schedule, settle_norms, train, train_with_early_stopping
 from concon_rules.baselines.methods.plain import Naive, Setup, bytes_of
+from concon_rules.runs.comparisons import Details, Weight
 from concon_rules.support.errors import ConconError
 
 _HIDDEN_UNITS = 4096
@@ -168,7 +169,7 @@ class IN2(Naive):
     def memory_bytes(self) -> int:
         return super().memory_bytes() + bytes_of([self.bottleneck.weight, self.bottleneck.bias])
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         """Each unit's weight for the later of two classes, or for the one of several that it favours most."""
         weight, classes = self.bottleneck.weight, self.setup.classes
         if len(classes) == 2:
@@ -177,9 +178,5 @@ class IN2(Naive):
             weights, favoured = (weight - weight.mean(0)).max(0)
             labels = [classes[position] for position in favoured.tolist()]
         units = zip(self.unit_tasks, self.bottleneck.concepts, weights.tolist(), labels, strict=True)
-        return {
-            "weights": [
-                {"task": task, "concept": self.setup.concepts[column], "weight": value, "label": label}
-                for task, column, value, label in units
-            ]
-        }
+        names = self.setup.concepts
+        return Details(weights=[Weight(task=t, concept=names[at], weight=w, label=label) for t, at, w, label in units])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +9,7 @@ from torch.nn import functional as F
 
 from concon_rules.baselines.data import Images, as_input
 from concon_rules.baselines.methods.networks import Objective, Schedule, make_backbone, settle_norms, train
+from concon_rules.runs.comparisons import Details
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.support.devices import mixed_precision
 
@@ -101,9 +101,9 @@ class Naive:
         """What it carries between tasks, the network's weights aside."""
         return bytes_of(kept.pixels for kept in self.buffer)
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         """What the report shows of its insides."""
-        return {}
+        return Details()
 
 
 class Joint(Naive):

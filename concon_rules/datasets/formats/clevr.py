@@ -1,9 +1,9 @@
-"""TODO"""
+"""CLEVR's scene JSON: a file of many scenes, or of one."""
 
 from typing import Any
 
 from concon_rules.datasets.entries import Entry
-from concon_rules.datasets.formats.listing import Listing, _names
+from concon_rules.datasets.formats.listing import Listing, scene_names
 from concon_rules.scenes.labels import label_from_text
 from concon_rules.scenes.reader import as_dict, read_scene
 from concon_rules.scenes.tables import TableScene
@@ -12,13 +12,15 @@ from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.files import parse_json
 
 
-def _clevr(scenes: Any, file: Entry) -> Listing:
+def read_clevr(content: Any, file: Entry) -> Listing | None:
     """CLEVR's own `split` says which file a scene came from, not how it is to be used, so it is passed over."""
-    if not isinstance(scenes, list):
+    if not (isinstance(content, dict) and "scenes" in content):
+        return None
+    if not isinstance(scenes := content["scenes"], list):
         raise ConconError(f"The scenes of {file} are {kind_of(scenes)}. Give a list, as `perceive` writes.")
     scenes = [scene if isinstance(scene, dict) else {"objects": scene} for scene in scenes]
     file_names = [str(scene.get("image_filename", number)) for number, scene in enumerate(scenes)]
-    names = _names(file_names, file)
+    names = scene_names(file_names, file)
     listed = [
         TableScene(
             name, _label(scene.get("label")), as_text(scene.get("task")), None, scene | {"objects": scene["objects"]}

@@ -1,18 +1,25 @@
-"""TODO"""
+"""COCO JSON."""
 
 from typing import Any
 
 from concon_rules.datasets.entries import Entry
-from concon_rules.datasets.formats.listing import Listing, _names
+from concon_rules.datasets.formats.listing import Listing, scene_names
 from concon_rules.scenes.tables import TableScene
 from concon_rules.support.errors import ConconError
 
 
-def _coco(content: dict[str, Any], file: Entry) -> Listing:
+def read_coco(content: Any, file: Entry) -> Listing | None:
     """An object has its category's name, its own `attributes` if any, and the centre of its box."""
+    if isinstance(content, list) and content and isinstance(content[0], dict) and "image_id" in content[0]:
+        raise ConconError(
+            f"{file} is a list of COCO detections, without their images and categories. "
+            "Give a COCO file that has images, categories and these as its annotations."
+        )
+    if not (isinstance(content, dict) and "images" in content):
+        return None
     images, categories = content["images"], {category["id"]: category["name"] for category in content["categories"]}
     file_names = [str(image.get("file_name", image["id"])) for image in images]
-    names = _names(file_names, file)
+    names = scene_names(file_names, file)
     scenes = {
         image["id"]: TableScene(
             name, content={"objects": [], "width": image.get("width"), "height": image.get("height")}

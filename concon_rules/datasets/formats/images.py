@@ -11,7 +11,6 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from concon_rules.datasets.entries import Entry
-from concon_rules.perception.world.camera import Pictures
 from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.parallel import each
 from concon_rules.support.progress import track
@@ -114,10 +113,6 @@ def check_images(entries: Sequence[Entry]) -> list[str]:
         return hashlib.sha256(content).hexdigest()
 
     return each(check, len(entries))
-
-
-def load_pictures(entries: Sequence[Entry]) -> Pictures:
-    return Pictures.of(LazyImages(entries))
 
 
 def in_batches(entries: Sequence[Entry], description: str) -> Iterator[Sequence[Entry]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from concon_rules.datasets.entries import open_source
+from concon_rules.datasets.entries import open_entry
 from concon_rules.datasets.formats.images import SUFFIXES
 from concon_rules.datasets.formats.tables import read_sheet
 from concon_rules.scenes.labels import BINARY, Label, label_from_text
@@ -59,7 +59,7 @@ def rows_by_id(
     path: Path, ids: Sequence[str], file_names: Mapping[str, str], image_ids: Mapping[str, str]
 ) -> dict[str, Row]:
     """Every row of the file, under the ID that it means."""
-    sheet = read_sheet(open_source(path), lambda cells: all(set(cells) & set(n) for n in (_ID_COLUMNS, _LABEL_COLUMNS)))
+    sheet = read_sheet(open_entry(path), lambda cells: all(set(cells) & set(n) for n in (_ID_COLUMNS, _LABEL_COLUMNS)))
     if sheet is None:
         raise ConconError(f"{path} has no header with the columns ID and TARGET. Add it, and save as 'CSV UTF-8'.")
     header, known = [cell.lower() for cell in sheet.header], set(ids)

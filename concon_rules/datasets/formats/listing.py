@@ -1,4 +1,4 @@
-"""TODO"""
+"""What every format of objects is read into."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -12,12 +12,14 @@ from concon_rules.support.text import as_unicode
 
 
 class Listing(NamedTuple):
+    """The scenes that one file lists."""
+
     scenes: list[TableScene]
     file_names: Mapping[str, str] = {}  # a label file may know a scene by this,
     image_ids: Mapping[str, str] = {}  # or by COCO's number for it
 
 
-def _names(file_names: list[str], file: Entry) -> list[str]:
+def scene_names(file_names: list[str], file: Entry) -> list[str]:
     """As for images, the file's name without its ending; with its folder too where that is needed."""
     paths = [PurePosixPath(as_unicode(name.replace("\\", "/"))) for name in file_names]
     for names in ([path.stem for path in paths], [str(path.parent / path.stem) for path in paths]):

@@ -1,4 +1,4 @@
-"""CSV files as spreadsheets save them."""
+"""Tables with a row an object: CSV files as spreadsheets save them, and pandas' records in JSON."""
 
 import csv
 import io
@@ -7,14 +7,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from concon_rules.datasets.entries import Entry
+from concon_rules.datasets.formats.listing import Listing
 from concon_rules.scenes.labels import label_from_text
-from concon_rules.scenes.tables import TableScene, table_scenes
+from concon_rules.scenes.tables import table_scenes
 from concon_rules.support.errors import ConconError
 
 _SAVE_AGAIN = "Save it as 'CSV UTF-8'."
 _LATEST_HEADER = 20  # lines: a title may come before it
 
-TABLE_SUFFIXES = (".csv", ".tsv")
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
 _MISSING_CELLS = frozenset({"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"})
 
@@ -65,7 +65,7 @@ def _even(rows: list[tuple[int, list[str]]], width: int, file: Entry) -> list[tu
     return [(line, (row + [""] * width)[:width]) for line, row in rows if any(row)]
 
 
-def _table(file: Entry) -> list[TableScene]:
+def read_table(file: Entry) -> Listing:
     sheet = read_sheet(file, lambda cells: "scene" in cells)
     if sheet is None:
         raise ConconError(
@@ -81,4 +81,16 @@ def _table(file: Entry) -> list[TableScene]:
         return label_from_text(text) if column == "label" else text
 
     rows = ((f"line {line}", list(map(cell, columns, row))) for line, row in sheet.rows)
-    return table_scenes(sheet.header, rows, str(file))
+    return Listing(table_scenes(sheet.header, rows, str(file)))
+
+
+def read_records(content: Any, file: Entry) -> Listing | None:
+    """A list of objects that all name one scene is that scene's own file, and no table."""
+    first = content[0] if isinstance(content, list) and content else None
+    if not isinstance(first, dict) or "scene" not in first or "image_id" in first:
+        return None
+    if all(row["scene"] == first["scene"] for row in content):
+        return None
+    header = list(dict.fromkeys(key for row in content for key in row))
+    rows = ((f"record {at}", [row.get(key) for key in header]) for at, row in enumerate(content))
+    return Listing(table_scenes(header, rows, str(file)))

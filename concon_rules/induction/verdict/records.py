@@ -1,7 +1,7 @@
 """What the learner tells of each task."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import PlainSerializer, PlainValidator
@@ -132,13 +132,13 @@ class TaskReport:
     noise: float  # the chosen rule's errors over all tasks so far
     label: Label = 1  # the class whose scenes are the positives
     by_class: tuple["TaskReport", ...] = ()  # with more than two classes, a report for each
-    false_alarms: float | None = None  # negatives that the chosen rule accepts, over all tasks so far
+    false_alarms: float = field(kw_only=True)  # negatives that the chosen rule accepts, over all tasks so far
     settled_by_user: bool = False
     grounds: tuple[Ground, ...] = ()  # of each word and condition of the chosen rule
     refuted: tuple[Ground, ...] = ()  # further ones, which all positives have
     shortcut_strengths: tuple[Shortcut, ...] = ()  # of every task so far
     correlates: tuple[Shortcut, ...] = ()  # what goes with the label in every task, and is no part of the rule
-    training: Training | None = None
+    training: Training | None = None  # None where it was not recorded
     otherwise: Label | None = None  # of two classes, the earlier. A rule that is a negation is short for that one
 
     @property

@@ -4,9 +4,9 @@ The preset is from CLEVR's published scene and properties files. Any other world
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -19,7 +19,6 @@ from concon_rules.scenes.vocabulary import CLEVR, COLORS, MATERIALS, SHAPES, SIZ
 Byte = Annotated[int, Field(ge=0, le=255)]
 RGB = tuple[Byte, Byte, Byte]
 
-CHOICES = ("auto", "clevr", "learn")  # of `fit --world`
 _NOTABLE_STRETCH = 0.08  # in log aspect
 
 _LENS, _SENSOR = 35, 32  # millimetres
@@ -166,6 +165,9 @@ class World:
     def field_of_view(self) -> float:
         """In degrees, along the images' longer side."""
         return math.degrees(2 * math.atan(self.framing.zoom * SIDE / 2 / self.camera.focal))
+
+    def as_json(self) -> Any:
+        return asdict(self)
 
     def __str__(self) -> str:
         origin = {"preset": "CLEVR's preset", "extended": "CLEVR's preset, extended", "learned": "learned"}[self.origin]

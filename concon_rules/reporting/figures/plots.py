@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -21,6 +20,7 @@ from concon_rules.reporting.tables.summary import (
     Columns,
 )
 from concon_rules.reporting.views import RunView, spans
+from concon_rules.runs.comparisons import Weight
 from concon_rules.support.containers import grouped
 
 _GREEN, _AMBER, _RED, _BLUE, _GRAY = "#1b7f5c", "#d98a00", "#b3261e", "#3465a4", "#8a9099"
@@ -159,16 +159,15 @@ def concept_units_plot(by_task: Sequence[dict[str, int]]) -> Figure:
     return figure
 
 
-def weights_plot(units: Sequence[dict[str, Any]]) -> Figure:
+def weights_plot(units: Sequence[Weight]) -> Figure:
     """Among several classes, each weight has the `label` of the class that it speaks for."""
-    strongest = sorted(units, key=lambda unit: -abs(unit["weight"]))[:_MOST_BARS]
-    has_classes = any(unit["label"] is not None for unit in strongest)
+    strongest = sorted(units, key=lambda unit: -abs(unit.weight))[:_MOST_BARS]
+    has_classes = any(unit.label is not None for unit in strongest)
     names = [
-        (f"class {unit['label']}: " if has_classes else "") + f"{unit['concept']} (task {unit['task']})"
-        for unit in strongest
+        (f"class {unit.label}: " if has_classes else "") + f"{unit.concept} (task {unit.task})" for unit in strongest
     ]
     figure, axes = _labelled_rows(names, least_lines=1.5, width=40)
-    weights = [unit["weight"] for unit in strongest]
+    weights = [unit.weight for unit in strongest]
     axes.barh(range(len(weights)), weights, color=[_GREEN if weight > 0 else _RED for weight in weights])
     axes.set_xlabel(f"final weight towards {'its' if has_classes else 'the positive'} class", fontsize=_FONT_SIZE)
     return figure

@@ -11,8 +11,8 @@ from PIL import Image
 
 from concon_rules.logic.english.writer import scene_in_words
 from concon_rules.reporting.figures import WIDTH, literal
-from concon_rules.reporting.views import Exhibit, RunView
-from concon_rules.runs.evidence import concept_key
+from concon_rules.reporting.views import RunView
+from concon_rules.runs.evidence import Exhibit, concept_key
 from concon_rules.support.errors import warn
 
 _COLUMNS = 3
@@ -33,10 +33,10 @@ class Concept:
 
 def pictured_concepts(run: RunView) -> list[Concept]:
     strips = {
-        exhibit["name"]: (task, exhibit["jpeg"])
+        exhibit.name: (task, exhibit.jpeg)
         for task, exhibits in reversed(list(enumerate(run.exhibits)))
         for exhibit in exhibits
-        if exhibit["role"] == "concept" and exhibit["jpeg"]
+        if exhibit.role == "concept" and exhibit.jpeg
     }
     words = run.world.words if run.world else {}
     keys = {
@@ -67,13 +67,13 @@ def concepts_sheet(run: RunView, concepts: Sequence[Concept]) -> Figure | None:
 
 def _scene_tile(run: RunView, title: str, exhibit: Exhibit) -> _Tile | None:
     """The list of objects is cut off the saved picture and set as text, which stays legible in print."""
-    if not exhibit["jpeg"] or not (image := _decoded(run, exhibit["jpeg"])):
+    if not exhibit.jpeg or not (image := _decoded(run, exhibit.jpeg)):
         return None
-    if not (exhibit["width"] and exhibit["height"]):  # early formats do not say where the list begins
+    if not (exhibit.width and exhibit.height):  # so nothing says where the list begins
         return _Tile(title, image)
-    scale = image.width / max(exhibit["width"], exhibit["height"])
-    width, height = (max(1, round(scale * exhibit[side])) for side in ("width", "height"))
-    objects = [f"{at}: {scene_in_words([one], run.vocabulary)}" for at, one in enumerate(exhibit["objects"], start=1)]
+    scale = image.width / max(exhibit.width, exhibit.height)
+    width, height = (max(1, round(scale * side)) for side in (exhibit.width, exhibit.height))
+    objects = [f"{at}: {scene_in_words([one], run.vocabulary)}" for at, one in enumerate(exhibit.objects, start=1)]
     if len(objects) > _MOST_OBJECTS_LISTED:
         objects[_MOST_OBJECTS_LISTED - 1 :] = [f"and {len(objects) - _MOST_OBJECTS_LISTED + 1} more"]
     return _Tile(title, image.crop((0, 0, width, height)), objects)

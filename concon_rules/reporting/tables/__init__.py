@@ -32,7 +32,7 @@ class Table:
 
 
 def as_markdown(tables: Sequence[Table]) -> str:
-    return "<!-- concon-rules report -->\n\n" + "\n".join(map(_table, tables))
+    return "\n".join(map(_table, tables))
 
 
 def _table(table: Table) -> str:

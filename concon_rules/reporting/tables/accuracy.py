@@ -1,14 +1,13 @@
 """The tables of a run's accuracy: by task, by class, and by group of label and shortcut."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from concon_rules.reporting.estimates import SINGLE_NOTE, Accuracy, as_cell, note_on, single
-from concon_rules.reporting.experiments import SavedScore, accuracy_of, mean_of, on_task
+from concon_rules.reporting.experiments import accuracy_of, mean_of, on_task
 from concon_rules.reporting.tables import Cell, Row, Table
-from concon_rules.reporting.text.wording import group_in_words, stale_scores, worst_group
+from concon_rules.reporting.text.wording import group_in_words, stale_scores
 from concon_rules.reporting.views import RunView
-from concon_rules.runs.records import right_by_class
+from concon_rules.runs.records import Group, Score
 from concon_rules.scenes.labels import BINARY, class_name
 from concon_rules.support.containers import grouped
 
@@ -17,10 +16,10 @@ _GROUP_NOTE = "A group is a label, with or without a shortcut that the run found
 
 def tasks_table(runs: Sequence[RunView]) -> Table:
     """The accuracy matrix of one run, or the mean of an experiment's."""
-    first, names = runs[0], runs[0].metrics["task_names"]
+    first, names = runs[0], runs[0].metrics.task_names
     matrix = [[mean_of(runs, on_task(name, stage)) for name in names] for stage in range(len(first.task_names))]
     rows: list[Row] = [[name, *map(as_cell, row)] for name, row in zip(first.task_names, matrix, strict=True)]
-    split = next((task["split"] for task in first.metrics["tasks"] if task["split"]), "test")
+    split = next((task.split for task in first.metrics.tasks if task.split), "test")
     return Table(
         label=f"{min(run.slug for run in runs)}-{'means' if len(runs) > 1 else 'tasks'}",
         caption=f"{', '.join(run.name for run in runs)}: {split} accuracy on every task after learning each",
@@ -31,15 +30,15 @@ def tasks_table(runs: Sequence[RunView]) -> Table:
 
 
 def classes_table(run: RunView) -> Table:
-    """Beside each class's accuracy, its row of the confusion matrix. Runs before format 7 kept none."""
+    """Beside each class's accuracy, its row of the confusion matrix, where that was recorded."""
     scores = _final_scores(run)
-    predicted = list(map(str, run.metrics["classes"])) if any(s["confusions"] for s in scores.values()) else []
+    predicted = list(map(str, run.metrics.classes)) if any(s.confusions for s in scores.values()) else []
     rows: list[Row] = []
     for name, score in scores.items():
-        labels = score["by_class"] or map(str, BINARY)
-        for label, (right, examples) in zip(labels, right_by_class(score).values(), strict=True):
-            guesses = score["confusions"].get(label, {})
-            confusions = [f"{guesses.get(guess, 0):,}" if score["confusions"] else "-" for guess in predicted]
+        labels = score.by_class or map(str, BINARY)
+        for label, (right, examples) in zip(labels, score.counts_by_class.values(), strict=True):
+            guesses = score.confusions.get(label, {})
+            confusions = [f"{guesses.get(guess, 0):,}" if score.confusions else "-" for guess in predicted]
             rows.append([f"{name}: {_class_name(run, label)}", _cell(right, examples), *confusions])
     is_short = len(predicted) > 2  # so that many classes fit side by side
     header = ["Examples", "Accuracy", *(f"As {label if is_short else _class_name(run, label)}" for label in predicted)]
@@ -54,10 +53,10 @@ def worst_groups_table(run: RunView) -> Table:
             name,
             as_cell(single(accuracy_of(score))),
             group_in_words(group, score),
-            _cell(group["right"], group["examples"]),
+            _cell(group.right, group.examples),
         ]
         for name, score in _final_scores(run).items()
-        if (group := worst_group(score))
+        if (group := score.worst_group)
     ]
     caption = f"{run.name}: the worst group of label and shortcut after the last task"
     header = ["Examples", "Accuracy", "Worst group", "Its accuracy"]
@@ -66,18 +65,18 @@ def worst_groups_table(run: RunView) -> Table:
 
 def groups_table(run: RunView) -> Table:
     """Of the unconfounded examples, or else of the last test sets together."""
-    unconfounded = run.last_task["unconfounded"]
-    scores = [unconfounded] if unconfounded else run.last_task["scores"].values()
-    groups = [group for score in scores for group in score["groups"]]
+    unconfounded = run.last_task.unconfounded
+    scores = [unconfounded] if unconfounded else run.last_task.scores.values()
+    groups = [group for score in scores for group in score.groups]
 
-    def pooled(same: list[dict[str, Any]], present: bool) -> Cell | str:
-        own = [group for group in same if group["present"] == present]
-        return _cell(sum(group["right"] for group in own), sum(group["examples"] for group in own))
+    def pooled(same: list[Group], present: bool) -> Cell | str:
+        own = [group for group in same if group.present == present]
+        return _cell(sum(group.right for group in own), sum(group.examples for group in own))
 
     rows: list[Row] = [
-        [same[0]["shortcut"], _class_name(run, same[0]["label"]), pooled(same, True), pooled(same, False)]
-        for of_shortcut in grouped(groups, lambda group: group["shortcut"])
-        for same in grouped(of_shortcut, lambda group: group["label"])
+        [same[0].shortcut, _class_name(run, same[0].label), pooled(same, True), pooled(same, False)]
+        for of_shortcut in grouped(groups, lambda group: group.shortcut)
+        for same in grouped(of_shortcut, lambda group: group.label)
     ]
     caption = f"{run.name}: {'unconfounded' if unconfounded else 'held-out'} accuracy in every group"
     header = ["Shortcut", "Label", "With it", "Without it"]
@@ -85,17 +84,17 @@ def groups_table(run: RunView) -> Table:
     return Table(f"{run.slug}-groups", caption, header, rows, (0, 1), note)
 
 
-def _final_scores(run: RunView) -> dict[str, SavedScore]:
+def _final_scores(run: RunView) -> dict[str, Score]:
     """By the name of the examples. The training score stands in where nothing was held out."""
     last = run.last_task
-    scores = {f"{name} {last['split']}": score for name, score in last["scores"].items()}
-    if last["unconfounded"]:
-        scores = {"unconfounded": last["unconfounded"]} | scores
-    return scores or {f"{last['name']} training": last["training_score"]}
+    scores = {f"{name} {last.split}": score for name, score in last.scores.items()}
+    if last.unconfounded:
+        scores = {"unconfounded": last.unconfounded} | scores
+    return scores or {f"{last.name} training": last.training_score}
 
 
 def _class_name(run: RunView, label: str) -> str:
-    classes = run.metrics["classes"]
+    classes = run.metrics.classes
     return class_name(label, classes) if label in map(str, classes) else label
 
 

@@ -15,27 +15,27 @@ _GENERAL = {
 
 
 def memory_table(run: RunView) -> Table:
-    memory = run.metrics["memory"]
+    memory = run.metrics.memory
     names = {
-        "cutouts": "object cut-outs" if memory["exemplars"] > run.kept_scenes else "which materials are known",
+        "cutouts": "object cut-outs" if memory.exemplars > run.kept_scenes else "which materials are known",
         "learner": "hypotheses, task totals and any exemplar scenes",
         "records": "settings and records",
     }
-    items = {names[item]: size for item, size in memory["items"].items()} | {
-        "total kept between tasks": memory["bytes"],
+    items = {names[item]: size for item, size in memory.items.items()} | {
+        "total kept between tasks": memory.bytes,
         "for comparison: a 100-image replay buffer (15 MB)": _REPLAY_BYTES,
-        "not counted: network weights": memory["weight_bytes"],
+        "not counted: network weights": memory.weight_bytes,
     }
     rows: list[Row] = [[item, f"{size:,}"] for item, size in items.items() if size]
     return Table(f"{run.slug}-memory", f"{run.name}: memory", ["Item", "Bytes"], rows)
 
 
 def provenance_table(run: RunView) -> Table:
-    settings, perceiver = run.settings, run.metrics["perceiver"]
+    settings, perceiver = run.settings, run.metrics.perceiver
     tasks = zip(run.task_names, run.history, strict=True)
     sizes = ", ".join(f"{name} ({report.positives + report.negatives:,})" for name, report in tasks)
     environments = dict.fromkeys(
-        "; ".join(f"{key} {value}" for key, value in task["environment"].items()) for task in run.metrics["tasks"]
+        "; ".join(f"{key} {value}" for key, value in task.environment.items()) for task in run.metrics.tasks
     )
     entries = [
         ("Data", _data(run)),
@@ -46,39 +46,39 @@ def provenance_table(run: RunView) -> Table:
         ("Perceiver", perceiver and f"The user's own, {perceiver}. What it was given or trained on is not recorded."),
         ("Learned from the images", run.world and _learned(run.world)),
         ("Corrections", "; ".join(f"the user {made}" for made in run.corrections)),
-        ("Settings", f"seed {settings['seed']}, buffer size {settings['buffer_size']}, effort {settings['effort']:g}"),
+        ("Settings", f"seed {settings.seed}, buffer size {settings.buffer_size}, effort {settings.effort:g}"),
         *(("Environment", environment) for environment in environments),
-        ("Time", f"{run.metrics['seconds']:.0f} s to learn and score the tasks"),
+        ("Time", f"{run.metrics.seconds:.0f} s to learn and score the tasks"),
     ]
     rows: list[Row] = [[what, used] for what, used in entries if used]
     return Table(f"{run.slug}-provenance", f"{run.name}: what it used", ["What", "Used"], rows, (0, 1))
 
 
 def _data(run: RunView) -> str:
-    path, scenario, seed = (run.settings[key] for key in ("data", "scenario", "data_seed"))
+    path, scenario, seed = run.settings.data, run.settings.scenario, run.settings.data_seed
     data = f'"{path}"' if path else "the bundled sample, not the challenge's data"
-    if run.settings["recipe"] is not None:
+    if run.settings.recipe is not None:
         data += f", generated with seed {seed} ({'; '.join(run.recipe_in_words.values())})"
     return f"The {scenario} scenario of {data}." if scenario else f"{data}."
 
 
 def _labels(run: RunView) -> str:
-    if run.settings["from_objects"]:
+    if run.settings.from_objects:
         told = ["One label a scene, and the objects as the data lists them."]
-    elif run.settings["use_scenes"]:
+    elif run.settings.use_scenes:
         told = ["Scene JSON with every object's attributes, which is outside the challenge's rules."]
     else:
-        told = [f"One {'binary' if len(run.metrics['classes']) == 2 else 'class'} label an image."]
-        if not run.metrics["perceiver"]:
+        told = [f"One {'binary' if len(run.metrics.classes) == 2 else 'class'} label an image."]
+        if not run.metrics.perceiver:
             told.append("No attribute labels, boxes, masks or pretrained weights.")
-    if run.settings["score_scenes"]:
+    if run.settings.score_scenes:
         told.append("Scene JSON was read to score perception.")
     return " ".join(told)
 
 
 def _knowledge(run: RunView) -> str:
     world = run.world
-    has_own_words = run.settings["from_objects"] or run.metrics["perceiver"] or (world and world.origin == "learned")
+    has_own_words = run.settings.from_objects or run.metrics.perceiver or (world and world.origin == "learned")
     given = ["The form of rules." if has_own_words else "The attribute vocabulary and the form of rules."]
     if world and world.origin != "learned":
         given.append(_PRESET)

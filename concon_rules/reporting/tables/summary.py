@@ -44,7 +44,7 @@ def results_table(experiments: Sequence[Experiment]) -> Table:
         [
             Cell(experiment.name, (experiment.setting,)) if experiment.setting and are_short else experiment.name,
             *(as_cell(column[at]) for column in columns.values()),
-            spread(run.metrics["forgetting"] for run in experiment.runs),
+            spread(run.metrics.forgetting for run in experiment.runs),
         ]
         for at, experiment in enumerate(experiments)
     ]
@@ -67,7 +67,7 @@ def short_name(experiment: Experiment) -> str:
 def learned_rules_table(experiments: Sequence[Experiment]) -> Table:
     rows: list[Row] = []
     for experiment in experiments:
-        memory = byte_size(fmean(run.metrics["memory"]["bytes"] for run in experiment.runs))
+        memory = byte_size(fmean(run.metrics.memory.bytes for run in experiment.runs))
         found = Counter(pair for run in experiment.runs for pair in _scored_rules(run))
         for at, ((rule, outcome), runs) in enumerate(found.items()):
             share = f" ({runs} of {len(experiment.runs)})" if len(experiment.runs) > 1 else ""
@@ -79,7 +79,7 @@ def learned_rules_table(experiments: Sequence[Experiment]) -> Table:
 def _scored_rules(run: RunView) -> list[tuple[str, str]]:
     """Each class's rule, with its outcome."""
     if stale_scores(run.metrics):
-        return [(f"{run.metrics['scored_rule']} (before your correction)", "since corrected")]
+        return [(f"{run.metrics.scored_rule} (before your correction)", "since corrected")]
     return [
         (run.named(verdict.label, verdict.rule), "your choice" if verdict.settled_by_user else verdict.outcome)
         for verdict in run.verdicts

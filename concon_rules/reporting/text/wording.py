@@ -2,39 +2,36 @@
 
 from collections.abc import Sequence
 from operator import sub
-from typing import Any
-
-from scipy.stats import binomtest
 
 from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.verdict.records import Candidate, Ground, Rival, Shortcut, TaskReport
 from concon_rules.logic.english.parser import OTHERWISE
 from concon_rules.logic.english.writer import scene_in_words
 from concon_rules.perception.doubts import diagnosis
+from concon_rules.reporting.estimates import CONFIDENCE, interval
+from concon_rules.runs.metrics import Metrics
+from concon_rules.runs.records import Group, Score
 from concon_rules.scenes.labels import BINARY, Label
-from concon_rules.scenes.percepts import Quality
 from concon_rules.support.text import counted, percent
 
 ESTIMATE_NOTE = "~ marks an estimate: the rule first came up after that task had ended"
 _BALANCED = 2 / 3  # the smallest class, as a share of the largest
 _FAR_MORE_ERRORS = 0.05  # of a task's scenes
 
-CONFIDENCE = 0.95
 
-
-def caveats(metrics: dict[str, Any]) -> list[str]:
+def caveats(metrics: Metrics) -> list[str]:
     """What limits every rule of a run, whatever its outcome."""
     found = []
-    if pending := metrics["unfinished"]:
+    if pending := metrics.unfinished:
         found.append(f"The run is unfinished, with {counted(len(pending), 'task')} still to learn.")
-    if len(metrics["tasks"]) == 1:
+    if len(metrics.tasks) == 1:
         found.append("Only one task was seen, so a shortcut that holds throughout it could pass for the rule.")
     return found
 
 
-def regime(metrics: dict[str, Any]) -> str:
+def regime(metrics: Metrics) -> str:
     """Whether the learner had all the tasks' scenes at hand."""
-    tasks, together = len(metrics["tasks"]), max(task["tasks_at_hand"] for task in metrics["tasks"])
+    tasks, together = len(metrics.tasks), max(task.tasks_at_hand for task in metrics.tasks)
     if together == 1:
         return "one at a time"
     counted_together = "together, with every rule counted on all of them"
@@ -52,7 +49,7 @@ def headings(report: TaskReport, classes: Sequence[Label]) -> list[tuple[Label |
 
 def training_errors(report: TaskReport, among: Sequence[TaskReport]) -> str:
     """What the chosen rule was counted to get wrong. `among` are the reports of all classes that have a rule."""
-    if (training := report.training) is None:  # saved before format 8
+    if (training := report.training) is None:  # not recorded
         return f"It gets {percent(report.noise)} of the training examples wrong."
     if not training.tasks:
         return "It was counted on no training example."
@@ -78,51 +75,51 @@ def training_errors(report: TaskReport, among: Sequence[TaskReport]) -> str:
     return told
 
 
-def perception_problem(metrics: dict[str, Any]) -> tuple[str, str] | None:
+def perception_problem(metrics: Metrics) -> tuple[str, str] | None:
     """Why the run could not read one of its own tasks, and the remedy."""
-    qualities = [Quality(**task["quality"]) for task in metrics["tasks"] if task["quality"]]
+    qualities = [task.quality for task in metrics.tasks if task.quality]
     for number, quality in enumerate(qualities):
         if quality.doubt:
-            effort, origin = metrics["settings"]["effort"], metrics["world"] and metrics["world"]["origin"]
+            effort, origin = metrics.settings.effort, metrics.world.origin if metrics.world else None
             cause, remedy = diagnosis(quality, qualities[: number + 1], effort, origin)
-            return f"{cause} ({metrics['perception_doubts'][0]})", remedy
+            return f"{cause} ({metrics.perception_doubts[0]})", remedy
     return None
 
 
-def overlap_in_words(metrics: dict[str, Any]) -> str:
+def overlap_in_words(metrics: Metrics) -> str:
     """What was found on comparing the held-out examples with each task's training examples."""
-    kind = "images" if metrics["tasks"][0]["quality"] else "scenes"
-    overlaps = {task["name"]: task["overlap"] for task in metrics["tasks"] if task["overlap"]}
+    kind = "images" if metrics.tasks[0].quality else "scenes"
+    overlaps = {task.name: task.overlap for task in metrics.tasks if task.overlap}
     if not overlaps:
         return f"No held-out {kind} were compared with the training {kind}."
     found = [
-        f"{overlap[part]:,} of the {part} {kind} {'is' if overlap[part] == 1 else 'are'} also in the training data of "
-        f"{name}, {'as often as chance would have it' if overlap['by_chance'] else 'so their accuracy is too high'}."
+        f"{shared:,} of the {part} {kind} {'is' if shared == 1 else 'are'} also in the training data of "
+        f"{name}, {'as often as chance would have it' if overlap.by_chance else 'so their accuracy is too high'}."
         for name, overlap in overlaps.items()
-        for part in ("test", "unconfounded")
-        if overlap[part]
+        for part, shared in (("test", overlap.test), ("unconfounded", overlap.unconfounded))
+        if shared
     ]
-    latest = list(overlaps.values())[-1]["test_sets"]
-    compared = [name for name, overlap in overlaps.items() if overlap["test_sets"] == latest]
+    latest = list(overlaps.values())[-1].test_sets
+    compared = [name for name, overlap in overlaps.items() if overlap.test_sets == latest]
     same = "the same file as a training image" if kind == "images" else "the same as a training scene"
     found = found or [f"None of the held-out {kind} is {same} of {', '.join(compared)}."]
-    if others := [task["name"] for task in metrics["tasks"] if task["name"] not in compared]:
+    if others := [task.name for task in metrics.tasks if task.name not in compared]:
         found.append(f"The latest test sets were not compared with {', '.join(others)}.")
     return " ".join(found)
 
 
-def leak_in_words(metrics: dict[str, Any]) -> str | None:
+def leak_in_words(metrics: Metrics) -> str | None:
     """The overlap, where it is more than chance."""
-    overlaps = [task["overlap"] for task in metrics["tasks"] if task["overlap"]]
-    is_leak = any((overlap["test"] or overlap["unconfounded"]) and not overlap["by_chance"] for overlap in overlaps)
+    overlaps = [task.overlap for task in metrics.tasks if task.overlap]
+    is_leak = any((overlap.test or overlap.unconfounded) and not overlap.by_chance for overlap in overlaps)
     return overlap_in_words(metrics) if is_leak else None
 
 
-def stale_scores(metrics: dict[str, Any]) -> str | None:
-    if metrics["scored_rule"] == metrics["rule"]:
+def stale_scores(metrics: Metrics) -> str | None:
+    if metrics.scored_rule == metrics.rule:
         return None
     return (
-        f'The accuracies saved after the last task are those of "{metrics["scored_rule"]}", which was the rule then. '
+        f'The accuracies saved after the last task are those of "{metrics.scored_rule}", which was the rule then. '
         "`concon-rules evaluate` scores the rule as it is now, and with --record saves those scores."
     )
 
@@ -165,7 +162,7 @@ def standing_of(candidate: Candidate, report: TaskReport) -> str:
         return "best attempt" if report.misfit else "your choice" if report.settled_by_user else "chosen"
     if any(rival.rule == candidate.rule for rival in report.rivals):
         return "tied with it"
-    return candidate.why_not or "runner-up"  # formats 1 and 2 saved no reason
+    return candidate.why_not or ""
 
 
 def is_undecided(shortcut: Shortcut, report: TaskReport) -> bool:
@@ -187,12 +184,6 @@ def _tasks(numbers: Sequence[int]) -> str:
     return f"task{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
 
 
-def interval(right: int, examples: int) -> tuple[float, float]:
-    """Wilson's score interval."""
-    low, high = binomtest(right, examples).proportion_ci(CONFIDENCE, method="wilson")
-    return float(low), float(high)
-
-
 def interval_in_words(right: int, examples: int) -> str:
     """Such as "88.6-100.0", in per cent."""
     return "-".join(percent(end).removesuffix("%") for end in interval(right, examples))
@@ -204,17 +195,7 @@ def in_words(right: int, examples: int) -> str:
     return f"{percent(right / examples)} ({right:,}/{examples:,}; {spread})"
 
 
-def counts(score: dict[str, Any]) -> tuple[int, int]:
-    """The examples that were right, and all of them."""
-    return score["negatives_right"] + score["positives_right"], score["negatives"] + score["positives"]
-
-
-def worst_group(score: dict[str, Any]) -> dict[str, Any] | None:
-    """The group with the lowest accuracy, and of several the smallest. None if the score has no groups."""
-    return min(score["groups"], key=lambda group: (group["right"] / group["examples"], group["examples"]), default=None)
-
-
-def group_in_words(group: dict[str, Any], score: dict[str, Any]) -> str:
+def group_in_words(group: Group, score: Score) -> str:
     """Such as 'positives without "a large object"'."""
-    members = f"class {group['label']}" if score["by_class"] else "negatives" if group["label"] == "0" else "positives"
-    return f'{members} {"with" if group["present"] else "without"} "{group["shortcut"]}"'
+    members = f"class {group.label}" if score.by_class else "negatives" if group.label == "0" else "positives"
+    return f'{members} {"with" if group.present else "without"} "{group.shortcut}"'

@@ -1,1 +1,5 @@
-"""New confounded benchmarks in the Kaggle layout."""
+"""`generate`: new confounded benchmarks.
+
+`benchmark` checks a `recipe`, reads its `problem`, and writes out its `plan`. The `sampler` picks objects, `rejection`
+whole scenes, and `worlds` places and draws them.
+"""

@@ -1,7 +1,9 @@
 """Objects to rules, by inductive logic programming over a stream of tasks. Knows nothing of images or torch.
 
 `learner` is the public face, and `stream` the step from one task to the next. For each class, a `contest` has the
-`search` propose hypotheses, counts them into the `memory`, has the `model` rank them, and gives a `verdict`.
+`search` propose hypotheses, counts them into the `memory`, has the `model` rank them, and gives a `verdict`. The
+search and the scores see a condition only as bits and a length. What depends on its kind is in `language`,
+`neighbours`, `search.pool` and `memory.bounds`.
 
 `logic` defines word, pattern, condition, clause and formula. The further terms are:
 

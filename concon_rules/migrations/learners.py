@@ -111,12 +111,12 @@ def _to_4(learner: Json) -> None:
     """Bounds in place of estimates. A learner of version 3 may still hold the reports that it made before."""
     if not (state := learner["state"]):
         return
-    history, saved = state["history"], _COUNTS.validate_python(unpacked(state["counts"]))
+    saved = _COUNTS.validate_python(unpacked(state["counts"]))
     tasks = tuple(map(_as_totals, saved.tasks))
-    for report in filter(None, [*history, state.get("unrevised")]):
+    for report in filter(None, [*state["history"], state.get("unrevised")]):
         for part in (report, *report.get("by_class", ())):
             if part.get("false_alarms") is None:
-                _complete_report(part, history[: report["task"]], tasks[: report["task"] + 1])
+                _complete_report(part, tasks[: report["task"] + 1])
     table = Table.empty(len(tasks))
     for label, own in saved.hypotheses.items():
         shape = len(own.formulas), len(tasks)
@@ -130,22 +130,13 @@ def _to_4(learner: Json) -> None:
 LEARNER = Chain(_to_2, _to_3, _to_4)
 
 
-def _complete_report(report: Json, earlier: Sequence[Json], tasks: Sequence[TaskTotals]) -> None:
-    """Versions 1 and 2 gave one error rate, no reasons, and each task's shortcuts without their strengths."""
-    label = report.get("label", 1)
-    negatives = sum(own.scenes for task in tasks for name, own in task.items() if name != str(label))
+def _complete_report(report: Json, tasks: Sequence[TaskTotals]) -> None:
+    """Versions 1 and 2 gave one error rate, and no reasons."""
+    label = str(report.get("label", 1))
+    negatives = sum(own.scenes for task in tasks for name, own in task.items() if name != label)
     report["false_alarms"] = report["noise"] * negatives
     for leader in report["leaders"][1:]:
         leader["why_not"] = leader.get("why_not") or "runner-up"
-    parts = [part for past in earlier for part in past.get("by_class") or [past] if part.get("label", 1) == label]
-    tasks_of = defaultdict[str, list[int]](list)
-    for part in (*parts, report):
-        for shortcut in part["shortcuts"]:
-            tasks_of[shortcut].append(part["task"])
-    report["shortcut_strengths"] = [
-        {"rule": rule, "tasks": numbers, "strengths": [None] * len(tasks), "drifts": None}
-        for rule, numbers in tasks_of.items()
-    ]
 
 
 def _as_totals(task: _TaskTotals) -> TaskTotals:

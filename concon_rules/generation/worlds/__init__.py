@@ -1,4 +1,4 @@
-"""What differs between the worlds that can be generated."""
+"""What differs between the worlds that can be generated: `solids` that `blender` renders, and `flat` shapes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,1 +1,4 @@
-"""What outlives a task: counts, a few exemplars, and the bounds that those set on rules that come up later."""
+"""What outlives a task: its `totals`, the `table` of hypotheses' counts, `exemplars`, and the user's `constraints`.
+
+From those come the `bounds` on a rule that was never counted. `knowledge` holds them all for the model.
+"""

@@ -51,9 +51,10 @@ def _hypotheses(report: TaskReport, indent: str) -> Iterator[str]:
         yield f"{indent}  {wording.ESTIMATE_NOTE}"
     for shortcut in (shortcut for shortcut in report.shortcut_strengths if report.task in shortcut.tasks):
         name = "possible shortcut" if wording.is_undecided(shortcut, report) else "shortcut"
-        strength = shortcut.strengths[report.task]
-        measured = "" if strength is None else f", right {percent(strength)} of the time in this task"
-        yield f"{indent}{name}: {report.said(shortcut.rule)}{measured}"
+        strength = f"right {percent(shortcut.strengths[report.task])} of the time in this task"
+        yield f"{indent}{name}: {report.said(shortcut.rule)}, {strength}"
+    if report.shortcuts and not report.shortcut_strengths:
+        yield f"{indent}predicts this task by itself: {'; '.join(map(report.said, report.shortcuts))}"
     for dropped in report.dropped:
         by = "the counts kept from task" if dropped.contradicted_by < report.task else "task"
         why = f"contradicted by {by} {dropped.contradicted_by} ({dropped.errors})"

@@ -9,7 +9,7 @@ from sklearn.model_selection import StratifiedKFold
 from concon_rules import RuleLearner, Run
 from concon_rules.datasets.layouts import open_tasks
 from concon_rules.induction.learner import classifier_of, learn_perceived
-from concon_rules.perception.perceivers import Perceivers
+from concon_rules.perception.provider import StandardProvider
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import judge
 
@@ -31,7 +31,7 @@ def run_of(name: str, seed: int) -> Path:
 def cross_validated(path: Path) -> float:
     """Only the rules are learned anew for each fold. The perceiver reads no labels, and has seen every image."""
     (examples,) = open_tasks(outside(options) / "hans7/train", None)
-    percepts, labels, right = Pipeline(path, Perceivers("cpu")).percepts(examples), np.array(examples.labels), []
+    percepts, labels, right = Pipeline(path, StandardProvider("cpu")).percepts(examples), np.array(examples.labels), []
     for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(labels, labels):
         learn_perceived(learner := RuleLearner(), [percepts[at] for at in train], labels[train].tolist())
         predictions = judge(classifier_of(learner), list(map(str, test)), [percepts[at] for at in test])

@@ -14,15 +14,15 @@ from concon_rules.induction.language import Language, as_language
 from concon_rules.induction.learner import RuleLearner
 from concon_rules.logic.rule import Rule
 from concon_rules.perception.custom import Perceiver
-from concon_rules.perception.perceivers import Perceivers
+from concon_rules.perception.provider import StandardProvider
 from concon_rules.reporting.text.narration import evaluation_lines, rule_lines, score_lines, task_lines
-from concon_rules.runs.evaluate import Evaluation, evaluate
+from concon_rules.runs.evaluation import Evaluation, evaluate
 from concon_rules.runs.fit import fit_run
 from concon_rules.runs.metrics import Metrics
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.runs.predict import Predictions, Scenes, explain, output_path, perceive, predict
+from concon_rules.runs.predict import Predictions, Scenes, explain, perceive, predict
 from concon_rules.runs.predictions import GivenRule
-from concon_rules.runs.store import begun_settings
+from concon_rules.runs.store import begun_settings, output_path
 from concon_rules.runs.update import correct, update
 from concon_rules.scenes.labels import Label
 from concon_rules.support.errors import ConconError, kind_of
@@ -40,7 +40,7 @@ class Run:
     @classmethod
     def open(cls, path: StrPath, device: str = "auto", *, perceiver: Perceiver | None = None) -> Self:
         """A run that was fitted with a `perceiver` of yours needs it again to read images."""
-        return cls(Pipeline(as_path(path, "path"), Perceivers(device, perceiver)))
+        return cls(Pipeline(as_path(path, "path"), StandardProvider(device, perceiver)))
 
     @staticmethod
     def is_begun(path: StrPath) -> bool:
@@ -188,7 +188,7 @@ def fit(
         raise ConconError("fit needs a folder to save the run in. Give out=.")
     if on_task is not None and not callable(on_task):
         raise ConconError(f"on_task is {kind_of(on_task)}. Give a function that takes the run.")
-    folder, provider = as_path(out, "out"), Perceivers(device, perceiver)
+    folder, provider = as_path(out, "out"), StandardProvider(device, perceiver)
     options = {
         "scenario": scenario,
         "order": None if order is None else as_order(order),

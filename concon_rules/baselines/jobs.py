@@ -19,7 +19,7 @@ from concon_rules.datasets.inputs import open_dataset
 from concon_rules.datasets.layouts import SAMPLE
 from concon_rules.datasets.sources import Dataset, Source
 from concon_rules.logic.english.parser import parse_rule
-from concon_rules.perception.perceivers import Perceivers
+from concon_rules.perception.provider import StandardProvider
 from concon_rules.runs.comparisons import Details, Result, read_result
 from concon_rules.runs.fit import predictions_name
 from concon_rules.runs.pipeline import Pipeline
@@ -106,7 +106,7 @@ def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> Result:
         run = fit(data, sweep.scenario, sweep.run_path(seed), resume=True, **options)
     if dataset.unconfounded:
         write_file(predictions, (run.path / predictions.name).read_bytes())
-    pipeline = Pipeline(run.path, Perceivers(sweep.device))
+    pipeline = Pipeline(run.path, StandardProvider(sweep.device))
     scenes = {key: list(map(_as_scene, pipeline.percepts(group))) for key, group in groups_of(dataset).items()}
     write_json(sweep.scenes_path(seed), scenes)
     metrics = run.summary

@@ -1,5 +1,6 @@
 """Finding and reading the data that users bring.
 
-`inputs` opens and checks a data set. `layouts`, `folders` and `splits` find its tasks among the `entries` of folders
-and zips, and `held` among images in memory. Each task is one of the `sources`, read through the `formats`.
+`inputs` opens and checks a data set. `layouts` and `folders` find its tasks among the `entries` of folders and zips,
+`labelled` in a column or a label file, and `in_memory` among a caller's images. Each task is one of the `sources`, and
+is read through the `formats`.
 """

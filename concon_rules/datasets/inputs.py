@@ -13,15 +13,12 @@ from typing import Any
 
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.folders import open_images
-from concon_rules.datasets.formats.labels import (
-    known_class,
-    read_labels,
-)
-from concon_rules.datasets.held import held_images, held_tasks
+from concon_rules.datasets.formats.labels import known_class, read_labels
+from concon_rules.datasets.in_memory import held_images, held_tasks
+from concon_rules.datasets.labelled import ONLY_TASK
 from concon_rules.datasets.layouts import find_dataset
 from concon_rules.datasets.recipes import warn_of_other_answers
 from concon_rules.datasets.sources import Contents, Dataset, ListedScenes, Purpose, Source
-from concon_rules.datasets.splits import ONLY_TASK
 from concon_rules.scenes.labels import BINARY, Label, sorted_classes
 from concon_rules.scenes.tables import frame_scenes
 from concon_rules.scenes.vocabulary import INFERRED, Vocabulary

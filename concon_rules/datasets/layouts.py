@@ -9,8 +9,8 @@ from concon_rules.datasets.entries import Entry, open_entry
 from concon_rules.datasets.folders import EXTRACT_AGAIN, holds_classes, images_below, open_task, read_task, task_folders
 from concon_rules.datasets.formats import READERS, read_listing
 from concon_rules.datasets.formats.images import SUFFIXES
+from concon_rules.datasets.labelled import ONLY_TASK, labelled_images, listed_dataset
 from concon_rules.datasets.sources import Dataset, Source
-from concon_rules.datasets.splits import ONLY_TASK, labelled_images, listed_dataset
 from concon_rules.support.errors import ConconError, choices, some_of, warn
 
 SCENARIOS = ("strict", "disjoint")

@@ -23,15 +23,7 @@ from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals, Totals, is_flat
 from concon_rules.induction.model.evidence import label_evidence, share
 from concon_rules.induction.serialisation import decompressed, dump_counts, packed, unpacked
-from concon_rules.logic.conditions import (
-    Count,
-    Formula,
-    Pattern,
-    formula_of,
-    pattern_of,
-    word_by_word,
-    words_in,
-)
+from concon_rules.logic.conditions import Count, Formula, Pattern, formula_of, pattern_of, word_by_word, words_in
 from concon_rules.logic.rule import Rule
 from concon_rules.migrations import Chain, Json, fill
 from concon_rules.scenes.scene import Scene, Thing

@@ -56,7 +56,8 @@ def _to_4(run: Json) -> None:
 def _to_5(run: Json) -> None:
     """Learned worlds, and users' own perceivers. Until then, every image was of CLEVR's world."""
     fill(run, perceiver=None)
-    run["world"] = _CLEVR_WORLD if "weights" in run["sha256"] and run["perceiver"] is None else None
+    has_networks = "weights" in run["sha256"] and run["perceiver"] is None
+    run.update({"world": _CLEVR_WORLD} if has_networks else {"world": None, "vocabulary": None})
     fill(run["settings"], world="clevr")
     for task in run["tasks"]:
         fill(task, unconfounded_doubt=None)

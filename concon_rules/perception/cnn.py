@@ -15,8 +15,15 @@ from concon_rules.perception.augmentation.transforms import Augmentation
 from concon_rules.perception.inspection import percepts_of, shows_gray
 from concon_rules.perception.networks.inference import detect, detect_in_batches
 from concon_rules.perception.networks.layers import Networks
-from concon_rules.perception.networks.rehearsal import Scope, Taught, core_concepts, scope_for
-from concon_rules.perception.networks.training import Validation, train, validate
+from concon_rules.perception.networks.training import (
+    Scope,
+    Taught,
+    Validation,
+    core_concepts,
+    scope_for,
+    train,
+    validate,
+)
 from concon_rules.perception.protocol import Concepts, Images, Trained, Training
 from concon_rules.perception.teacher.geometry import teach
 from concon_rules.perception.teacher.labels import Labels, TrainingSet, labels_from_scenes

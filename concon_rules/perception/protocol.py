@@ -1,4 +1,4 @@
-"""All that a run knows of whatever reads its images. `perceivers` has the implementations."""
+"""All that a run knows of whatever reads its images. `cnn` and `custom` implement it, and `provider` chooses."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol

@@ -1,31 +1,41 @@
-"""`report`: which tables and figures each section of the page shows, and the files that go with it."""
+"""`report`: which tables and figures each section of the page shows, and the files that go with it.
+
+In its folder, a later report replaces or removes only what an earlier one wrote.
+"""
 
 import base64
-from collections.abc import Iterable, Sequence
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
+from pydantic import TypeAdapter
 
 from concon_rules.logic.english.writer import scene_in_words
 from concon_rules.reporting import figures
 from concon_rules.reporting.estimates import Accuracy, as_cell, single
 from concon_rules.reporting.experiments import experiments, incremental, unconfounded
 from concon_rules.reporting.figures import plots, sheets
-from concon_rules.reporting.folder import PAGE, save_report
 from concon_rules.reporting.tables import Table, accuracy, as_markdown, disclosure, methods, rules, summary
 from concon_rules.reporting.tables.latex import as_latex
 from concon_rules.reporting.text import wording
 from concon_rules.reporting.text.wording import how_to_settle
 from concon_rules.reporting.views import ComparisonView, RunView, read_sources, refutations, slug
-from concon_rules.runs.evidence import Exhibit
-from concon_rules.support.errors import ConconError
-from concon_rules.support.files import StrPath, as_path
+from concon_rules.runs.exhibits import Exhibit
+from concon_rules.support.errors import ConconError, some_of, system_error
+from concon_rules.support.files import StrPath, as_path, is_there, read_bytes, write_file, write_json
+from concon_rules.support.records import read_record
 from concon_rules.support.text import as_unicode, byte_size, counted, percent
 
 Section = dict[str, Any]  # what the template reads
+
+PAGE = "report.html"
+_LEDGER = ".concon-report.json"  # for each file, the checksums of what reports wrote there
+_CHECKSUMS = TypeAdapter(dict[str, list[str]])
+_REMEDY = "Move it away, or choose another --out."
 
 
 @dataclass(frozen=True)
@@ -204,3 +214,38 @@ def _templates() -> Environment:
         percent=percent, byte_size=byte_size, counted=counted, in_words=scene_in_words, how_to_settle=how_to_settle
     )
     return environment
+
+
+def save_report(folder: Path, files: Mapping[str, bytes]) -> None:
+    try:
+        _replace_report(folder, files)
+    except OSError as error:
+        raise system_error("write to", folder, error, "Choose another --out.") from error
+
+
+def _replace_report(folder: Path, files: Mapping[str, bytes]) -> None:
+    written = _written(folder) if is_there(folder / _LEDGER) else {}
+    if others := [name for name in files if name not in written and is_there(folder / name)]:
+        raise ConconError(
+            f"{folder} holds {some_of(others)}, which `report` did not write, or which has been edited since. {_REMEDY}"
+        )
+    new = {name: [_checksum(content)] for name, content in files.items()}
+    # Both versions are listed until the last file is in place, so that the command can be repeated after a kill.
+    write_json(folder / _LEDGER, {name: written.get(name, []) + new.get(name, []) for name in written | new})
+    for name, content in files.items():
+        write_file(folder / name, content)
+    for name in written.keys() - new.keys():
+        (folder / name).unlink(missing_ok=True)
+    write_json(folder / _LEDGER, new)
+
+
+def _written(folder: Path) -> dict[str, list[str]]:
+    """The files that are as a report left them, each with its checksum."""
+    ledger = read_record(_CHECKSUMS, folder / _LEDGER, _REMEDY)
+    listed = (path for path in folder.iterdir() if path.name in ledger and path.is_file())
+    found = {path.name: _checksum(read_bytes(path, _REMEDY)) for path in listed}
+    return {name: [checksum] for name, checksum in found.items() if checksum in ledger[name]}
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

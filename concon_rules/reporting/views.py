@@ -11,10 +11,10 @@ from typing import Literal
 from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.verdict.records import Dropped, TaskReport
 from concon_rules.logic.rule import Rule
-from concon_rules.perception.perceivers import Perceivers
+from concon_rules.perception.provider import StandardProvider
 from concon_rules.perception.world import World
 from concon_rules.runs.comparisons import SavedComparison, read_comparison
-from concon_rules.runs.evidence import Exhibit, read_evidence
+from concon_rules.runs.exhibits import Exhibit, read_evidence
 from concon_rules.runs.metrics import Metrics
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Settings, TaskRecord
@@ -112,7 +112,7 @@ def read_sources(paths: Sequence[Path]) -> tuple[list[RunView], list[ComparisonV
 
 
 def _read_run(path: Path, name: str) -> RunView:
-    run = Pipeline(path, Perceivers())
+    run = Pipeline(path, StandardProvider())
     learner, world = run.learner, run.world if isinstance(run.world, World) else None
     return RunView(
         name=as_unicode(name),

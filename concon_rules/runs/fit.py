@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from concon_rules.datasets.folders import EXTRACT_AGAIN
-from concon_rules.datasets.held import IN_MEMORY
+from concon_rules.datasets.in_memory import IN_MEMORY
 from concon_rules.datasets.inputs import Checked, HeldOut, in_order, is_held, open_dataset
 from concon_rules.datasets.layouts import SAMPLE
 from concon_rules.datasets.overlap import warn_of_overlap
@@ -14,10 +14,10 @@ from concon_rules.datasets.recipes import recipe_beside
 from concon_rules.datasets.sources import Dataset, Source
 from concon_rules.perception.doubts import prevailing_mismatch
 from concon_rules.perception.protocol import Provider
+from concon_rules.runs.evaluation import Case, score_of
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import details_for, judge, write_details, write_labels
 from concon_rules.runs.records import Settings, TaskRecord
-from concon_rules.runs.scores import Case, score_of
 from concon_rules.runs.store import Model, begun_settings, load_model, manifest_path, save_intent, saved_intent
 from concon_rules.runs.update import learn_tasks
 from concon_rules.scenes.percepts import Quality

@@ -1,24 +1,39 @@
-"""The `model/` folder.
+"""A run's folder: saving and loading its `model/`, and keeping users' outputs off its files and their own inputs.
 
-Its parts are written under new names first, and `run.json`, which lists them, is replaced last. So at any moment
+A model's parts are written under new names first, and `run.json`, which lists them, is replaced last. So at any moment
 the folder holds a whole model: the one before a task or a correction, or the one after it.
 """
 
 import hashlib
 import json
+import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
+from concon_rules.datasets.layouts import example_folders
 from concon_rules.migrations.runs import RUN, upgraded_intent
 from concon_rules.perception.protocol import Concepts, Provider
 from concon_rules.runs.records import Settings, TaskRecord
 from concon_rules.support.errors import ConconError, some_of
-from concon_rules.support.files import LOCK_NAME, PARTIAL_NAME, is_there, read_bytes, read_json, write_file, write_json
+from concon_rules.support.files import (
+    LOCK_NAME,
+    PARTIAL_NAME,
+    as_path,
+    is_same_file,
+    is_there,
+    read_bytes,
+    read_json,
+    real_path,
+    write_file,
+    write_json,
+)
 from concon_rules.support.records import Tally, as_record, damaged, read_record
 
 FORMAT_VERSION = RUN.version
@@ -188,8 +203,9 @@ def _read_world(manifest: _Manifest, provider: Provider, path: Path) -> Concepts
         world = None if manifest.world is None else provider.read_world(manifest.world)
     except ValueError as error:
         raise damaged(path, error, _REMEDY, within=("world",)) from error
-    is_built_in = "weights" in manifest.sha256 and manifest.perceiver is None
-    if is_built_in != bool(world) or (world and manifest.vocabulary != world.vocabulary.words):
+    if world and (manifest.perceiver or "weights" not in manifest.sha256):
+        raise ConconError(f"{path} is damaged (world: no perceiver goes with it). {_REMEDY}")
+    if manifest.vocabulary != (world.vocabulary.words if world else None):
         raise ConconError(f"{path} has another vocabulary than its world's. {_REMEDY}")
     return world
 
@@ -204,3 +220,40 @@ def _read(run: Path, provider: Provider) -> Model:
     return Model(
         manifest.settings, manifest.tasks, parts, manifest.pending, manifest.revision, world, manifest.perceiver
     )
+
+
+def output_path(given: Any, role: str, suffix: str, inputs: Iterable[Any], data: Iterable[Any] = ()) -> Path | None:
+    """The checked path, or None if none was given. The ending guards against a slip that would overwrite an image.
+
+    It may be none of `inputs`, nor an image or scene of `data`, whether or not that one is read.
+    """
+    if given is None:
+        return None
+    path = as_path(given, role)
+    exists = is_there(path)
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise ConconError(f"{path} is not the name of a {suffix} file. Give one such as result{suffix}.")
+    if run := run_that_owns(real_path(path)) or run_that_owns(real_path(path.parent) / path.name):
+        raise ConconError(f"{path} belongs to the run {run}, which needs it. Write to another file.")
+    if exists and any(is_same_file(path, other) for other in _on_disk(inputs)):
+        raise ConconError(f"{path} is an input, and would be overwritten. Write to another file.")
+    if exists and (suffix != ".json" or _is_one_scene(path)):
+        above = {*map(real_path, Path(os.path.normpath(path.absolute())).parents), *real_path(path).parents}
+        for whole in _on_disk(data):
+            if above.intersection(map(real_path, example_folders(whole))):
+                raise ConconError(
+                    f"{path} is a part of the input {whole}, and would be overwritten. Write to another file."
+                )
+    return path
+
+
+def _on_disk(inputs: Iterable[Any]) -> list[Path]:
+    return [as_path(given, "data") for given in inputs if isinstance(given, str | PathLike)]
+
+
+def _is_one_scene(path: Path) -> bool:
+    try:
+        content = read_json(path, "")
+    except ConconError:
+        return False
+    return isinstance(content, list) or (isinstance(content, dict) and "objects" in content)

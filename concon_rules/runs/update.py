@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from concon_rules.datasets.formats.images import LazyImages
-from concon_rules.datasets.held import held_tasks
+from concon_rules.datasets.in_memory import held_tasks
 from concon_rules.datasets.inputs import Checked, HeldOut, is_held, open_dataset
 from concon_rules.datasets.layouts import open_tasks
 from concon_rules.datasets.overlap import learned_among, overlap_of, warn_of_overlap
 from concon_rules.induction.inputs import Labelled, labelled_scenes
 from concon_rules.induction.learner import RuleLearner, learn_beside, learn_perceived, widen_vocabulary
 from concon_rules.perception.protocol import Trained, Training
-from concon_rules.runs.evidence import keep_evidence
+from concon_rules.runs.evaluation import cases_of, perception_scores, score_of, scores_of
+from concon_rules.runs.exhibits import keep_evidence
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Settings, TaskRecord, environment
-from concon_rules.runs.scores import cases_of, perception_scores, score_of, scores_of
 from concon_rules.runs.store import Model, require_room
 from concon_rules.scenes.labels import sorted_classes
 from concon_rules.scenes.percepts import Quality

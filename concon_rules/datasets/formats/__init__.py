@@ -1,7 +1,8 @@
-"""A module for each kind of file that users bring.
+"""A module for each kind of file that users bring. `images` decodes pictures, and `labels` reads label files.
 
-To add a format that lists objects, write a function that returns a `Listing`, and enter it in `READERS` by its ending,
-or for JSON in `_JSON_READERS`. Every command then takes it. `images` decodes pictures, and `labels` reads label files.
+To add a file that lists many scenes, write a function from its `Entry` to a `Listing`, which raises `ConconError` for
+bad content, and enter it in `READERS`. A kind of JSON goes in `_JSON_READERS` instead. Every command then takes it.
+Name it in `layouts._KINDS_OF_DATA` and in the help of `fit --data`.
 """
 
 from collections.abc import Callable

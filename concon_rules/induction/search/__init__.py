@@ -1,1 +1,1 @@
-"""Proposing rules: a `pool` of conditions, the local search in `climb`, and the `proposals` that it leads to."""
+"""Which rules a task proposes: a pool of conditions, local searches over it, and refinements of what they find."""

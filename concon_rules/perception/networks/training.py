@@ -1,11 +1,16 @@
 """Teach the networks one task, in rounds, until validation shows that they read it.
 
 The first round has geometry's labels. Later ones also have the networks' own confident pseudo-labels.
+
+Sizes and colours can be made from one another, but shapes and materials cannot. Training on a task that lacks a known
+one would lose it, so a `Scope` says what may change.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from itertools import repeat
 from typing import NamedTuple
 
@@ -22,12 +27,15 @@ from concon_rules.perception.augmentation.windows import Backgrounds, detector_l
 from concon_rules.perception.networks.inference import Detections, detect
 from concon_rules.perception.networks.layers import Networks
 from concon_rules.perception.networks.optimiser import Optimiser, whitened
-from concon_rules.perception.networks.rehearsal import Scope
-from concon_rules.perception.teacher.labels import MATERIAL, UNKNOWN, Labels, TrainingSet, by_image, floor_gap
-from concon_rules.perception.world.shapes import DIRECTIONS
+from concon_rules.perception.teacher.labels import MATERIAL, SHAPE, UNKNOWN, Labels, TrainingSet, by_image, floor_gap
+from concon_rules.perception.world import World
+from concon_rules.perception.world.shapes import DIRECTIONS, SOLIDS
 from concon_rules.scenes.percepts import CONFIDENT, Agreement
+from concon_rules.scenes.vocabulary import MATERIALS, SHAPES
 from concon_rules.support.devices import two_workers
 from concon_rules.support.progress import track
+
+_FEWEST_TO_LEARN = 5  # objects of a material or shape
 
 _SAME_OBJECT = 0.7  # radii between the centres
 _TEACHER_ERRORS, _SIGNIFICANCE = 0.01, 0.05  # the share of its labels that may be wrong, and the level of the test
@@ -47,6 +55,53 @@ _PROGRESS = 0.95  # a round that leaves more of the doubt than this is the last
 
 _SURE_OF_OBJECT, _SURE_OF_ATTRIBUTE = 0.8, 0.9
 _ANOTHER_PLACE = 0.7  # in sums of half-extents
+
+
+@dataclass(frozen=True)
+class Taught:
+    """Materials and shapes, by their numbers in the labels."""
+
+    materials: frozenset[int] = field(default_factory=frozenset)
+    shapes: frozenset[int] = field(default_factory=frozenset)
+
+    @classmethod
+    def by(cls, attributes: Tensor, fewest: int = _FEWEST_TO_LEARN) -> "Taught":
+        def common(column: int, values: int) -> frozenset[int]:
+            return frozenset(value for value in range(values) if (attributes[:, column] == value).sum() >= fewest)
+
+        return cls(common(MATERIAL, len(MATERIALS)), common(SHAPE, len(SOLIDS)))
+
+    def __or__(self, other: "Taught") -> "Taught":
+        return Taught(self.materials | other.materials, self.shapes | other.shapes)
+
+    def __le__(self, other: "Taught") -> bool:
+        return self.materials <= other.materials and self.shapes <= other.shapes
+
+
+def core_concepts(world: World) -> Taught:
+    """Those that need the whole classifier trained. Colours and cones need only its extension."""
+    return Taught(frozenset(range(1 if world.is_flat else len(MATERIALS))), frozenset(range(len(SHAPES))))
+
+
+class Scope(Enum):
+    """What is trained."""
+
+    NEW = auto()  # both networks, from their random weights
+    BOTH = auto()
+    EXTENSION_AND_DETECTOR = auto()
+    EXTENSION = auto()  # the rest of the classifier stays, and so names the known shapes and materials as before
+    NOTHING = auto()
+
+
+def scope_for(known: Taught, shown: Taught, kept: Taught, world: World, has_new_size: bool) -> Scope:
+    """What may be trained on a task that shows `shown`, with cut-outs of `kept` at hand."""
+    core = core_concepts(world)
+    is_new_to_core = not Taught(shown.materials & core.materials, shown.shapes & core.shapes) <= known
+    if known <= shown | kept or is_new_to_core:
+        return Scope.BOTH
+    if has_new_size or not shown.shapes <= known.shapes:
+        return Scope.EXTENSION_AND_DETECTOR
+    return Scope.NOTHING if world.is_preset else Scope.EXTENSION
 
 
 class Validation(NamedTuple):

@@ -12,7 +12,7 @@ from PIL import Image
 from concon_rules.logic.english.writer import scene_in_words
 from concon_rules.reporting.figures import WIDTH, literal
 from concon_rules.reporting.views import RunView
-from concon_rules.runs.evidence import Exhibit, concept_key
+from concon_rules.runs.exhibits import Exhibit, concept_key
 from concon_rules.support.errors import warn
 
 _COLUMNS = 3

@@ -22,7 +22,7 @@ Row = list[str | Cell]
 
 @dataclass(frozen=True)
 class Table:
-    label: str  # unique in the report
+    label: str  # unique in the report, so that of a run's table begins with the run's slug
     caption: str
     header: list[str]
     rows: list[Row]

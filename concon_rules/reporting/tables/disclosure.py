@@ -69,7 +69,7 @@ def _labels(run: RunView) -> str:
         told = ["Scene JSON with every object's attributes, which is outside the challenge's rules."]
     else:
         told = [f"One {'binary' if len(run.metrics.classes) == 2 else 'class'} label an image."]
-        if not run.metrics.perceiver:
+        if run.world:  # which only the CNNs that teach themselves have
             told.append("No attribute labels, boxes, masks or pretrained weights.")
     if run.settings.score_scenes:
         told.append("Scene JSON was read to score perception.")

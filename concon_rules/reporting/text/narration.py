@@ -7,14 +7,8 @@ from pathlib import Path
 from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.reporting.estimates import CONFIDENCE
 from concon_rules.reporting.text import wording
-from concon_rules.reporting.text.wording import (
-    group_in_words,
-    in_words,
-    interval_in_words,
-    leak_in_words,
-    stale_scores,
-)
-from concon_rules.runs.evaluate import Evaluation
+from concon_rules.reporting.text.wording import group_in_words, in_words, interval_in_words, leak_in_words, stale_scores
+from concon_rules.runs.evaluation import Evaluation
 from concon_rules.runs.metrics import Metrics
 from concon_rules.runs.records import Score
 from concon_rules.support.text import aligned, byte_size, counted, percent

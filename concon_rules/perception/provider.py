@@ -1,4 +1,4 @@
-"""Which perceiver a run gets: the CNNs, or a user's own. A new one implements `Perception`, and is chosen in `make`."""
+"""Which perceiver a run gets: the CNNs, or a user's own."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,8 +15,8 @@ _MOST_EFFORT = 100_000  # months of training
 _WORLD = TypeAdapter(World)
 
 
-class Perceivers:
-    """The `Provider` of every run."""
+class StandardProvider:
+    """`Run.open` makes it before the run is read, so a saved option must come in as an argument of `make`."""
 
     def __init__(self, device: str = "auto", custom: Perceiver | None = None) -> None:
         self._device, self._custom = device, None if custom is None else Adapter(custom)

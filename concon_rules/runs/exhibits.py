@@ -16,8 +16,8 @@ from concon_rules.datasets.sources import Source
 from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.perception.drawing import annotate, close_ups, contact_sheet, encoded
 from concon_rules.perception.protocol import Concepts
+from concon_rules.runs.evaluation import Case
 from concon_rules.runs.predictions import Prediction
-from concon_rules.runs.scores import Case
 from concon_rules.scenes.labels import Label, class_name
 from concon_rules.scenes.percepts import CONFIDENT, Percept
 from concon_rules.scenes.reader import as_dict, read_scenes

@@ -51,7 +51,7 @@ print(f"One step of the starter recipe: {step:.2f} s")
 header("scenario", "training images", "accuracy", "seconds", "peak GB", "starter recipe, hours", "times faster")
 for (repeat, scenario), cost in costs.items():
     data = standin(options, repeat)
-    sizes = [len(task.files) for task in find_dataset(data, scenario).train.values()]
+    sizes = [len(task.images) for task in find_dataset(data, scenario).train.values()]
     starter = step * EPOCHS * sum(math.ceil(size / BATCH) for size in sizes)
     accuracy = score(options, data / "truth/labels.csv", runs[repeat, scenario] / "labels.csv")["accuracy"]
     figures = (
@@ -63,7 +63,7 @@ for (repeat, scenario), cost in costs.items():
     row([scenario, sum(sizes), f"{100 * accuracy:.1f}", *figures])
 
 images = standin(options, 10) / "concon/strict/train/images/t0/1"
-files, run = open_images(images).files, Run.open(runs[1, options.scenarios[0]])
+files, run = open_images(images).images, Run.open(runs[1, options.scenarios[0]])
 run.predict(files[0].path)
 header("step", "images a second")
 for name, work in (

@@ -10,10 +10,11 @@ from common import concon_rules, fitted, header, in_kit, outside, parser, row, s
 from PIL import Image, ImageDraw
 
 from concon_rules import Rule, Run, parse_rule
-from concon_rules.api import world_of
 from concon_rules.datasets.layouts import SCENARIOS
 from concon_rules.generation.sampler import SceneSampler
+from concon_rules.perception.provider import StandardProvider
 from concon_rules.perception.world.colours import lab
+from concon_rules.runs.store import load_model
 
 PARTS = ("standin", "squashed", "kandinsky", "flat")
 FIGURES = ("exact_scenes", "recall", "precision", "shape", "color", "size", "material")
@@ -33,7 +34,11 @@ def facts(path: Path, truth: Rule | str) -> list[str]:
     run = Run.open(path)
     is_true = run.rule == (parse_rule(truth, run.learner.vocabulary_) if isinstance(truth, str) else truth)
     seconds = json.loads((path / "cost.json").read_text())["seconds"]
-    return [f"{'yes' if is_true else run.rule}, {run.metrics()['outcome']}", f"{seconds:.0f}", str(world_of(run))]
+    return [
+        f"{'yes' if is_true else run.rule}, {run.metrics()['outcome']}",
+        f"{seconds:.0f}",
+        run.summary.world.description,
+    ]
 
 
 def accuracy(path: Path, data: Path) -> str:
@@ -136,7 +141,7 @@ class RandomFlatWorld:
                 self.draw(sampler).save(folder / "concon" / name / f"{name[-1]}-{number}.png", compress_level=1)
 
     def in_learned_words(self, words: str, run: Run) -> str:
-        world = world_of(run)
+        world = load_model(run.path, StandardProvider()).world
         for name, colour in self.colours.items():
             words = words.replace(name, world.words["color"][world.nearest_colour(np.array(colour))])
         return words

@@ -1,4 +1,4 @@
-"""The examples of one task and split, behind one interface: `Images`, `SceneFiles` or `ListedScenes`."""
+"""The examples of one task and split, behind one interface: `ImageFiles`, `SceneFiles` or `ListedScenes`."""
 
 import re
 from abc import ABC, abstractmethod
@@ -26,7 +26,7 @@ from concon_rules.support.text import as_unicode
 _NEARLY_THE_SAME = 0.8  # difflib's ratio: one letter of five is wrong
 
 Purpose = Literal["training", "scoring"] | None  # for which the scene JSON beside images is read, if at all
-Perceive = Callable[["Images"], list[Percept]]
+Perceive = Callable[["ImageFiles"], list[Percept]]
 
 
 class Contents(NamedTuple):
@@ -151,7 +151,7 @@ class Files(Source):
 
     @staticmethod
     def of(folder: Entry, files: list[Entry], labels: list[Label] | None = None) -> "Files":
-        kind = SceneFiles if files[0].path.suffix.lower() == ".json" else Images
+        kind = SceneFiles if files[0].path.suffix.lower() == ".json" else ImageFiles
         return kind(folder=folder, files=files, labels=labels)
 
     @property
@@ -212,7 +212,7 @@ class SceneFiles(Files):
         return Contents(placeless, _unordered(scenes), scenes, may_recur=any(map(eq, map(str, scenes), placeless)))
 
 
-class Images(Files):
+class ImageFiles(Files):
     """On disk, in a zip or in memory. The scene JSON beside them is read only when the user asks."""
 
     noun = "images"

@@ -7,7 +7,7 @@ from pathlib import Path
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.images import LazyImages, in_batches
 from concon_rules.datasets.inputs import Checked
-from concon_rules.datasets.sources import Images, Source
+from concon_rules.datasets.sources import ImageFiles, Source
 from concon_rules.induction.classifier import Classifier
 from concon_rules.induction.learner import RuleLearner, classifier_of
 from concon_rules.migrations.runs import upgraded_parts
@@ -111,7 +111,7 @@ class Pipeline:
         return summarise(self.model, self.learner, self.provider.exemplars_in(self.model.parts))
 
     def percepts(self, examples: Source) -> list[Percept]:
-        def perceive(images: Images) -> list[Percept]:
+        def perceive(images: ImageFiles) -> list[Percept]:
             return self.inspected(images, self.perceived(images.files))
 
         return examples.percepts(self.learner.vocabulary_, perceive)
@@ -133,7 +133,7 @@ class Pipeline:
     def test_percepts(self, test: Checked, is_last_task: bool) -> list[Percept]:
         """Kept from task to task. Until the last, a test set may show concepts yet to come, so it is not inspected."""
 
-        def perceive(images: Images) -> list[Percept]:
+        def perceive(images: ImageFiles) -> list[Percept]:
             if (checksums := tuple(test.contents.digests)) not in self._test_percepts:
                 self._test_percepts[checksums] = self.perceived(images.files)
             percepts = self._test_percepts[checksums]

@@ -1,12 +1,12 @@
 import os
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from commands import succeeds
 from hypothesis import settings
 from lookup import looking_up
+from paths import SAVED_RUNS
 from scenery import write_images, write_scenes
 
 from concon_rules.runs.store import FORMAT_VERSION
@@ -65,7 +65,7 @@ def fitted(looked_up_run, lookup):
 @pytest.fixture
 def trained(tmp_path_factory):
     """A copy of the newest saved run, whose networks were trained on two tasks like those of `images`."""
-    newest = Path(__file__).parent / f"saved_runs/format-{FORMAT_VERSION}/run"
+    newest = SAVED_RUNS / f"format-{FORMAT_VERSION}/run"
     return shutil.copytree(newest, tmp_path_factory.mktemp("trained") / "run")
 
 

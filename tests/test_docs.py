@@ -13,6 +13,7 @@ import problems
 import pytest
 import typer
 from commands import succeeds
+from paths import ROOT
 from readme import README, assert_prints_what_the_readme_shows
 from scenery import labelled_by, write_class_folders, write_images
 
@@ -20,7 +21,6 @@ from concon_rules import __version__
 from concon_rules.cli import app
 from concon_rules.datasets.layout import SAMPLE
 
-ROOT = Path(__file__).parents[1]
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 QUICKER = {
     "compare": ["--epochs", "1"],

@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 import sweep
 from commands import succeeds
+from paths import ROOT
 from PIL import Image
 
 from concon_rules import parse_rule
 from concon_rules.generation.confounders import read_confounder
 
-PAGE = Path(__file__).parents[1] / "docs/generate.md"
+PAGE = ROOT / "docs/generate.md"
 TEXT = PAGE.read_text(encoding="utf-8")
 
 

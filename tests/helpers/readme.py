@@ -1,9 +1,10 @@
 """The output that the README shows, against what `fit` prints."""
 
 import re
-from pathlib import Path
 
-README = Path(__file__).parents[1] / "README.md"
+from paths import ROOT
+
+README = ROOT / "README.md"
 # Counts, percentages and sizes follow the machine's rounding. A task's number does not.
 _FIGURE = re.compile(r"(?<!task )(?<!\w)\d[\d,]*(\.\d+)?")
 _ALWAYS_BY_MACHINE = ("perception:", "agreement with geometry:")  # whether a task needs training may differ too

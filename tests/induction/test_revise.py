@@ -3,12 +3,12 @@
 import copy
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 from commands import refuses, succeeds
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from paths import SAVED_RUNS
 from scenery import labelled_by, learn, random_scenes, task
 
 from concon_rules import ConconError, ConconWarning, RuleLearner, Run, generate, parse_rule
@@ -18,7 +18,6 @@ from concon_rules.scenes.clevr import CLEVR
 from concon_rules.support.files import sole_writer
 
 TRUTH, SHORTCUT = "a green cylinder AND a cube", "a sphere AND a red object"
-SAVED = Path(__file__).parent / "saved_runs"
 
 
 @pytest.fixture(scope="module")
@@ -260,7 +259,7 @@ def test_the_command_refuses_what_it_cannot_do_and_leaves_the_run(tied_run):
 @pytest.mark.filterwarnings("ignore:No rule that the learner holds")
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_run_of_every_format_takes_a_correction_and_gives_it_back(version, tmp_path):
-    run = Run.open(shutil.copytree(SAVED / f"format-{version}/run", tmp_path / "run"))
+    run = Run.open(shutil.copytree(SAVED_RUNS / f"format-{version}/run", tmp_path / "run"))
     history, weights = run.learner.history_, (run.path / "model/weights-2.safetensors").read_bytes()
     reopened = Run.open(run.revise(shortcut="blue").path)
     assert "blue" not in str(reopened.rule)

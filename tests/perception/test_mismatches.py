@@ -4,7 +4,6 @@ import csv
 import io
 import shutil
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from commands import succeeds
 from flat_scenes import GREEN, flat_scenes
 from hypothesis import given
 from hypothesis import strategies as st
+from paths import SAVED_RUNS
 from PIL import Image, ImageOps
 from scenery import paint
 
@@ -23,7 +23,6 @@ from concon_rules.scenes.mismatches import Inspection, Mismatch, mismatches_of
 from concon_rules.scenes.percepts import Percept, Quality
 from concon_rules.scenes.scene import CONCON_BOUNDS
 
-SAVED = Path(__file__).parent / "saved_runs"
 FLOOR = (137, 136, 134)
 
 
@@ -115,11 +114,11 @@ def test_the_file_is_named_and_marked_and_the_submission_stays_whole(trained, go
 
 
 def test_a_run_of_the_first_format_is_warned_too(good):
-    assert warnings_of(SAVED / "format-1/run", list(map(swapped, good)))[0] == ["red and blue swapped"] * len(good)
+    assert warnings_of(SAVED_RUNS / "format-1/run", list(map(swapped, good)))[0] == ["red and blue swapped"] * len(good)
 
 
 def test_a_flat_world_knows_its_own_images_from_others(good):
-    run, shapes = SAVED / "format-5/flat-run", ["circle", "square"]
+    run, shapes = SAVED_RUNS / "format-5/flat-run", ["circle", "square"]
     own = flat_scenes(12, shapes=shapes, seed=7)[0]
     assert warnings_of(run, own + list(map(as_jpeg, own)))[1] == []
     others = {

@@ -2,7 +2,6 @@
 
 import doctest
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ import torch
 from commands import refuses, succeeds
 from flat_scenes import BLUE, RED, flat_scenes
 from lookup import LookupPerceiver
+from paths import ROOT
 from PIL import Image
 
 from concon_rules import ConconError, ConconWarning, Perceiver, Run, fit, parse_rule
@@ -22,7 +22,7 @@ from concon_rules.scenes.scene import Bounds
 
 
 def from_the_manual():
-    examples = doctest.DocTestParser().get_examples((Path(__file__).parents[1] / "docs/python.md").read_text())
+    examples = doctest.DocTestParser().get_examples((ROOT / "docs/python.md").read_text())
     (source,) = [example.source for example in examples if example.source.startswith("class Spots")]
     assert len(source.splitlines()) <= 20
     exec(f"import numpy as np\nfrom scipy import ndimage\n{source}", names := {"Perceiver": Perceiver})

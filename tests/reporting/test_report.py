@@ -12,6 +12,7 @@ import pytest
 from commands import refuses, succeeds
 from hypothesis import example, given
 from hypothesis import strategies as st
+from paths import SAVED_RUNS
 
 import concon_rules
 from concon_rules import ConconError, ConconWarning, Run, fit, parse_rule
@@ -21,7 +22,6 @@ from concon_rules.reporting.names import distinct_name, slug
 from concon_rules.reporting.sources import read_sources
 
 HOSTILE = "[a]_b & <script>alert(1)<%> $x^2$ #é 数 \\input{x}|"
-SAVED_RUNS = Path(__file__).parent / "saved_runs"
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import settings
 from lookup import looking_up
 from paths import SAVED_RUNS
 from scenery import write_images, write_scenes
+from undrawn import undrawn
 
 from concon_rules.runs.store import FORMAT_VERSION
 
@@ -92,7 +94,8 @@ def own_images(few_images, tmp_path):
     return shutil.copytree(few_images, tmp_path / "concon")
 
 
-@pytest.fixture
-def quick_figures(monkeypatch):
-    """A report's figures are built and not drawn, which takes most of its time."""
-    monkeypatch.setattr("concon_rules.reporting.figures.rendered", lambda *_: b"%PDF /Producer (Matplotlib)")
+@pytest.fixture(autouse=True)
+def _draw_only_in_tests_of_figures(request):
+    """Shared fixtures are built before this one, so what they draw is real, whichever test comes first."""
+    with nullcontext() if request.node.get_closest_marker("figures") else undrawn():
+        yield

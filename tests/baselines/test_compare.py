@@ -19,6 +19,7 @@ def results(out):
     return list(csv.DictReader((out / "results.csv").read_text().splitlines()))
 
 
+@pytest.mark.figures
 @pytest.mark.usefixtures("lookup")
 def test_compare_runs_every_method_and_report_shows_it(few_images, tmp_path):
     labels = few_images.parent / "truth/labels.csv"
@@ -66,6 +67,7 @@ def test_a_sweep_runs_on_a_local_dask_cluster(workers, few_images, tmp_path):
     assert [row["seed"] for row in results(tmp_path)] == ["0", "1"]
 
 
+@pytest.mark.figures
 def test_consistency_writes_scores_correlations_and_a_picture(few_images, tmp_path):
     succeeds(
         "consistency",
@@ -101,6 +103,7 @@ def three_classes(few_images, tmp_path):
     return tmp_path / "data"
 
 
+@pytest.mark.figures
 @pytest.mark.usefixtures("lookup")
 def test_compare_takes_class_folders_and_several_classes(three_classes, tmp_path):
     shutil.copytree(three_classes / "test", three_classes / "unconf")

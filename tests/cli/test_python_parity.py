@@ -23,6 +23,7 @@ def test_a_run_describes_itself_in_the_words_of_explain(fitted):
             run.describe_task(number)
 
 
+@pytest.mark.figures
 def test_images_in_memory_give_the_same_files_as_on_disk(fitted, few_images, tmp_path):
     run, file = Run.open(fitted.path), few_images / "unconf/test/t0/image_1.png"
     image = Image.open(file)

@@ -40,6 +40,7 @@ def test_what_the_outputs_encoding_lacks_is_escaped(encoding, shown, scene_run, 
     assert f"Rule: {RULE}" in output.decode(encoding)
 
 
+@pytest.mark.figures
 @any_bytes_in_names
 def test_folders_whose_names_are_not_utf8_serve_everywhere(lookup, few_images, tmp_path):
     folder, task = (tmp_path / os.fsdecode(name) for name in (b"r\xe9sultat", b"t\xe2che \xe6\x95\xb0"))
@@ -84,6 +85,7 @@ def test_names_in_a_zip_from_macos_or_windows_are_read_right(tmp_path):
     assert [entry.name for entry in open_source(tmp_path / "a.zip").children()] == ["é-windows", "猫"]
 
 
+@pytest.mark.figures
 def test_half_a_surrogate_pair_in_json_stays_text(tmp_path):
     scenes = [{"label": n % 2, "task": "\ud83d", "objects": [{"k\ud83d": "ab"[n % 2] + "\ud83d"}]} for n in range(40)]
     (tmp_path / "scenes.json").write_text(json.dumps({"scenes": scenes}))

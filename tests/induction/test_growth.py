@@ -59,6 +59,7 @@ def test_scenes_that_the_user_labelled_still_hold_after_new_words():
     ]
 
 
+@pytest.mark.figures
 @pytest.mark.slow
 def test_a_run_gains_colours_a_size_and_a_shape_and_forgets_nothing(tmp_path):
     def task(count, seed, **concepts):

@@ -104,6 +104,7 @@ def test_a_users_perceiver_finds_a_rule_and_the_run_discloses_it(tmp_path):
     )
 
 
+@pytest.mark.figures
 def test_what_a_users_perceiver_learned_is_saved_with_the_run(tmp_path):
     images = [Image.new("RGB", (8, 8), (level,) * 3) for level in range(0, 200, 5)]
     run = fit(images, out=tmp_path / "run", labels=[at >= 20 for at in range(40)], perceiver=Brightness())

@@ -183,7 +183,6 @@ def test_a_scene_figure_lists_the_objects_as_text_under_the_bare_picture(looked_
     assert axes.images[0].get_size() == (448, 448)
 
 
-@pytest.mark.usefixtures("quick_figures")
 def test_several_classes_show_their_confusions(tmp_path):
     def rows(split, kind, label, count):
         return [f"{split}{kind}{label}{number},{split},{label},{kind}" for number in range(count)]
@@ -197,7 +196,6 @@ def test_several_classes_show_their_confusions(tmp_path):
     assert second[2:] == ["0", "20", "0"]
 
 
-@pytest.mark.usefixtures("quick_figures")
 def test_a_correction_is_listed_and_the_worst_group_shows_a_shortcut(scenes, tmp_path):
     first_task = shutil.copytree(scenes, tmp_path / "data", ignore=shutil.ignore_patterns("t1", "t2", "strict"))
     run = fit(first_task, "disjoint", tmp_path / "run", use_scenes=True).revise(rule="a sphere AND a blue object")
@@ -210,7 +208,6 @@ def test_a_correction_is_listed_and_the_worst_group_shows_a_shortcut(scenes, tmp
     assert counts == sorted(f"{group['right']}/{group['examples']})" for group in groups) != []
 
 
-@pytest.mark.usefixtures("quick_figures")
 def test_an_old_run_has_intervals_and_concepts_and_says_how_to_gain_groups(tmp_path):
     concon_rules.report(SAVED_RUNS / "format-5/flat-run", tmp_path)
     assert "saved without groups and confusions" in (tmp_path / "report.html").read_text()
@@ -220,7 +217,6 @@ def test_an_old_run_has_intervals_and_concepts_and_says_how_to_gain_groups(tmp_p
     assert (tmp_path / "flat-run-concepts.pdf").exists()
 
 
-@pytest.mark.usefixtures("quick_figures")
 def test_a_picture_that_is_no_image_is_left_out_of_the_figures_with_a_warning(looked_up_run, tmp_path):
     run = shutil.copytree(looked_up_run.path, tmp_path / "run")
     exhibits = json.loads((run / "evidence/task-2.json").read_text())
@@ -230,7 +226,6 @@ def test_a_picture_that_is_no_image_is_left_out_of_the_figures_with_a_warning(lo
         assert tmp_path / "out/run-typical.pdf" in concon_rules.report(run, tmp_path / "out")
 
 
-@pytest.mark.usefixtures("quick_figures")
 def test_lost_pictures_get_a_warning_and_a_missing_run_an_error(scene_run, tmp_path):
     shutil.rmtree(scene_run / "evidence")
     assert "lacks that task's pictures" in succeeds("report", scene_run, "--out", tmp_path / "out")
@@ -238,7 +233,6 @@ def test_lost_pictures_get_a_warning_and_a_missing_run_an_error(scene_run, tmp_p
     assert f"holds some: {scene_run}" in refuses("report", scene_run.parent, "--out", tmp_path / "out")
 
 
-@pytest.mark.usefixtures("quick_figures")
 def test_the_function_takes_one_path_or_several_and_returns_its_files(scene_run, tmp_path):
     written = concon_rules.report(str(scene_run), tmp_path / "out")
     assert written[0] == tmp_path / "out/report.html"

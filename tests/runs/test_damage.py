@@ -16,7 +16,6 @@ from typer.testing import CliRunner
 from concon_rules.cli import app
 
 GONE = object()
-pytestmark = pytest.mark.usefixtures("quick_figures")
 WRONG = [GONE, None, "high", -1, 0, 99, [], {}, float("nan"), "\ud800"]
 
 

@@ -6,6 +6,7 @@ from unittest import mock
 
 import pytest
 from commands import refuses, succeeds
+from undrawn import undrawn
 
 from concon_rules import Run, fit
 from concon_rules.reporting import folder
@@ -163,7 +164,6 @@ def test_a_details_file_is_rewritten_only_if_predict_wrote_it(run, few_images, t
     assert details.read_text().endswith(",learned\n")
 
 
-@pytest.mark.usefixtures("quick_figures")
 def test_a_report_removes_its_own_outdated_figures_and_no_other_file(run, tmp_path):
     out, second = tmp_path / "out", shutil.copytree(run, tmp_path / "second")
     mine = [plant(out / name) for name in ("second-loss.pdf", "buffer-size.pdf")]
@@ -174,7 +174,6 @@ def test_a_report_removes_its_own_outdated_figures_and_no_other_file(run, tmp_pa
     assert not (out / "second-hypotheses.pdf").exists()
 
 
-@pytest.mark.usefixtures("quick_figures")
 @pytest.mark.parametrize("name", ["tables.tex", "report.html", "run-hypotheses.pdf"])
 @pytest.mark.parametrize("earlier", ["no report", "a report", "a report without a ledger"])
 def test_a_report_overwrites_no_file_that_the_user_wrote_or_edited(name, earlier, run, tmp_path):
@@ -189,6 +188,7 @@ def test_a_report_overwrites_no_file_that_the_user_wrote_or_edited(name, earlier
     assert contents(out) == before
 
 
+@pytest.mark.figures
 def test_a_report_replaces_one_from_an_earlier_release_or_one_that_was_stopped(run, tmp_path):
     report, write = ["report", run, "--out", tmp_path / "out"], folder.write_file
     succeeds(*report)
@@ -201,9 +201,10 @@ def test_a_report_replaces_one_from_an_earlier_release_or_one_that_was_stopped(r
         write(path, content)
         raise OSError("stopped")
 
-    with mock.patch.object(folder, "write_file", stop_after_one):
-        refuses(*report)
-    succeeds(*report)
+    with undrawn():  # only the earlier report is recognised by what its files hold
+        with mock.patch.object(folder, "write_file", stop_after_one):
+            refuses(*report)
+        succeeds(*report)
     assert "Your corrections" in (tmp_path / "out/report.html").read_text()
     assert (tmp_path / "out/earlier-1/tables.md").read_text() == edited
     assert (tmp_path / "out/earlier-1/run1-accuracy.pdf").exists()

@@ -28,6 +28,7 @@ def agreement(one, other):
     return np.mean([a == b for a, b in zip(rows(one)[1:], rows(other)[1:], strict=True)])
 
 
+@pytest.mark.figures
 @pytest.mark.slow
 @pytest.mark.usefixtures("two_threads")
 @pytest.mark.parametrize("scenario", ["strict", "disjoint"])
@@ -118,6 +119,7 @@ def test_evaluate_scores_perception_and_answers_only_when_asked(fitted, images):
     assert min(asked["perception"][name] for name in ("recall", "precision", "shape", "color", "size")) > 0.9
 
 
+@pytest.mark.figures
 def test_perceive_gives_places_in_the_images_own_pixels(trained, images, tmp_path):
     original = Image.open(images / "unconf/test/t0/image_1.png")
     original.save(tmp_path / "a.png")
@@ -133,6 +135,7 @@ def test_perceive_gives_places_in_the_images_own_pixels(trained, images, tmp_pat
     assert Image.open(tmp_path / "out/s.png").width > 800
 
 
+@pytest.mark.figures
 def test_explain_tells_the_history_and_marks_the_objects(fitted, images, tmp_path):
     assert "dropped a red object" in succeeds("explain", fitted.path)
     positive, negative = (images / f"strict/test/images/t0/{label}/image_0.png" for label in (1, 0))

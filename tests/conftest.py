@@ -19,13 +19,27 @@ settings.load_profile("seeded")
 # The workers share the cores, and torch is many times slower when its threads wait for one.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Fixtures that are slow to build. Those of one group are often used together.
+GROUPS = [
+    ("images", "scenes"),
+    ("unbroken",),
+    ("download",),
+    ("study",),
+    ("from_files",),
+    ("in_order",),
+    ("three",),
+    ("tied_folder",),
+    ("white_car",),
+    ("readings",),
+]
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share a slow fixture go to one worker, which builds it once."""
     for item in items:
-        for fixture in {"images", "unbroken"}.intersection(item.fixturenames):
-            item.add_marker(pytest.mark.xdist_group(fixture))
+        if groups := [group for group in GROUPS if any(name in item.fixturenames for name in group)]:
+            item.add_marker(pytest.mark.xdist_group(groups[0][0]))
 
 
 @pytest.fixture(scope="session")
@@ -82,10 +96,17 @@ def two_threads():
     torch.set_num_threads(threads)
 
 
+@pytest.fixture(scope="session")
+def shared_scene_run(scenes, tmp_path_factory):
+    path = tmp_path_factory.mktemp("scene_run")
+    succeeds("fit", "--scenario", "disjoint", "--data", scenes, "--out", path, "--use-scenes")
+    return path
+
+
 @pytest.fixture
-def scene_run(scenes, tmp_path):
-    succeeds("fit", "--scenario", "disjoint", "--data", scenes, "--out", tmp_path / "run", "--use-scenes")
-    return tmp_path / "run"
+def scene_run(shared_scene_run, tmp_path):
+    """A copy of a run on the disjoint `scenes`, which the test may change."""
+    return shutil.copytree(shared_scene_run, tmp_path / "run")
 
 
 @pytest.fixture

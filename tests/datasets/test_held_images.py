@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from lookup import looking_up
 from PIL import Image
 
 from concon_rules import ConconError, Run, fit
@@ -85,6 +86,12 @@ def test_files_of_one_name_get_their_positions_as_ids(few_images):
     assert held_images([paths[5], paths[17]]).ids == ["image_0", "image_1"]
 
 
+@pytest.fixture(scope="module")
+def from_files(few_images, tmp_path_factory):
+    with looking_up():
+        return fit(few_images, "strict", tmp_path_factory.mktemp("files")).learner
+
+
 @pytest.mark.parametrize(
     "as_task",
     [
@@ -96,10 +103,10 @@ def test_files_of_one_name_get_their_positions_as_ids(few_images):
         lambda paths, images, labels: paths[0].parents[1],
     ],
 )
-def test_tasks_in_memory_teach_what_their_folders_do(as_task, few_images, tmp_path):
+def test_tasks_in_memory_teach_what_their_folders_do(as_task, from_files, few_images, tmp_path):
     tasks = [task_of(few_images, name) for name in ("t0", "t1", "t2")]
     run = fit([as_task(*task) for task in tasks[:2]], out=tmp_path / "held").update(as_task(*tasks[2]))
-    assert run.learner.to_json() == fit(few_images, "strict", tmp_path / "files").learner.to_json()
+    assert run.learner.to_json() == from_files.to_json()
     assert run.metrics()["task_names"] == ["t0", "t1", "t2"]
 
 

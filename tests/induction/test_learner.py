@@ -2,6 +2,7 @@ import copy
 import itertools
 import pickle
 import random
+from functools import cache
 
 import numpy as np
 import pytest
@@ -23,6 +24,18 @@ tiny_tasks = st.lists(
 ).filter(lambda pairs: len({label for _, label in pairs}) == 2)
 
 
+@pytest.fixture(scope="module")
+def in_order():
+    """Gives a stream and the learner that has learned it, which tests share and must not change."""
+
+    @cache
+    def learned(rule, scenario):
+        tasks = stream(rule, scenario)
+        return tasks, learn(tasks)
+
+    return learned
+
+
 @pytest.mark.parametrize("scenario", ["strict", "disjoint"])
 @pytest.mark.parametrize(
     "rule",
@@ -33,16 +46,14 @@ tiny_tasks = st.lists(
         "(a cyan cube AND a sphere) OR a green cylinder",
     ],
 )
-def test_it_finds_the_truth_in_any_task_order(rule, scenario):
-    tasks = stream(rule, scenario)
-    for order in (tasks, tasks[::-1]):
-        assert learn(order).rule_ == parse_rule(rule)
+def test_it_finds_the_truth_in_any_task_order(rule, scenario, in_order):
+    tasks, learner = in_order(rule, scenario)
+    assert learner.rule_ == learn(tasks[::-1]).rule_ == parse_rule(rule)
 
 
 @pytest.mark.parametrize("scenario", ["strict", "disjoint"])
-def test_it_names_each_shortcut_and_what_dropped_it(scenario):
-    tasks = stream(TRUTH, scenario)
-    learner = learn(tasks)
+def test_it_names_each_shortcut_and_what_dropped_it(scenario, in_order):
+    tasks, learner = in_order(TRUTH, scenario)
     assert learner.outcome_ == "one rule"
     shortcuts = ["a large object", "a metal object", "a red object"]
     assert all(parse_rule(s) in report.shortcuts for s, report in zip(shortcuts, learner.history_, strict=True))
@@ -78,7 +89,7 @@ def test_an_undecidable_stream_ends_in_a_tie_with_a_settling_scene():
 
 def scenes_where(holds, sizes, count, seed):
     words = dict(CLEVR) | {"size": sizes}
-    return [objects for objects in random_scenes(20 * count, seed, words) if holds(objects)][:count]
+    return list(itertools.islice(filter(holds, random_scenes(20 * count, seed, words)), count))
 
 
 def with_only_small_negatives(rule, positives=300):

@@ -32,13 +32,20 @@ def tied(tied_once):
     return copy.copy(tied_once)
 
 
-@pytest.fixture
-def tied_run(tmp_path):
+@pytest.fixture(scope="module")
+def tied_folder(tmp_path_factory):
+    """Data, its answers, and a run on it that ends in a tie."""
+    folder = tmp_path_factory.mktemp("tied")
     generate(
-        TRUTH, tmp_path, confounders=SHORTCUT, scenarios="strict", train=80, test=10, unconfounded=40, scenes_only=True
+        TRUTH, folder, confounders=SHORTCUT, scenarios="strict", train=80, test=10, unconfounded=40, scenes_only=True
     )
-    succeeds("fit", "--data", tmp_path / "concon", "--out", tmp_path / "run", "--use-scenes")
-    return tmp_path / "run"
+    succeeds("fit", "--data", folder / "concon", "--out", folder / "run", "--use-scenes")
+    return folder
+
+
+@pytest.fixture
+def tied_run(tied_folder, tmp_path):
+    return shutil.copytree(tied_folder / "run", tmp_path / "run")
 
 
 def verdict(learner):
@@ -135,10 +142,11 @@ def test_the_same_correction_twice_is_recorded_once(tied):
 
 def test_among_several_classes_a_shortcut_may_be_one_classs_alone():
     rules = {"a": "a large cube", "b": "a blue cylinder", "c": "a small metal sphere"}
-    scenes = [s for s in random_scenes(900) if sum(parse_rule(rule).holds(s) for rule in rules.values()) == 1]
-    labels = [next(name for name, rule in rules.items() if parse_rule(rule).holds(s)) for s in scenes]
+    rules = {name: parse_rule(words) for name, words in rules.items()}
+    scenes = [s for s in random_scenes(900) if sum(rule.holds(s) for rule in rules.values()) == 1]
+    labels = [next(name for name, rule in rules.items() if rule.holds(s)) for s in scenes]
     learner = RuleLearner().fit(scenes, labels)
-    assert learner.revise(shortcut="a: blue").rules_ == {name: parse_rule(rule) for name, rule in rules.items()}
+    assert learner.revise(shortcut="a: blue").rules_ == rules
     assert "blue" not in str(learner.revise(shortcut={"b": "blue"}).rules_["b"])
     assert [correction.label for correction in learner.corrections_] == ["a", "b"]
 
@@ -216,7 +224,7 @@ def test_a_choice_that_a_later_one_replaced_is_said_to_stand_no_longer(tied_run)
     assert f'chose "{SHORTCUT}", which no longer stands; chose "{TRUTH}"\n' in told
 
 
-def test_the_command_records_a_correction_which_predictions_and_the_report_follow(tied_run, tmp_path):
+def test_the_command_records_a_correction_which_predictions_and_the_report_follow(tied_run, tied_folder, tmp_path):
     before, submission = json.loads((tied_run / "metrics.json").read_text()), (tied_run / "labels.csv").read_bytes()
     told = succeeds("revise", tied_run, "--shortcut", "red")
     assert f"Rule: {TRUTH}\n" in told
@@ -226,7 +234,7 @@ def test_the_command_records_a_correction_which_predictions_and_the_report_follo
     assert (metrics["rule"], metrics["scored_rule"]) == (TRUTH, SHORTCUT)
     assert [(made["kind"], made["rule"]) for made in metrics["corrections"]] == [("shortcut", "a red object")]
 
-    scores = Run.open(tied_run).evaluate(tmp_path / "concon", labels=tmp_path / "truth/labels.csv")["scores"]
+    scores = Run.open(tied_run).evaluate(tied_folder / "concon", labels=tied_folder / "truth/labels.csv")["scores"]
     assert scores["unconfounded"]["accuracy"] == 1
     succeeds("report", tied_run, "--out", tmp_path / "report")
     page = (tmp_path / "report/report.html").read_text()

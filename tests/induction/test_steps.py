@@ -130,11 +130,18 @@ def test_a_scene_is_borderline_if_one_object_decides_it(words, phrases, is_borde
     assert unpack(bits.borderline(formula(words)), 1).tolist() == [is_borderline]
 
 
-@pytest.mark.parametrize(("wrong_labels", "misread_words"), [(0, 0), (0.05, 0), (0, 0.01), (0.02, 0.01)])
-def test_misreading_is_told_from_wrong_labels(wrong_labels, misread_words):
+@pytest.fixture(scope="module")
+def readings():
+    """A rule, its labels, and the scenes as they are seen for each share of misread words."""
     rule = parse_rule("a green object AND a cube AND a metal cylinder")
     scenes, labels = labelled_by(rule.holds, 8000, objects=5)
-    seen = misread(scenes, misread_words)
+    return rule, labels, {share: read_scenes(misread(scenes, share), CLEVR) for share in (0, 0.01)}
+
+
+@pytest.mark.parametrize(("wrong_labels", "misread_words"), [(0, 0), (0.05, 0), (0, 0.01), (0.02, 0.01)])
+def test_misreading_is_told_from_wrong_labels(wrong_labels, misread_words, readings):
+    rule, labels, by_share = readings
+    seen = by_share[misread_words]
     turned = sum(rule.holds(objects) != label for objects, label in zip(seen, labels, strict=True))
     batch = batch_of(seen, np.array(labels) ^ (np.random.default_rng(0).random(len(labels)) < wrong_labels))
     estimate = misreading_of(measured([str(rule)], batch), 0, batch.sizes("1")).errors.sum()

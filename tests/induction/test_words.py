@@ -76,25 +76,25 @@ def test_earlier_reports_stay_readable_when_a_later_task_makes_a_word_ambiguous(
     assert [str(report.rule) for report in reopened.history_] == ["a car with color=red"] * 2
 
 
-def test_a_value_never_seen_in_training_can_be_predicted_on():
-    learner = RuleLearner(vocabulary="infer").fit(*street_task("a white car"))
-    assert learner.predict([[{"kind": "tram", "color": "white"}], [{"kind": "car", "color": "white"}]]).tolist() == [
-        0,
-        1,
-    ]
+@pytest.fixture(scope="module")
+def white_car():
+    return RuleLearner(vocabulary="infer").fit(*street_task("a white car"))
+
+
+def test_a_value_never_seen_in_training_can_be_predicted_on(white_car):
+    scenes = [[{"kind": "tram", "color": "white"}], [{"kind": "car", "color": "white"}]]
+    assert white_car.predict(scenes).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(("kind", "scenes"), [("Car", 1), ("auto", 100)])
-def test_a_word_of_the_rule_under_another_name_gets_a_warning(kind, scenes):
-    learner = RuleLearner(vocabulary="infer").fit(*street_task("a white car"))
+def test_a_word_of_the_rule_under_another_name_gets_a_warning(kind, scenes, white_car):
     with pytest.warns(ConconWarning, match=f"Training had no kind '{kind}'"):
-        learner.predict([[{"kind": kind, "color": "white"}]] * scenes)
+        white_car.predict([[{"kind": kind, "color": "white"}]] * scenes)
 
 
-def test_scenes_that_lack_an_attribute_of_the_rule_get_a_warning():
-    learner = RuleLearner(vocabulary="infer").fit(*street_task("a white car"))
+def test_scenes_that_lack_an_attribute_of_the_rule_get_a_warning(white_car):
     with pytest.warns(ConconWarning, match="No object has a color"):
-        learner.predict([[{"kind": "car", "colour": "white"}]])
+        white_car.predict([[{"kind": "car", "colour": "white"}]])
 
 
 @pytest.mark.parametrize(

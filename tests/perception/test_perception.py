@@ -54,12 +54,17 @@ def test_the_teacher_labels_what_it_keeps_correctly():
     assert wrong <= 2
 
 
+def grainy(pixels, grain, rng):
+    noise = grain * rng.standard_normal((*pixels.shape[:2], 1))
+    return (pixels * (1 + noise / 110)).clip(0, 255).astype(np.uint8)
+
+
 @pytest.mark.parametrize("grain", [0, 3])
 def test_a_task_without_metal_is_not_split_in_two(disjoint, grain):
     metal = []
     for pictures in map(Pictures.of, disjoint):
-        noise = grain * np.random.default_rng(0).standard_normal((*pictures.pixels.shape[:3], 1))
-        pixels = (pictures.pixels * (1 + noise / 110)).clip(0, 255).astype(np.uint8)
+        rng = np.random.default_rng(0)
+        pixels = np.stack([grainy(image, grain, rng) for image in pictures.pixels]) if grain else pictures.pixels
         metal.append((taught_by_preset(pixels).attributes[:, MATERIAL] == 1).float().mean())
     assert metal[0] == metal[2] == 0
     assert 0.15 < metal[1] < 0.4

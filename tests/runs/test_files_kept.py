@@ -174,12 +174,20 @@ def test_a_report_removes_its_own_outdated_figures_and_no_other_file(run, tmp_pa
     assert not (out / "second-hypotheses.pdf").exists()
 
 
+@pytest.fixture(scope="module")
+def earlier_report(looked_up_run, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    with undrawn():
+        succeeds("report", looked_up_run.path, "--out", out)
+    return out
+
+
 @pytest.mark.parametrize("name", ["tables.tex", "report.html", "run-hypotheses.pdf"])
 @pytest.mark.parametrize("earlier", ["no report", "a report", "a report without a ledger"])
-def test_a_report_overwrites_no_file_that_the_user_wrote_or_edited(name, earlier, run, tmp_path):
+def test_a_report_overwrites_no_file_that_the_user_wrote_or_edited(name, earlier, earlier_report, run, tmp_path):
     out = tmp_path / "out"
     if earlier != "no report":
-        succeeds("report", run, "--out", out)
+        shutil.copytree(earlier_report, out)
     if earlier == "a report without a ledger":
         (out / ".concon-report.json").unlink()
     plant(out / name)

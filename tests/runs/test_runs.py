@@ -29,10 +29,16 @@ def unbroken(few_images, tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module")
+def shared_first_task(scenes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first_task")
+    shutil.copytree(scenes / "strict/train/scenes/t0", folder / "lone/strict/train/scenes/t0")
+    return fit(folder / "lone", "strict", folder / "run", use_scenes=True).path
+
+
 @pytest.fixture
-def first_task_only(scenes, tmp_path):
-    shutil.copytree(scenes / "strict/train/scenes/t0", tmp_path / "lone/strict/train/scenes/t0")
-    return fit(tmp_path / "lone", "strict", tmp_path / "run", use_scenes=True).path
+def first_task_only(shared_first_task, tmp_path):
+    return shutil.copytree(shared_first_task, tmp_path / "run")
 
 
 @pytest.mark.slow

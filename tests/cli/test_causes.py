@@ -124,11 +124,10 @@ def test_where_nothing_fits_no_submit_command_is_offered(lookup, images, tmp_pat
     assert "submit" not in output
 
 
-def test_unreadable_unconfounded_images_get_no_submit_command(lookup, images, tmp_path):
-    data = shutil.copytree(images, tmp_path / "data")
-    for path in data.glob("unconf/test/t0/*.png"):
+def test_unreadable_unconfounded_images_get_no_submit_command(lookup, own_images, tmp_path):
+    for path in own_images.glob("unconf/test/t0/*.png"):
         Image.new("RGB", (224, 224)).save(path)
-    output = succeeds("fit", "--data", data, "--out", tmp_path / "run")
+    output = succeeds("fit", "--data", own_images, "--out", tmp_path / "run")
     assert "The unconfounded images were not read well (most images show no object)" in output
     assert "submit" not in output
 

@@ -106,9 +106,9 @@ def test_a_csv_gives_back_its_cells(tmp_path_factory, cells):
     assert read_csv(path) == [cells, cells]
 
 
-def test_the_submit_command_is_quoted_as_every_shell_reads_it(lookup, images, tmp_path, monkeypatch):
+def test_the_submit_command_is_quoted_as_every_shell_reads_it(lookup, few_images, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    output = succeeds("fit", "--scenario", "strict", "--data", images, "--out", "Bob's R&D")
+    output = succeeds("fit", "--scenario", "strict", "--data", few_images, "--out", "Bob's R&D")
     assert output.endswith('kaggle competitions submit concon -f "Bob\'s R&D/labels.csv" -m "concon-rules strict"\n')
 
 

@@ -1,7 +1,9 @@
+import gc
 import os
 import shutil
 from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from commands import succeeds
@@ -40,6 +42,19 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if groups := [group for group in GROUPS if any(name in item.fixturenames for name in group)]:
             item.add_marker(pytest.mark.xdist_group(groups[0][0]))
+
+
+def pytest_collection_finish():
+    """Otherwise the collector keeps walking the objects of torch and the other libraries, which never become garbage."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """Only a power cut could tell."""
+    with mock.patch("os.fsync", lambda _: None):
+        yield
 
 
 @pytest.fixture(scope="session")

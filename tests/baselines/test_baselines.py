@@ -61,6 +61,7 @@ def test_ewc_holds_the_weights_that_mattered(tasks):
     assert drifts[1] < drifts[0] / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("freeze_all", [False, True])
 def test_igcl_never_changes_a_concept_unit_when_it_follows_every_kernel_and_normalises_alike(freeze_all, tasks):
     learner = IGCL(SETUP, freeze_all)
@@ -90,6 +91,7 @@ def test_freeze_part_is_contained_in_freeze_all(backbone):
     assert any((whole & ~part).any() for part, whole in masks)
 
 
+@pytest.mark.slow
 def test_in2_grows_without_changing_its_backbone_or_its_old_units(tasks):
     learner, first, second = IN2(replace(SETUP, epochs=2)), tasks[2], tasks[0][torch.arange(0, len(tasks[0]), 4)]
     learner.learn(first)

@@ -19,6 +19,7 @@ def results(out):
     return list(csv.DictReader((out / "results.csv").read_text().splitlines()))
 
 
+@pytest.mark.slow
 @pytest.mark.figures
 @pytest.mark.usefixtures("lookup")
 def test_compare_runs_every_method_and_report_shows_it(few_images, tmp_path):
@@ -54,6 +55,7 @@ def test_a_failed_job_loses_no_other_and_a_finished_one_is_not_run_again(few_ima
     assert "no method 'rmnd'" in refuses(*arguments, "--method", "rmnd")
 
 
+@pytest.mark.slow
 @mock.patch.dict(os.environ)  # Dask sets thread counts there
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_sweep_runs_on_a_local_dask_cluster(workers, few_images, tmp_path):

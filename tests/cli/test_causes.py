@@ -86,6 +86,7 @@ def test_the_split_that_was_read_is_named_with_those_that_were_not(command, fitt
     assert "Warning" not in succeeds(command, fitted.path, few_images / "unconf", "--out", out)
 
 
+@pytest.mark.slow
 def test_brief_training_is_blamed_on_the_effort_and_gets_no_submit_command(few_images, tmp_path):
     run = tmp_path / "run"
     output = succeeds("fit", "--data", few_images, "--out", run, "--effort", 0.01)

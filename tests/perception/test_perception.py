@@ -70,6 +70,7 @@ def test_a_task_without_metal_is_not_split_in_two(disjoint, grain):
     assert 0.15 < metal[1] < 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Training took all")
 @pytest.mark.usefixtures("two_threads")
 def test_training_gives_back_the_callers_threads(disjoint):

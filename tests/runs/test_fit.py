@@ -83,6 +83,7 @@ def test_without_a_buffer_nothing_is_kept_and_the_rule_is_still_found(scenario, 
     assert (metrics["rule"], metrics["certain"], metrics["memory"]["exemplars"]) == (RULE, True, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
 def test_a_new_process_predicts_what_fit_did(few_images, tmp_path):
     run = fit(few_images, "strict", tmp_path / "run", effort=0.04).path
@@ -152,6 +153,7 @@ def test_an_empty_image_gets_its_row_and_a_formula_stays_text(trained, tmp_path)
     assert "4 of 4 images are blank" in output
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
 @pytest.mark.usefixtures("two_threads")
 def test_fit_is_update_in_a_loop_and_never_needs_an_earlier_task(few_images, own_images, tmp_path):
@@ -172,6 +174,7 @@ def test_fit_is_update_in_a_loop_and_never_needs_an_earlier_task(few_images, own
     assert (whole.metrics()["memory"]["exemplars"], whole.learner.n_exemplars_, cutouts) == (20, 8, 12)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
 def test_scene_json_is_read_only_when_asked_and_the_run_records_it(few_images, tmp_path, monkeypatch):
     read, original = [], sources.Entry.read

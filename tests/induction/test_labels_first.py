@@ -83,6 +83,7 @@ def test_a_rare_clause_is_kept_among_wrong_labels(learned):
     assert (learner.rule_, learner.outcome_) == (rule, "one rule")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_rare_clause_is_kept_where_scenes_are_misread_too(seed):
     rule = parse_rule("(a cube AND a sphere) OR a large red cylinder")
@@ -123,6 +124,7 @@ def test_the_planted_shortcuts_are_named_with_counted_strengths_and_a_steady_cor
     assert (None in report.shortcut_strengths[2].strengths) == (learned is in_turn)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["strict", "disjoint"])
 def test_a_shortcut_is_named_without_the_word_that_another_tasks_shortcut_leaves(scenario):
     tasks = [(misread(scenes, 0.01), labels) for scenes, labels in stream(KAGGLE, scenario, per_class=1000)]
@@ -162,6 +164,7 @@ def test_a_clause_may_be_absent_from_a_task():
     assert (report.rule, report.outcome, report.shortcut_strengths) == (rule, "one rule", ())
 
 
+@pytest.mark.slow
 @either_way
 def test_the_shortcuts_do_not_gather_the_misread_positives(learned):
     tasks = [
@@ -189,6 +192,7 @@ def test_misreading_still_shows_where_the_best_rule_mends_all_of_one_tasks(numbe
     assert result.exact, result.story
 
 
+@pytest.mark.slow
 def test_misses_that_all_fall_in_one_task_are_not_put_down_to_misreading():
     """15% of these labels are wrong. A word that loses a third of one task's positives also mends some of those."""
     result = problems.attempt(problems.Case("wide suite", 1, "weak-confounder", "disjoint", 3))
@@ -228,6 +232,7 @@ def test_a_late_rule_gains_nothing_by_never_having_met_the_perceivers_doubt(scen
     assert [ground.part for ground in report.grounds if not ground.within] == ["a sphere", "a small cube"]
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(
     st.sampled_from([KAGGLE, "a red object OR a large cube", "a cylinder AND no green object"]),

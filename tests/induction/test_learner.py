@@ -116,6 +116,7 @@ def test_a_demand_that_no_negative_could_test_stays_a_rival():
     assert rule in [rival.rule for rival in learner.rivals_]
 
 
+@pytest.mark.slow
 def test_no_clause_is_fitted_to_the_positives_whose_object_was_missed():
     tasks = stream(TRUTH, "strict", per_class=1000)
     for scenes, _ in tasks:
@@ -260,6 +261,7 @@ def test_one_task_settles_nothing_when_the_rule_with_its_shortcut_fits_better_th
     assert not learner.history_[0].dropped
 
 
+@pytest.mark.slow
 def test_a_late_shortcut_does_not_become_a_clause_by_picking_up_misread_positives():
     rng, tasks = random.Random(2), stream("a cube", "disjoint", ["metal", "brown", "large"], per_class=1500)
     for scenes, labels in tasks:
@@ -286,6 +288,7 @@ def test_exemplars_refute_a_later_shortcut_that_no_total_can():
     assert (with_buffer.n_exemplars_, without.n_exemplars_) == (10, 0)
 
 
+@pytest.mark.slow
 def test_nothing_is_kept_of_single_scenes_but_the_exemplars():
     """Even a bit a scene would add 2,400 bytes here."""
     few, many = (RuleLearner(buffer_size=0).fit(*task(TRUTH, "red", per_class=count)) for count in (400, 10_000))

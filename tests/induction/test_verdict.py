@@ -12,7 +12,12 @@ from traps import KINDS, Trap
 from concon_rules import ConconWarning, RuleLearner, Run, fit, parse_rule
 from concon_rules.runs.wording import how_to_settle
 
-SLOW_KINDS = {"three clauses of three objects", "four clauses", "two-part shortcuts, two clauses"}
+SLOW_KINDS = {
+    "three clauses of three objects",
+    "four clauses",
+    "two-part shortcuts, two clauses",
+    "Colored MNIST, two-part shortcut",
+}
 
 
 def listed(learner):
@@ -34,6 +39,7 @@ def test_a_trap_ends_in_the_true_rule_or_in_a_tie_with_the_shortcut(kind):
         assert rival.rule.holds(rival.settling_scene) != learner.rule_.holds(rival.settling_scene)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "strengths"),
     [("Colored MNIST", (0.9, 0.8)), ("Colored MNIST, two-part shortcut", (0.9, 0.8))],
@@ -118,6 +124,7 @@ def test_a_word_is_not_dismissed_because_its_object_predicts_the_task_alone(seed
     assert parse_rule(rule) in listed(learner)
 
 
+@pytest.mark.slow
 def test_misread_sizes_do_not_refute_a_word_that_only_the_positives_show():
     rng, tasks = random.Random(0), stream("a sphere AND a small cube", "disjoint", per_class=1500)
     for thing in (thing for scenes, _ in tasks for objects in scenes for thing in objects if rng.random() < 0.01):

@@ -21,31 +21,22 @@ settings.load_profile("seeded")
 # The workers share the cores, and torch is many times slower when its threads wait for one.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-# Fixtures that are slow to build. Those of one group are often used together.
-GROUPS = [
-    ("images", "scenes"),
-    ("unbroken",),
-    ("download",),
-    ("study",),
-    ("from_files",),
-    ("in_order",),
-    ("three",),
-    ("tied_folder",),
-    ("white_car",),
-    ("readings",),
-]
+# Each of these is slow to build, so its tests go to one worker. Many tests use both `images` and `scenes`.
+WORKER_GROUPS = {"images": "data", "scenes": "data"} | {
+    name: name
+    for name in ("download", "from_files", "in_order", "three", "readings", "study", "tied_folder", "unbroken")
+}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a slow fixture go to one worker, which builds it once."""
     for item in items:
-        if groups := [group for group in GROUPS if any(name in item.fixturenames for name in group)]:
-            item.add_marker(pytest.mark.xdist_group(groups[0][0]))
+        if groups := [group for name, group in WORKER_GROUPS.items() if name in item.fixturenames]:
+            item.add_marker(pytest.mark.xdist_group(groups[0]))
 
 
 def pytest_collection_finish():
-    """Otherwise the collector keeps walking the objects of torch and the other libraries, which never become garbage."""
+    """Otherwise the collector keeps walking the objects of torch and other libraries, which are never garbage."""
     gc.freeze()
     gc.set_threshold(50_000)
 

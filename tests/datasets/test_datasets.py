@@ -2,6 +2,7 @@
 
 import shutil
 import struct
+import warnings
 import zipfile
 import zlib
 from pathlib import Path
@@ -98,6 +99,12 @@ def unconf_beside_train(root):
     return root
 
 
+@pytest.fixture(scope="module")
+def clean(few_images):
+    with warnings.catch_warnings(action="error", category=ConconWarning):
+        return content(few_images)
+
+
 @pytest.mark.filterwarnings("error::concon_rules.ConconWarning")
 @pytest.mark.parametrize(
     "variant",
@@ -120,13 +127,13 @@ def unconf_beside_train(root):
         pytest.param(lambda root: root.rename(root.with_name("données [v2] (1)")), id="odd_name"),
     ],
 )
-def test_a_variant_reads_the_same_as_a_clean_folder(variant, few_images, own_images):
-    assert content(variant(own_images)) == content(few_images)
+def test_a_variant_reads_the_same_as_a_clean_folder(variant, clean, own_images):
+    assert content(variant(own_images)) == clean
 
 
-def test_the_current_folder_can_be_the_scenarios_own(few_images, monkeypatch):
+def test_the_current_folder_can_be_the_scenarios_own(clean, few_images, monkeypatch):
     monkeypatch.chdir(few_images / "strict")
-    assert content(Path()) == content(few_images)
+    assert content(Path()) == clean
     with pytest.raises(ConconError, match="no disjoint data"):
         find_dataset(Path(), "disjoint")
 
@@ -179,27 +186,27 @@ def test_damage_is_named_before_any_training(where, damage, cause, own_images, t
     assert not (tmp_path / "run").exists()
 
 
-def test_each_download_keeps_its_own_unconfounded_images(few_images, own_images):
+def test_each_download_keeps_its_own_unconfounded_images(clean, own_images):
     shutil.copytree(own_images / "strict/test", own_images / "unconfounded/test")
     shutil.copytree(own_images / "strict", own_images / "case_strict_main")
     with pytest.raises(ConconError, match="several data sets"):
         find_dataset(own_images, "strict")
-    assert content(own_images / "strict") == content(few_images)
+    assert content(own_images / "strict") == clean
 
 
-def test_a_path_may_lead_into_a_zip(few_images, tmp_path):
+def test_a_path_may_lead_into_a_zip(clean, few_images, tmp_path):
     archive = Path(shutil.make_archive(tmp_path / "concon", "zip", few_images))
-    assert content(archive / "strict") == content(few_images)
+    assert content(archive / "strict") == clean
     (image,) = open_images(archive / "unconf/test/t0/image_1.png").files
     assert image.read() == (few_images / "unconf/test/t0/image_1.png").read_bytes()
     with pytest.raises(ConconError, match="unconf has no val"):
         open_images(archive / "unconf/val/t0")
 
 
-def test_a_broken_zip_is_an_error_only_when_nothing_else_is_there(few_images, own_images):
+def test_a_broken_zip_is_an_error_only_when_nothing_else_is_there(clean, own_images):
     (own_images.parent / "other.zip").write_bytes(b"PK")
     with pytest.warns(ConconWarning, match=r"other\.zip"):
-        assert content(own_images.parent) == content(few_images)
+        assert content(own_images.parent) == clean
     shutil.rmtree(own_images)
     with pytest.raises(ConconError, match="not a whole zip"):
         find_dataset(own_images.parent, "strict")

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lookup import looking_up
 from PIL import Image
+from undrawn import undrawn
 
 from concon_rules import ConconError, Run, fit
 from concon_rules.datasets.held import held_images, held_tasks
@@ -88,7 +89,7 @@ def test_files_of_one_name_get_their_positions_as_ids(few_images):
 
 @pytest.fixture(scope="module")
 def from_files(few_images, tmp_path_factory):
-    with looking_up():
+    with looking_up(), undrawn():
         return fit(few_images, "strict", tmp_path_factory.mktemp("files")).learner
 
 

@@ -44,7 +44,8 @@ def test_the_answers_are_right_and_kept_apart(scenes):
 
 def test_a_rule_may_say_what_is_absent_or_count(tmp_path):
     rule = "at least two cubes AND no green sphere"
-    succeeds("generate", "--rule", rule, "--scenes-only", "--train", 20, "--unconfounded", 0, "--out", tmp_path)
+    sizes = "--train", 20, "--test", 0, "--unconfounded", 0
+    succeeds("generate", "--rule", rule, "--scenes-only", *sizes, "--out", tmp_path)
     for examples in find_dataset(tmp_path, "strict").train.values():
         assert [parse_rule(rule).holds(scene) for scene in scenes_of(examples)] == examples.labels
 

@@ -100,12 +100,10 @@ def paint(description, zoom=2, albedos=ALBEDO):
         if thing["material"] == "metal":
             down[: round(0.3 * height)] /= 2
         shade = np.outer(down, np.linspace(0.8, 1.1, width) if thing["shape"] == "cube" else np.ones(width))
-        layer, mask = Image.new("RGB", image.size), Image.new("L", image.size)
-        layer.paste(
-            Image.fromarray((shade[..., None] * colour).astype(np.uint8)), corners.min(axis=0).astype(int).tolist()
-        )
+        layer, mask = Image.fromarray((shade[..., None] * colour).astype(np.uint8)), Image.new("L", image.size)
         ImageDraw.Draw(mask).polygon(corners.ravel().tolist(), fill=255)
-        image.paste(layer, mask=mask)
+        left, top = corners.min(axis=0).astype(int).tolist()
+        image.paste(layer, (left, top), mask.crop((left, top, left + width, top + height)))
     return image.reduce(zoom)
 
 
@@ -124,7 +122,7 @@ def write_images(out, **options):
         image.parent.mkdir(parents=True, exist_ok=True)
         description = json.loads(path.read_text())
         painted = paint(description)
-        painted.save(image)
+        painted.save(image, compress_level=1)
         register(painted, description["objects"])
         if unconfounded:
             path.unlink()

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -14,9 +15,10 @@ RULES = {"boxes": "a large cube", "cans": "a blue cylinder", "marbles": "a small
 PARSED = {name: parse_rule(words) for name, words in RULES.items()}
 
 
-def classes_task(seed=0, count=1200, names=tuple(RULES), **options):
-    """Scenes of which exactly one rule is true."""
-    scenes = random_scenes(count, seed, **options)
+@cache
+def classes_task(seed, names=tuple(RULES)):
+    """Scenes of which exactly one rule is true. Tests share them, and must not change them."""
+    scenes = random_scenes(1200, seed)
     holding = [[name for name, rule in PARSED.items() if rule.holds(objects)] for objects in scenes]
     pairs = [(objects, own[0]) for objects, own in zip(scenes, holding, strict=True) if len(own) == 1]
     return [list(column) for column in zip(*(pair for pair in pairs if pair[1] in names), strict=True)]
@@ -60,7 +62,7 @@ def test_where_several_rules_hold_they_share_the_probability(three):
 
 @pytest.mark.parametrize("inclusive", ["boxes", "cans"])
 def test_where_several_rules_hold_the_one_that_held_least_of_other_classes_wins(inclusive):
-    scenes, labels = classes_task()
+    scenes, labels = classes_task(0)
     both = [s for s in random_scenes(400, seed=5) if [rule.holds(s) for rule in PARSED.values()] == [True, True, False]]
     learner = RuleLearner(language=Language(negation=False)).fit(scenes + both[:6], labels + [inclusive] * 6)
     assert learner.rules_ == PARSED

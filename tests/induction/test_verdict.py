@@ -3,6 +3,7 @@
 import itertools
 import random
 import warnings
+from functools import cache
 
 import pytest
 from commands import succeeds
@@ -20,15 +21,22 @@ SLOW_KINDS = {
 }
 
 
+@cache
+def trapped(kind, seed):
+    """A trap and the learner that has learned it, which tests share and must not change."""
+    trap = Trap(KINDS[kind], seed)
+    return trap, learn(trap.tasks())
+
+
 def listed(learner):
     return [learner.rule_, *(rival.rule for rival in learner.rivals_)]
 
 
+@pytest.mark.xdist_group("trapped")
 @pytest.mark.filterwarnings("ignore:.*are copies")
 @pytest.mark.parametrize("kind", [pytest.param(k, marks=[pytest.mark.slow] * (k in SLOW_KINDS)) for k in KINDS])
 def test_a_trap_ends_in_the_true_rule_or_in_a_tie_with_the_shortcut(kind):
-    trap = Trap(KINDS[kind], "0")
-    learner = learn(trap.tasks())
+    trap, learner = trapped(kind, "0")
     if KINDS[kind].undecidable:
         assert learner.outcome_ == "tie"
         assert trap.rule in listed(learner)
@@ -51,10 +59,11 @@ def test_a_drifting_shortcut_is_named_with_its_strength_in_each_task(kind, stren
     assert shortcut.strengths == pytest.approx(strengths, abs=0.03)
 
 
+@pytest.mark.xdist_group("trapped")
 @pytest.mark.parametrize("seed", "012")
 def test_each_tasks_shortcut_is_named_when_it_is_right_only_four_times_in_five(seed):
-    trap = Trap(KINDS["shortcuts right 80% of the time"], seed)
-    named = learn(trap.tasks()).history_[-1].shortcut_strengths
+    trap, learner = trapped("shortcuts right 80% of the time", seed)
+    named = learner.history_[-1].shortcut_strengths
     for number, shortcut in enumerate(trap.shortcuts):
         (found,) = (each for each in named if number in each.tasks)
         assert (found.rule, found.strengths[number]) == (shortcut, pytest.approx(0.8, abs=0.05))
@@ -73,8 +82,9 @@ def test_the_commonplace_part_of_one_tasks_shortcut_stays_out_of_the_rule(number
     assert learn(trap.tasks()).rule_ == trap.rule
 
 
+@pytest.mark.xdist_group("trapped")
 def test_a_rival_is_not_also_told_as_dropped_and_its_settling_scene_says_which_way():
-    learner = learn(Trap(KINDS["one steady shortcut, wrong labels"], "0").tasks())
+    _, learner = trapped("one steady shortcut, wrong labels", "0")
     for report in learner.history_:
         assert not {dropped.rule for dropped in report.dropped} & {rival.rule for rival in report.rivals}
     rival = learner.rivals_[0]

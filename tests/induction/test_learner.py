@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from marks import slow
 from scenery import labelled_by, learn, random_scenes, scene, stream, task
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -41,9 +42,11 @@ def in_order():
     "rule",
     [
         TRUTH,
-        "a small rubber cube",
-        "a cube AND a sphere AND a blue object",
-        "(a cyan cube AND a sphere) OR a green cylinder",
+        *slow(
+            "a small rubber cube",
+            "a cube AND a sphere AND a blue object",
+            "(a cyan cube AND a sphere) OR a green cylinder",
+        ),
     ],
 )
 def test_it_finds_the_truth_in_any_task_order(rule, scenario, in_order):
@@ -303,6 +306,7 @@ def test_copies_of_a_scene_are_no_further_evidence():
         assert RuleLearner().fit(scenes * 3, labels * 3).to_json() == RuleLearner().fit(scenes, labels).to_json()
 
 
+@pytest.mark.slow
 def test_memory_stays_bounded_over_many_tasks():
     learner = RuleLearner()
     for seed in range(12):
@@ -311,6 +315,7 @@ def test_memory_stays_bounded_over_many_tasks():
     assert learner.rule_ == parse_rule(TRUTH)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.lists(tiny_tasks, min_size=1, max_size=2), st.randoms(use_true_random=True))
 def test_the_order_of_objects_and_scenes_does_not_matter(tasks, rng):

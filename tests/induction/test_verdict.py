@@ -7,6 +7,7 @@ from functools import cache
 
 import pytest
 from commands import succeeds
+from marks import slow
 from scenery import RULE, labelled_by, learn, stream, task
 from traps import KINDS, Trap
 
@@ -16,6 +17,9 @@ from concon_rules.runs.wording import how_to_settle
 SLOW_KINDS = {
     "three clauses of three objects",
     "four clauses",
+    "ten objects",
+    "Colored MNIST",
+    "one three-part shortcut, misread",
     "two-part shortcuts, two clauses",
     "Colored MNIST, two-part shortcut",
 }
@@ -60,7 +64,7 @@ def test_a_drifting_shortcut_is_named_with_its_strength_in_each_task(kind, stren
 
 
 @pytest.mark.xdist_group("trapped")
-@pytest.mark.parametrize("seed", "012")
+@pytest.mark.parametrize("seed", ["0", *slow("1", "2")])
 def test_each_tasks_shortcut_is_named_when_it_is_right_only_four_times_in_five(seed):
     trap, learner = trapped("shortcuts right 80% of the time", seed)
     named = learner.history_[-1].shortcut_strengths
@@ -75,7 +79,7 @@ def test_each_tasks_shortcut_is_named_when_it_has_several_parts():
     assert [(each.rule, each.tasks) for each in named] == [(parse_rule(s), (at,)) for at, s in enumerate(shortcuts)]
 
 
-@pytest.mark.parametrize("number", [3, 5])
+@pytest.mark.parametrize("number", [3, *slow(5)])
 def test_the_commonplace_part_of_one_tasks_shortcut_stays_out_of_the_rule(number):
     """Nearly every scene has a rubber object, or a large one, so demanding it costs no more than misreading does."""
     trap = Trap(KINDS["two-part shortcuts"], f"31 two-part shortcuts {number}")

@@ -51,6 +51,7 @@ def test_clevrs_world_is_found_again_from_its_images(renders):
     assert world.half_extents.max() / world.half_extents.min() == pytest.approx(2, rel=0.1)
 
 
+@pytest.mark.slow
 def test_squashed_renders_are_not_taken_for_the_preset(renders):
     world = world_of([image.resize((224, 168)) for image in renders])
     assert world.framing.aspect == pytest.approx(4 / 3, rel=0.06)
@@ -69,14 +70,13 @@ def test_the_preset_is_kept_on_request_with_a_warning(renders):
 @pytest.mark.parametrize(
     ("change", "canvas"),
     [
-        (None, {}),
-        (as_jpeg, {}),
-        (None, {"background": (10, 10, 10)}),
-        (None, {"size": (300, 200)}),
-        (None, {"stroke": 4}),
-        (None, {"stroke": 8}),
+        pytest.param(None, {}, id="clean"),
+        pytest.param(as_jpeg, {}, id="JPEG", marks=pytest.mark.slow),
+        pytest.param(None, {"background": (10, 10, 10)}, id="dark", marks=pytest.mark.slow),
+        pytest.param(None, {"size": (300, 200)}, id="stretched", marks=pytest.mark.slow),
+        pytest.param(None, {"stroke": 4}, id="thin stroke", marks=pytest.mark.slow),
+        pytest.param(None, {"stroke": 8}, id="thick stroke", marks=pytest.mark.slow),
     ],
-    ids=["clean", "JPEG", "dark", "stretched", "thin stroke", "thick stroke"],
 )
 def test_flat_shapes_get_their_own_words(change, canvas):
     images, _ = flat_scenes(40, colours=(RED, BLUE, ORANGE), **canvas)

@@ -118,6 +118,7 @@ def test_the_callers_generators_are_left_alone(trained, few_images, tmp_path, mo
     reseed.assert_not_called()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
 def test_the_callers_default_precision_changes_nothing_and_is_kept(few_images, tmp_path):
     def weights(name):

@@ -81,6 +81,11 @@ def test_the_fast_evaluator_sees_the_last_object_of_a_crowded_scene(objects):
         assert SceneBits(sample).truth([parse_rule(text, TINY).clauses])[0].tolist() == [True, False] * 40
 
 
+def test_the_fast_evaluator_finds_no_absent_value_beside_a_missing_one():
+    sample = [Scene((Thing({}), Thing({"color": "blue"})))]
+    assert not SceneBits(sample).truth([parse_rule("a red object", TINY).clauses]).any()
+
+
 @settings(max_examples=100)
 @given(formulas(TINY), formulas(TINY), st.lists(scenes(TINY), min_size=10, max_size=20))
 def test_no_scene_contradicts_an_implication(one, other, sample):

@@ -1,13 +1,17 @@
+import gc
 import os
 import shutil
-from pathlib import Path
+from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from commands import succeeds
 from hypothesis import settings
 from lookup import looking_up
+from paths import SAVED_RUNS
 from scenery import write_images, write_scenes
+from undrawn import undrawn
 
 from concon_rules.runs.store import FORMAT_VERSION
 
@@ -17,13 +21,31 @@ settings.load_profile("seeded")
 # The workers share the cores, and torch is many times slower when its threads wait for one.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Each of these is slow to build, so its tests go to one worker. Many tests use both `images` and `scenes`.
+WORKER_GROUPS = {"images": "data", "scenes": "data"} | {
+    name: name
+    for name in ("download", "from_files", "in_order", "three", "readings", "study", "tied_folder", "unbroken")
+}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a slow fixture go to one worker, which builds it once."""
     for item in items:
-        for fixture in {"images", "unbroken"}.intersection(item.fixturenames):
-            item.add_marker(pytest.mark.xdist_group(fixture))
+        if groups := [group for name, group in WORKER_GROUPS.items() if name in item.fixturenames]:
+            item.add_marker(pytest.mark.xdist_group(groups[0]))
+
+
+def pytest_collection_finish():
+    """Otherwise the collector keeps walking the objects of torch and other libraries, which are never garbage."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """Only a power cut could tell."""
+    with mock.patch("os.fsync", lambda _: None):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -65,7 +87,7 @@ def fitted(looked_up_run, lookup):
 @pytest.fixture
 def trained(tmp_path_factory):
     """A copy of the newest saved run, whose networks were trained on two tasks like those of `images`."""
-    newest = Path(__file__).parent / f"saved_runs/format-{FORMAT_VERSION}/run"
+    newest = SAVED_RUNS / f"format-{FORMAT_VERSION}/run"
     return shutil.copytree(newest, tmp_path_factory.mktemp("trained") / "run")
 
 
@@ -80,10 +102,17 @@ def two_threads():
     torch.set_num_threads(threads)
 
 
+@pytest.fixture(scope="session")
+def shared_scene_run(scenes, tmp_path_factory):
+    path = tmp_path_factory.mktemp("scene_run")
+    succeeds("fit", "--scenario", "disjoint", "--data", scenes, "--out", path, "--use-scenes")
+    return path
+
+
 @pytest.fixture
-def scene_run(scenes, tmp_path):
-    succeeds("fit", "--scenario", "disjoint", "--data", scenes, "--out", tmp_path / "run", "--use-scenes")
-    return tmp_path / "run"
+def scene_run(shared_scene_run, tmp_path):
+    """A copy of a run on the disjoint `scenes`, which the test may change."""
+    return shutil.copytree(shared_scene_run, tmp_path / "run")
 
 
 @pytest.fixture
@@ -92,7 +121,8 @@ def own_images(few_images, tmp_path):
     return shutil.copytree(few_images, tmp_path / "concon")
 
 
-@pytest.fixture
-def quick_figures(monkeypatch):
-    """A report's figures are built and not drawn, which takes most of its time."""
-    monkeypatch.setattr("concon_rules.reporting.figures.rendered", lambda *_: b"%PDF /Producer (Matplotlib)")
+@pytest.fixture(autouse=True)
+def _draw_only_in_tests_of_figures(request):
+    """Shared fixtures are built before this one, so what they draw is real, whichever test comes first."""
+    with nullcontext() if request.node.get_closest_marker("figures") else undrawn():
+        yield

@@ -168,7 +168,8 @@ class SceneBits:
 
     def _values_of(self, attribute: str) -> tuple[dict[str, int], np.ndarray]:
         values = [thing.words.get(attribute) for thing in self._things]
-        numbers = {value: at for at, value in enumerate(dict.fromkeys(values)) if value is not None}
+        present = [value for value in dict.fromkeys(values) if value is not None]
+        numbers = {value: at for at, value in enumerate(present)}  # without gaps: `_having` takes the next for none
         return numbers, np.fromiter(map((numbers | {None: MISSING}).__getitem__, values), np.int32, len(values))
 
     def _having(self, word: Word) -> np.ndarray:

@@ -9,7 +9,7 @@ import pytest
 from commands import succeeds
 from hypothesis import settings
 from lookup import looking_up
-from paths import SAVED_RUNS
+from saved import saved_run
 from scenery import write_images, write_scenes
 from undrawn import undrawn
 
@@ -87,8 +87,7 @@ def fitted(looked_up_run, lookup):
 @pytest.fixture
 def trained(tmp_path_factory):
     """A copy of the newest saved run, whose networks were trained on two tasks like those of `images`."""
-    newest = SAVED_RUNS / f"format-{FORMAT_VERSION}/run"
-    return shutil.copytree(newest, tmp_path_factory.mktemp("trained") / "run")
+    return saved_run(FORMAT_VERSION, tmp_path_factory.mktemp("trained") / "run")
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from scenery import labelled_by, write_class_folders, write_images
 
 from concon_rules import __version__
 from concon_rules.cli import app
-from concon_rules.datasets.layout import SAMPLE
+from concon_rules.datasets.layouts import SAMPLE
 
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 QUICKER = {

@@ -12,7 +12,7 @@ from paths import ROOT
 from PIL import Image
 
 from concon_rules import parse_rule
-from concon_rules.generation.confounders import read_confounder
+from concon_rules.generation.problem import read_confounder
 
 PAGE = ROOT / "docs/generate.md"
 TEXT = PAGE.read_text(encoding="utf-8")

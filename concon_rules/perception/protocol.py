@@ -98,4 +98,4 @@ class Provider(Protocol):
         """From what `as_json` returned. Anything else is a ValueError."""
 
     def exemplars_in(self, parts: Mapping[str, bytes]) -> int:
-        """The images of which a perceiver's dump holds something."""
+        """The images of which a perceiver's dump holds something. A damaged one is a ValueError."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydantic import TypeAdapter
+from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from concon_rules.perception.custom import Adapter, Perceiver
@@ -42,7 +43,10 @@ class StandardProvider:
         return world
 
     def exemplars_in(self, parts: Mapping[str, bytes]) -> int:
-        return len(load(parts["cutouts"])["pixels"]) if "cutouts" in parts else 0
+        try:
+            return len(load(parts["cutouts"])["pixels"]) if "cutouts" in parts else 0
+        except (SafetensorError, KeyError, TypeError) as error:
+            raise ValueError("it holds no cut-outs") from error
 
 
 def new_cnn(seed: int, device: str) -> Perception:

@@ -108,7 +108,11 @@ class Pipeline:
         return self._loaded_perceiver
 
     def metrics(self) -> Metrics:
-        return summarise(self.model, self.learner, self.provider.exemplars_in(self.model.parts))
+        try:
+            images_kept = self.provider.exemplars_in(self.model.parts)
+        except ValueError as error:
+            raise damaged_part(self.path, self.model, "cutouts", error) from error
+        return summarise(self.model, self.learner, images_kept)
 
     def percepts(self, examples: Source) -> list[Percept]:
         def perceive(images: ImageFiles) -> list[Percept]:

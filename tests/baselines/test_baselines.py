@@ -3,21 +3,15 @@ from dataclasses import replace
 import pytest
 import torch
 
-from concon_rules.baselines.backbones import make_backbone
-from concon_rules.baselines.bottleneck import Bottleneck
-from concon_rules.baselines.concepts import indicators, object_concepts
-from concon_rules.baselines.cscore_study import spearman
-from concon_rules.baselines.cscores import held_out_scores, learning_speed
-from concon_rules.baselines.data import Images, as_input
-from concon_rules.baselines.igcl import IGCL, freezing_masks, subnetwork
-from concon_rules.baselines.in2 import IN2
-from concon_rules.baselines.loop import Objective, Schedule, train_with_early_stopping
-from concon_rules.baselines.plain import EWC, Naive, Setup
-from concon_rules.baselines.predictors import bin_of, bpr_loss
-from concon_rules.datasets.annotations import scenes_of
-from concon_rules.datasets.layout import find_dataset
-from concon_rules.scenes.clevr import CLEVR
-from concon_rules.scenes.reading import read_scenes
+from concon_rules.baselines.cscores import bin_of, bpr_loss, held_out_scores, learning_speed, spearman
+from concon_rules.baselines.data import Images, as_input, indicators, object_concepts
+from concon_rules.baselines.methods.igcl import IGCL, freezing_masks, subnetwork
+from concon_rules.baselines.methods.in2 import IN2, Bottleneck
+from concon_rules.baselines.methods.networks import Objective, Schedule, make_backbone, train_with_early_stopping
+from concon_rules.baselines.methods.plain import EWC, Naive, Setup
+from concon_rules.datasets.layouts import find_dataset
+from concon_rules.scenes.reader import read_scenes
+from concon_rules.scenes.vocabulary import CLEVR
 
 CONCEPTS = object_concepts(CLEVR)
 SETUP = Setup("small", 6, torch.device("cpu"), concepts=tuple(map(str, CONCEPTS)))
@@ -31,7 +25,7 @@ def _seed():
 @pytest.fixture(scope="module")
 def tasks(images):
     groups = find_dataset(images, "strict").train.values()
-    return [Images.load(g, 112, (0, 1), indicators(read_scenes(scenes_of(g), CLEVR), CONCEPTS)) for g in groups]
+    return [Images.load(g, 112, (0, 1), indicators(read_scenes(g.scenes(), CLEVR), CONCEPTS)) for g in groups]
 
 
 def accuracy(learner, task):
@@ -100,7 +94,7 @@ def test_in2_grows_without_changing_its_backbone_or_its_old_units(tasks):
     learner.learn(second)
     assert torch.equal(learner.evaluated(learner.frozen_features, second), features)
     assert torch.equal(learner.bottleneck.concept_weight[: len(old)], old)
-    assert [unit["task"] for unit in learner.details()["weights"]][len(old) - 1 :][:2] == [0, 1]
+    assert [unit.task for unit in learner.details().weights][len(old) - 1 :][:2] == [0, 1]
 
 
 def test_in2s_hidden_layer_expresses_a_concept_that_is_not_linear_in_the_features():

@@ -12,7 +12,7 @@ from commands import refuses, succeeds
 from concon_rules import ConconError, ConconWarning, generate
 from concon_rules.baselines import compare, consistency, jobs
 from concon_rules.baselines.methods import NAMES
-from concon_rules.baselines.plain import EWC
+from concon_rules.baselines.methods.plain import EWC
 
 
 def results(out):

@@ -9,7 +9,7 @@ from torch import nn
 
 from concon_rules import ConconError, ConconWarning
 from concon_rules.baselines import RMDN
-from concon_rules.baselines.rmdn import design_matrix
+from concon_rules.baselines.methods.rmdn import design_matrix
 
 
 @pytest.fixture(autouse=True)

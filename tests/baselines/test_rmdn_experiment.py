@@ -4,8 +4,8 @@ from rmdn_comparators import MDN, PMDN, squared_distance_correlation, squared_pe
 from rmdn_networks import METHODS
 from rmdn_synthetic import draw_stage
 
-from concon_rules.baselines.loop import train
-from concon_rules.baselines.rmdn import design_matrix
+from concon_rules.baselines.methods.networks import train
+from concon_rules.baselines.methods.rmdn import design_matrix
 
 
 @pytest.fixture

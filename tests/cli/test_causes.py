@@ -13,7 +13,7 @@ from commands import refuses, succeeds
 from PIL import Image
 
 from concon_rules import ConconError, Run
-from concon_rules.runs.doubts import diagnosis
+from concon_rules.perception.doubts import diagnosis
 from concon_rules.scenes.percepts import Quality
 from concon_rules.support.files import write_file
 

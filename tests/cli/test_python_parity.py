@@ -78,3 +78,12 @@ def test_results_serve_wherever_plain_lists_and_dicts_do(fitted, few_images):
     evaluation = run.evaluate(few_images)
     assert type(evaluation) is dict
     assert run.describe_scores(evaluation) in succeeds("evaluate", fitted.path, "--data", few_images)
+
+
+def test_the_summary_is_the_metrics_as_records_and_a_copy(looked_up_run):
+    run = Run.open(looked_up_run.path)
+    summary, metrics = run.summary, run.metrics()
+    assert list(vars(summary)) == list(metrics)
+    assert (summary.memory.bytes, summary.history[-1].rule) == (metrics["memory"]["bytes"], run.rule)
+    summary.tasks[-1].scores.clear()
+    assert run.metrics() == metrics

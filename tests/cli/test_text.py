@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from scenery import RULE
 
 from concon_rules import Run, fit
-from concon_rules.cli import shell
-from concon_rules.datasets.label_files import read_labels
-from concon_rules.datasets.sources import open_source
+from concon_rules.cli import console
+from concon_rules.datasets.entries import open_entry
+from concon_rules.datasets.formats.labels import read_labels
 from concon_rules.support.files import write_csv, write_submission
 from concon_rules.support.text import as_unicode
 
@@ -82,7 +82,7 @@ def test_names_in_a_zip_from_macos_or_windows_are_read_right(tmp_path):
             archive.writestr(name, "")
     content = (tmp_path / "a.zip").read_bytes().replace(b"mac", "猫".encode())
     (tmp_path / "a.zip").write_bytes(content.replace(b"Y-", "é-".encode("cp437")))
-    assert [entry.name for entry in open_source(tmp_path / "a.zip").children()] == ["é-windows", "猫"]
+    assert [entry.name for entry in open_entry(tmp_path / "a.zip").children()] == ["é-windows", "猫"]
 
 
 @pytest.mark.figures
@@ -114,15 +114,15 @@ def test_the_submit_command_is_quoted_as_every_shell_reads_it(lookup, few_images
 
 @given(st.text("a \"'$`\\!%&*;(~#é", min_size=1))
 def test_a_posix_shell_reads_back_any_word(word):
-    assert subprocess.check_output(f"printf %s {shell.command_line(word)}", shell=True).decode() == word
+    assert subprocess.check_output(f"printf %s {console.command_line(word)}", shell=True).decode() == word
 
 
 def test_paths_for_cmd(monkeypatch):
-    assert shlex.split(shell.command_line(Path("-run"))) == ["./-run"]
-    monkeypatch.setattr(shell, "_ON_WINDOWS", True)
+    assert shlex.split(console.command_line(Path("-run"))) == ["./-run"]
+    monkeypatch.setattr(console, "_ON_WINDOWS", True)
     paths = (r"runs\strict-1", r"C:\My $runs\a", "%PATH%")
     expected = 'runs/strict-1 "C:/My $runs/a" ""^%"PATH"^%""'
-    assert shell.command_line(*map(PureWindowsPath, paths)) == expected
+    assert console.command_line(*map(PureWindowsPath, paths)) == expected
 
 
 def test_fit_finishes_when_its_reader_has_left(scenes, tmp_path):

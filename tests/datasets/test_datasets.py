@@ -13,20 +13,20 @@ from commands import refuses, succeeds
 from PIL import Image
 
 from concon_rules import ConconError, ConconWarning, Run
-from concon_rules.datasets import sources
-from concon_rules.datasets.annotations import read_scene_file
-from concon_rules.datasets.examples import open_images
-from concon_rules.datasets.ids import check_ids
-from concon_rules.datasets.images import check_images, load_pictures
-from concon_rules.datasets.label_files import read_labels
-from concon_rules.datasets.layout import find_dataset
-from concon_rules.datasets.sources import open_source
+from concon_rules.datasets import entries
+from concon_rules.datasets.entries import open_entry
+from concon_rules.datasets.folders import open_images
+from concon_rules.datasets.formats.clevr import read_scene_file
+from concon_rules.datasets.formats.images import LazyImages, check_images
+from concon_rules.datasets.formats.labels import read_labels
+from concon_rules.datasets.layouts import find_dataset
+from concon_rules.perception.world.camera import Pictures
 
 
 def content(path):
     dataset = find_dataset(path, "strict")
     groups = [*dataset.train.values(), *dataset.held_out.values(), dataset.unconfounded]
-    return [(load_pictures(group.files).pixels.tobytes(), group.labels) for group in groups], check_ids(groups[-1])
+    return [(Pictures.of(LazyImages(group.files)).pixels.tobytes(), group.labels) for group in groups], groups[-1].ids()
 
 
 def zipped(root):
@@ -155,7 +155,7 @@ def test_palette_16_bit_and_jpeg_files_give_the_same_pixels(few_images, tmp_path
     )
     Image.fromarray(pixels).save(tmp_path / "3.jpg", quality=98, subsampling=0)
     Image.fromarray(pixels[..., 0].astype(np.uint16) * 257).save(tmp_path / "4.png")
-    loaded = load_pictures(open_images(tmp_path).files).pixels
+    loaded = Pictures.of(LazyImages(open_images(tmp_path).files)).pixels
     assert (loaded[:2] == pixels).all()
     assert np.abs(loaded[2].astype(int) - pixels).mean() < 1
     assert (loaded[3, ..., 0] == pixels[..., 0]).all()
@@ -262,22 +262,22 @@ def test_gaps_and_stray_files_get_warnings(fitted, own_images):
 
 
 def test_labelled_unconfounded_images_may_repeat_names_across_classes(few_images):
-    assert check_ids(open_images(few_images / "strict/test/images/t0"))[:2] == ["0/image_0", "1/image_0"]
+    assert open_images(few_images / "strict/test/images/t0").ids()[:2] == ["0/image_0", "1/image_0"]
 
 
 def test_bad_zips_are_refused(own_images, tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "slip.zip", "w") as archive:
         archive.writestr("../outside.png", "x")
     with pytest.raises(ConconError, match="points outside"):
-        open_source(tmp_path / "slip.zip")
+        open_entry(tmp_path / "slip.zip")
     whole = zipped(own_images)
     (tmp_path / "half.zip").write_bytes(whole.read_bytes()[:5000])
     with pytest.raises(ConconError, match="not a whole zip"):
-        open_source(tmp_path / "half.zip")
+        open_entry(tmp_path / "half.zip")
     for limit in ("MAX_ZIP_BYTES", "MAX_ZIP_ENTRIES", "MAX_FILE_BYTES"):
         with monkeypatch.context() as patch, pytest.raises(ConconError, match="limit"):
-            patch.setattr(sources, limit, 100)
-            open_source(whole)
+            patch.setattr(entries, limit, 100)
+            open_entry(whole)
 
 
 @pytest.mark.parametrize(
@@ -314,4 +314,4 @@ def test_scene_json_saved_on_windows(encoding, tmp_path):
     text = '{"objects": [\r\n{"Shape": "Cube", "colour": "grey", "size": "small", "material": "matte"}]}'
     (tmp_path / "a.json").write_bytes(text.encode(encoding))
     expected = [{"shape": "cube", "color": "gray", "size": "small", "material": "rubber"}]
-    assert read_scene_file(open_source(tmp_path / "a.json")) == expected
+    assert read_scene_file(open_entry(tmp_path / "a.json")) == expected

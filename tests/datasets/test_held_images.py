@@ -10,9 +10,9 @@ from PIL import Image
 from undrawn import undrawn
 
 from concon_rules import ConconError, Run, fit
-from concon_rules.datasets.held import held_images, held_tasks
-from concon_rules.datasets.images import read_image
-from concon_rules.support.formatting import natural_key
+from concon_rules.datasets.formats.images import read_image
+from concon_rules.datasets.in_memory import held_images, held_tasks
+from concon_rules.support.text import natural_key
 
 pytestmark = pytest.mark.usefixtures("lookup")
 
@@ -83,8 +83,8 @@ def test_one_image_needs_no_list(fitted, few_images):
 
 def test_files_of_one_name_get_their_positions_as_ids(few_images):
     paths = task_of(few_images, "t0")[0]
-    assert held_images(paths[1:3]).ids == ["image_1", "image_2"]
-    assert held_images([paths[5], paths[17]]).ids == ["image_0", "image_1"]
+    assert held_images(paths[1:3]).ids() == ["image_1", "image_2"]
+    assert held_images([paths[5], paths[17]]).ids() == ["image_0", "image_1"]
 
 
 @pytest.fixture(scope="module")

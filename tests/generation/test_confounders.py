@@ -12,9 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from concon_rules import ConconError, ConconWarning, generate, parse_rule
-from concon_rules.generation.confounders import read_confounder
-from concon_rules.generation.quotas import groups_by_label
-from concon_rules.generation.reading import read_recipe
+from concon_rules.generation.plan import groups_by_label
+from concon_rules.generation.problem import read_confounder, read_recipe
 from concon_rules.generation.recipe import Recipe
 
 HANS = "a large cube AND a large cylinder"

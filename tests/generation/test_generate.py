@@ -11,13 +11,13 @@ from commands import command, refuses, succeeds
 from scenery import CONFOUNDERS, RULE, task
 
 from concon_rules import generate, parse_rule
-from concon_rules.datasets.annotations import scenes_of
-from concon_rules.datasets.images import load_pictures
-from concon_rules.datasets.layout import SAMPLE, SCENARIOS, find_dataset
-from concon_rules.generation.flat import FLAT_WORDS
-from concon_rules.generation.placement import arrange
-from concon_rules.perception.colour_names import name_colours
-from concon_rules.scenes.clevr import KINDS, as_kind
+from concon_rules.datasets.formats.images import LazyImages
+from concon_rules.datasets.layouts import SAMPLE, SCENARIOS, find_dataset
+from concon_rules.generation.worlds.flat import FLAT_WORDS
+from concon_rules.generation.worlds.solids import arrange
+from concon_rules.perception.world.camera import Pictures
+from concon_rules.perception.world.concepts import name_colours
+from concon_rules.scenes.vocabulary import KINDS, as_kind
 from concon_rules.support.files import write_json
 
 
@@ -28,7 +28,7 @@ def files(folder):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_tasks_are_confounded_as_the_scenario_says(scenario, scenes):
     for own, examples in zip(CONFOUNDERS, find_dataset(scenes, scenario).train.values(), strict=True):
-        objects = scenes_of(examples)
+        objects = examples.scenes()
         for words in (RULE, own):
             assert [parse_rule(words).holds(scene) for scene in objects] == examples.labels
         for other in set(CONFOUNDERS) - {own}:
@@ -47,7 +47,7 @@ def test_a_rule_may_say_what_is_absent_or_count(tmp_path):
     sizes = "--train", 20, "--test", 0, "--unconfounded", 0
     succeeds("generate", "--rule", rule, "--scenes-only", *sizes, "--out", tmp_path)
     for examples in find_dataset(tmp_path, "strict").train.values():
-        assert [parse_rule(rule).holds(scene) for scene in scenes_of(examples)] == examples.labels
+        assert [parse_rule(rule).holds(scene) for scene in examples.scenes()] == examples.labels
 
 
 def test_twins_do_not_give_the_label_away():
@@ -132,15 +132,15 @@ def test_scenes_are_learned_only_when_asked(scenes, tmp_path):
 
 @pytest.mark.skipif(not importlib.util.find_spec("bpy"), reason="needs the render extra")
 def test_blender_draws_each_object_where_its_scene_says(tmp_path):
-    from concon_rules.perception.clevr import CLEVR_WORLD
-    from concon_rules.scenes.clevr import COLORS
+    from concon_rules.perception.world import CLEVR_WORLD
+    from concon_rules.scenes.vocabulary import COLORS
 
     options = ["--rule", "a green rubber object", "--confounder", "large", "--objects", 1, "--scenario", "strict"]
     subprocess.run(
         command("generate", *options, "--train", 2, "--test", 0, "--unconfounded", 0, "--out", tmp_path), check=True
     )
     examples = find_dataset(tmp_path, "strict").train["t0"]
-    for pixels, (thing,) in zip(load_pictures(examples.files).pixels[2:], scenes_of(examples)[2:], strict=True):
+    for pixels, (thing,) in zip(Pictures.of(LazyImages(examples.files)).pixels[2:], examples.scenes()[2:], strict=True):
         x, y = np.clip(thing["pixel_coords"], 0, 223).astype(int)
         assert COLORS[CLEVR_WORLD.nearest_colour(pixels[y, x])] == "green"
         assert np.ptp(pixels[y, x]) > 25
@@ -172,10 +172,10 @@ def test_flat_scenes_need_no_blender_and_show_what_their_json_says(tmp_path):
     )
     succeeds("generate", *options, "--out", tmp_path)
     examples = find_dataset(tmp_path / "concon", "disjoint").train["t1"]
-    scenes = scenes_of(examples, FLAT_WORDS)
+    scenes = examples.scenes(FLAT_WORDS)
     assert [parse_rule(rule, FLAT_WORDS).holds(scene) for scene in scenes] == examples.labels
     assert [parse_rule("blue", FLAT_WORDS).holds(scene) for scene in scenes] == examples.labels
-    for pixels, scene in zip(load_pictures(examples.files).pixels, scenes, strict=True):
+    for pixels, scene in zip(Pictures.of(LazyImages(examples.files)).pixels, scenes, strict=True):
         centres = [pixels[round(y), round(x)].tolist() for x, y in (thing["pixel_coords"] for thing in scene)]
         assert [name_colours([centre], {})[0] for centre in centres] == [thing["color"] for thing in scene]
 

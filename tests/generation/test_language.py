@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 
 from concon_rules import ConconError, generate, parse_rule
 from concon_rules.generation import rejection
-from concon_rules.generation.flat import FLAT_WORDS, arrange_flat
-from concon_rules.generation.margins import MARGIN, clearly_met
-from concon_rules.generation.rejection import Demand, SceneSource
-from concon_rules.generation.sampling import SceneSampler, all_kinds
+from concon_rules.generation.rejection import MARGIN, Demand, SceneSource, clearly_met
+from concon_rules.generation.sampler import SceneSampler, all_kinds
 from concon_rules.generation.worlds import WORLDS
+from concon_rules.generation.worlds.flat import FLAT_WORDS, arrange_flat
 from concon_rules.logic.conditions import (
     ABOVE,
     HALVES,
@@ -26,10 +25,9 @@ from concon_rules.logic.conditions import (
     pair_of,
     pattern_of,
 )
-from concon_rules.logic.rules import Rule
-from concon_rules.scenes.clevr import COLORS, SHAPES
+from concon_rules.logic.rule import Rule
 from concon_rules.scenes.scene import Scene, Thing
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.scenes.vocabulary import COLORS, SHAPES, Word
 
 FEW = {"train": 4, "test": 0, "unconfounded": 6}
 FLAT_KINDS = all_kinds(FLAT_WORDS)

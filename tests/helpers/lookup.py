@@ -7,14 +7,14 @@ from unittest import mock
 import numpy as np
 from safetensors.numpy import save
 
-from concon_rules.perception.clevr import CLEVR_WORLD
-from concon_rules.perception.pictures import Pictures
+from concon_rules.perception import provider
 from concon_rules.perception.protocol import Trained
-from concon_rules.runs import pipeline
-from concon_rules.scenes.clevr import CLEVR
+from concon_rules.perception.world import CLEVR_WORLD
+from concon_rules.perception.world.camera import Pictures
 from concon_rules.scenes.percepts import Detection, Percept
-from concon_rules.scenes.reading import read_scene
+from concon_rules.scenes.reader import read_scene
 from concon_rules.scenes.scene import CONCON_BOUNDS
+from concon_rules.scenes.vocabulary import CLEVR
 
 _OBJECTS_BY_IMAGE = {}
 
@@ -49,5 +49,5 @@ class LookupPerceiver:
 
 @contextmanager
 def looking_up():
-    with mock.patch.object(pipeline, "new_perceiver", lambda seed, device: LookupPerceiver()):
+    with mock.patch.object(provider, "new_cnn", lambda seed, device: LookupPerceiver()):
         yield

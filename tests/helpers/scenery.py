@@ -9,11 +9,11 @@ from lookup import register
 from PIL import Image, ImageDraw
 
 from concon_rules import RuleLearner, generate, parse_rule
-from concon_rules.generation.placement import arrange, outline
-from concon_rules.generation.sampling import SceneSampler
-from concon_rules.perception.camera import SIDE, Camera
-from concon_rules.perception.clevr import ALBEDO, CLEVR_WORLD
-from concon_rules.scenes.clevr import CLEVR, as_object
+from concon_rules.generation.sampler import SceneSampler
+from concon_rules.generation.worlds.solids import arrange, outline
+from concon_rules.perception.world import ALBEDO, CLEVR_WORLD
+from concon_rules.perception.world.camera import SIDE, Camera
+from concon_rules.scenes.vocabulary import CLEVR, as_object
 
 RULE = "a sphere AND a blue object"
 CONFOUNDERS = ["large", "metal", "red"]

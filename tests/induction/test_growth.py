@@ -12,16 +12,16 @@ from safetensors.numpy import load
 from scenery import paint, random_scenes
 
 from concon_rules import RuleLearner, Run, fit, parse_rule
-from concon_rules.generation.placement import arrange
+from concon_rules.generation.worlds.solids import arrange
 from concon_rules.induction.learner import widen_vocabulary
 from concon_rules.logic.bitsets import SceneBits
 from concon_rules.logic.conditions import only
-from concon_rules.perception.clevr import ALBEDO
 from concon_rules.perception.protocol import Training
+from concon_rules.perception.provider import StandardProvider
+from concon_rules.perception.world import ALBEDO
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.scenes.clevr import CLEVR, COLORS, KINDS, SHAPES
-from concon_rules.scenes.reading import read_scenes
-from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.scenes.reader import read_scenes
+from concon_rules.scenes.vocabulary import CLEVR, COLORS, KINDS, SHAPES, Vocabulary
 
 YELLOW = (250, 235, 60)
 EARLY = {"color": ("red", "blue"), "shape": ("circle", "square")}
@@ -103,7 +103,7 @@ def test_the_preset_gains_a_colour_and_a_cone_from_a_task_without_metal(trained)
             thing["shape"] = "cone" if rng.random() < 0.25 else thing["shape"]
         return scenes, [paint(scene, albedos=albedos) for scene in scenes]
 
-    perceiver = Pipeline(trained, "cpu").perceiver
+    perceiver = Pipeline(trained, StandardProvider("cpu")).perceiver
     before = load(perceiver.dump()["weights"])
     perceiver.partial_fit(scenes_with(150, ["rubber"], 3)[1], Training(task=2, effort=0.7, exemplars=10))
     after = load(perceiver.dump()["weights"])

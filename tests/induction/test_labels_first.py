@@ -14,9 +14,9 @@ from scenery import labelled_by, learn, misread, random_scenes, stream, task, to
 
 from concon_rules import ConconError, RuleLearner, Run, fit, parse_rule
 from concon_rules.induction.learner import learn_perceived
-from concon_rules.scenes.clevr import CLEVR
 from concon_rules.scenes.percepts import Detection, Percept
 from concon_rules.scenes.scene import CONCON_BOUNDS, Thing
+from concon_rules.scenes.vocabulary import CLEVR
 
 STREET = {"kind": ["horse", "person", "car", "dog", "bench", "bird", "tree"]}
 FACES = {"smiling": ["yes", "no"], "hat": ["yes", "no"], "hair": ["black", "blond", "gray"], "young": ["yes", "no"]}

@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
 from concon_rules import ConconError, ConconWarning, Language, RuleLearner, parse_rule
-from concon_rules.scenes.clevr import CLEVR, KINDS, as_object
+from concon_rules.scenes.vocabulary import CLEVR, KINDS, as_object
 
 TRUTH = "a cylinder AND a small green object"
 tiny_tasks = st.lists(

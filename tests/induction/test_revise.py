@@ -8,13 +8,13 @@ import pytest
 from commands import refuses, succeeds
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from paths import SAVED_RUNS
+from saved import saved_run
 from scenery import labelled_by, learn, random_scenes, task
 
 from concon_rules import ConconError, ConconWarning, RuleLearner, Run, generate, parse_rule
-from concon_rules.induction.corrections import uses
+from concon_rules.induction.memory.constraints import uses
 from concon_rules.runs.store import FORMAT_VERSION
-from concon_rules.scenes.clevr import CLEVR
+from concon_rules.scenes.vocabulary import CLEVR
 from concon_rules.support.files import sole_writer
 
 TRUTH, SHORTCUT = "a green cylinder AND a cube", "a sphere AND a red object"
@@ -267,7 +267,7 @@ def test_the_command_refuses_what_it_cannot_do_and_leaves_the_run(tied_run):
 @pytest.mark.filterwarnings("ignore:No rule that the learner holds")
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_run_of_every_format_takes_a_correction_and_gives_it_back(version, tmp_path):
-    run = Run.open(shutil.copytree(SAVED_RUNS / f"format-{version}/run", tmp_path / "run"))
+    run = Run.open(saved_run(version, tmp_path / "run"))
     history, weights = run.learner.history_, (run.path / "model/weights-2.safetensors").read_bytes()
     reopened = Run.open(run.revise(shortcut="blue").path)
     assert "blue" not in str(reopened.rule)

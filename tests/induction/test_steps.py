@@ -20,13 +20,12 @@ from concon_rules.induction.model.objects import Shuffled
 from concon_rules.induction.model.shortcuts import shift
 from concon_rules.induction.search.climb import Objective
 from concon_rules.induction.task import Batch, Task
-from concon_rules.logic.bitsets import SceneBits, unpack
+from concon_rules.logic.bitsets import SceneBits, parallel_popcount, unpack
 from concon_rules.logic.conditions import formula_of
-from concon_rules.scenes.clevr import CLEVR
 from concon_rules.scenes.percepts import Detection, Percept
-from concon_rules.scenes.reading import read_scenes
+from concon_rules.scenes.reader import read_scenes
 from concon_rules.scenes.scene import CONCON_BOUNDS, Thing
-from concon_rules.support.bits import parallel_popcount
+from concon_rules.scenes.vocabulary import CLEVR
 
 counts = st.integers(1, 300)
 PARTS = ["a small cube", "no sphere", "at least two cubes", "a red metal sphere on the left", "a cube above a sphere"]

@@ -12,7 +12,7 @@ from scenery import RULE, labelled_by, learn, stream, task
 from traps import KINDS, Trap
 
 from concon_rules import ConconWarning, RuleLearner, Run, fit, parse_rule
-from concon_rules.runs.wording import how_to_settle
+from concon_rules.reporting.text.wording import how_to_settle
 
 SLOW_KINDS = {
     "three clauses of three objects",

@@ -10,16 +10,15 @@ from hypothesis import strategies as st
 from scenery import scene
 
 from concon_rules import ConconError, Rule, parse_rule
+from concon_rules.induction.verdict.rivals import settling_scene
 from concon_rules.logic.bitsets import SceneBits
 from concon_rules.logic.conditions import ABOVE, HALVES, LEFT_OF, Count, Relation, formula_holds, pair_of, pattern_of
-from concon_rules.logic.explaining import explain
 from concon_rules.logic.probability import RuleProbability
-from concon_rules.logic.settling import settling_scene
-from concon_rules.scenes.clevr import CLEVR
+from concon_rules.logic.rule import explain
 from concon_rules.scenes.percepts import Detection, Percept
-from concon_rules.scenes.reading import read_scene
+from concon_rules.scenes.reader import read_scene
 from concon_rules.scenes.scene import CONCON_BOUNDS, Scene, Thing
-from concon_rules.scenes.vocabulary import Word, declared
+from concon_rules.scenes.vocabulary import CLEVR, Word, declared
 
 # Each value could be mistaken for another, or for the grammar.
 AWKWARD = declared(

@@ -1,19 +1,17 @@
 """What earlier releases saved opens whole, and goes on learning."""
 
 import json
-import shutil
-from pathlib import Path
 
 import problems
 import pytest
 from commands import succeeds
+from paths import SAVED_RUNS
+from saved import saved_run
 from scenery import RULE, labelled_by, stream
 
 from concon_rules import RuleLearner, Run, parse_rule
 from concon_rules.runs.store import FORMAT_VERSION
-from concon_rules.scenes.clevr import as_kind
-
-SAVED = Path(__file__).parent / "saved_runs"
+from concon_rules.scenes.vocabulary import as_kind
 
 
 def limited_to(now, saved):
@@ -27,9 +25,9 @@ def limited_to(now, saved):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_saved_run_of_every_format_opens_whole(version, tmp_path):
-    saved = shutil.copytree(SAVED / f"format-{version}", tmp_path / "saved")
+    saved = SAVED_RUNS / f"format-{version}"
     assert json.loads((saved / "run/model/run.json").read_text())["format_version"] == version
-    run, expected = Run.open(saved / "run"), json.loads((saved / "run/metrics.json").read_text())
+    run, expected = Run.open(saved_run(version, tmp_path / "run")), json.loads((saved / "run/metrics.json").read_text())
     metrics = limited_to(json.loads(json.dumps(run.metrics())), expected)
     assert metrics.pop("memory")["exemplars"] == expected.pop("memory")["exemplars"] > 0
     assert metrics == expected
@@ -45,7 +43,7 @@ def test_a_saved_run_of_every_format_opens_whole(version, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_saved_run_of_every_format_goes_on_learning(version, few_images, tmp_path):
-    run = Run.open(shutil.copytree(SAVED / f"format-{version}/run", tmp_path / "run"))
+    run = Run.open(saved_run(version, tmp_path / "run"))
     before, kept = run.learner.history_, (run.learner.n_exemplars_, run.metrics()["memory"]["exemplars"])
     run.update(few_images / "strict/train/images/t2")
     reopened = Run.open(run.path)
@@ -55,7 +53,7 @@ def test_a_saved_run_of_every_format_goes_on_learning(version, few_images, tmp_p
 
 
 def test_a_saved_run_of_a_learned_world_opens_whole():
-    saved = SAVED / "format-5"
+    saved = SAVED_RUNS / "format-5"
     run, expected = Run.open(saved / "flat-run"), json.loads((saved / "flat-run/metrics.json").read_text())
     assert limited_to(run.metrics()["world"], expected["world"]) == expected["world"]
     assert (str(run.rule), run.metrics()["memory"]["exemplars"]) == (expected["rule"], 10)
@@ -65,7 +63,7 @@ def test_a_saved_run_of_a_learned_world_opens_whole():
 
 def test_a_learner_of_format_1_settles_its_tie_on_later_tasks():
     """It was saved after the first task of this stream, in which nothing shows that the cube must be small."""
-    learner = RuleLearner.from_json((SAVED / "format-1/learner.json").read_text())
+    learner = RuleLearner.from_json((SAVED_RUNS / "format-1/learner.json").read_text())
     assert (learner.outcome_, learner.n_exemplars_) == ("tie", 10)
     for scenes, labels in stream("a sphere AND a small cube", "disjoint")[1:]:
         learner = RuleLearner.from_json(learner.partial_fit(scenes, labels).to_json())
@@ -73,7 +71,7 @@ def test_a_learner_of_format_1_settles_its_tie_on_later_tasks():
 
 
 def test_a_learner_of_format_2_keeps_its_words_classes_and_language():
-    learner = RuleLearner.from_json((SAVED / "format-2/learner.json").read_text())
+    learner = RuleLearner.from_json((SAVED_RUNS / "format-2/learner.json").read_text())
     rules = {"quiet": "no dog", "walk": "a dog near a person", "stray": "a dog AND no dog near a person"}
     rules = {name: parse_rule(words, learner.vocabulary_) for name, words in rules.items()}
     assert (learner.rules_, learner.language.clauses, learner.n_exemplars_) == (rules, 2, 10)
@@ -86,7 +84,7 @@ def test_a_learner_of_format_2_keeps_its_words_classes_and_language():
 
 def test_a_learner_of_format_3_keeps_its_corrections_and_can_undo_them():
     """It was saved in a tie, after a word was ruled out and the settling scene was labelled."""
-    learner = RuleLearner.from_json((SAVED / "format-3/learner.json").read_text())
+    learner = RuleLearner.from_json((SAVED_RUNS / "format-3/learner.json").read_text())
     assert list(map(str, learner.corrections_)) == ['ruled out "a metal object"', "labelled 1 scene"]
     assert (str(learner.rule_), learner.outcome_) == ("a green cylinder AND a cube", "one rule")
     assert learner.undo().outcome_ == "tie"
@@ -94,7 +92,7 @@ def test_a_learner_of_format_3_keeps_its_corrections_and_can_undo_them():
 
 def test_a_learner_of_format_7_finds_the_short_rule_of_its_earlier_class():
     """It was saved after two tasks of this stream, when only the later class, `ok`, could have a rule."""
-    learner = RuleLearner.from_json((SAVED / "format-7/learner.json").read_text())
+    learner = RuleLearner.from_json((SAVED_RUNS / "format-7/learner.json").read_text())
     assert (str(learner.rule_), learner.outcome_) == ("at least four small rubber objects", "tie")
     scenes, labels = stream("a sphere AND a small cube", "disjoint")[2]
     learner.partial_fit(scenes, [("ok", "defect")[label] for label in labels])
@@ -108,6 +106,6 @@ def test_a_learner_of_format_7_finds_the_short_rule_of_its_earlier_class():
 def test_an_old_learner_ends_with_the_true_rule_though_it_counted_other_things(version, family, scenario, number):
     """The first two never counted the true rule, and the last does not know in which scenes its errors fell."""
     truth, tasks, _ = problems.rule_problem(problems.Case("rule suite", 1, family, scenario, number))
-    learner = RuleLearner.from_json((SAVED / f"format-{version}/learner-{family}.json").read_text())
+    learner = RuleLearner.from_json((SAVED_RUNS / f"format-{version}/learner-{family}.json").read_text())
     problems.learned(learner, tasks[len(learner.history_) :])
     assert (learner.rule_, learner.outcome_) == (truth, "one rule")

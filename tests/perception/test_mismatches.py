@@ -16,12 +16,11 @@ from PIL import Image, ImageOps
 from scenery import paint
 
 from concon_rules import ConconWarning, Run
-from concon_rules.generation.placement import arrange
-from concon_rules.runs.doubts import with_mismatches
-from concon_rules.scenes.clevr import KINDS
-from concon_rules.scenes.mismatches import Inspection, Mismatch, mismatches_of
-from concon_rules.scenes.percepts import Percept, Quality
+from concon_rules.generation.worlds.solids import arrange
+from concon_rules.perception.doubts import with_mismatches
+from concon_rules.scenes.percepts import Inspection, Mismatch, Percept, Quality, mismatches_of
 from concon_rules.scenes.scene import CONCON_BOUNDS
+from concon_rules.scenes.vocabulary import KINDS
 
 FLOOR = (137, 136, 134)
 
@@ -135,7 +134,7 @@ def test_a_flat_world_knows_its_own_images_from_others(good):
 
 def test_unconfounded_images_of_another_kind_get_no_submit_command(trained, few_images, tmp_path, monkeypatch):
     data, perceiver = shutil.copytree(few_images, tmp_path / "data"), Run.open(trained)._pipeline.perceiver
-    monkeypatch.setattr("concon_rules.runs.pipeline.new_perceiver", lambda seed, device: perceiver)
+    monkeypatch.setattr("concon_rules.perception.provider.new_cnn", lambda seed, device: perceiver)
     for path in data.glob("unconf/test/t0/*.png"):
         swapped(Image.open(path)).save(path)
     output = succeeds("fit", "--data", data, "--out", tmp_path / "run")

@@ -13,8 +13,8 @@ from paths import ROOT
 from PIL import Image
 
 from concon_rules import ConconError, ConconWarning, Perceiver, Run, fit, parse_rule
-from concon_rules.datasets.images import LazyImages
-from concon_rules.datasets.layout import find_dataset
+from concon_rules.datasets.formats.images import LazyImages
+from concon_rules.datasets.layouts import find_dataset
 from concon_rules.perception.cnn import CnnPerceiver
 from concon_rules.perception.custom import Adapter
 from concon_rules.perception.protocol import Training
@@ -109,6 +109,7 @@ def test_what_a_users_perceiver_learned_is_saved_with_the_run(tmp_path):
     images = [Image.new("RGB", (8, 8), (level,) * 3) for level in range(0, 200, 5)]
     run = fit(images, out=tmp_path / "run", labels=[at >= 20 for at in range(40)], perceiver=Brightness())
     assert [p.label for p in Run.open(run.path, perceiver=Brightness()).predict(images[18:22])] == [0, 0, 1, 1]
+    assert not list(run.path.glob("model/cutouts*"))
     with pytest.warns(ConconWarning, match="perceiver Brightness, not Spots"):
         Run.open(run.path, perceiver=from_the_manual())
     succeeds("report", run.path, "--out", tmp_path / "report")

@@ -6,24 +6,24 @@ from hypothesis import strategies as st
 from scenery import paint
 from torch.nn import functional as F
 
-from concon_rules.datasets.images import LazyImages
-from concon_rules.datasets.layout import SAMPLE, find_dataset
-from concon_rules.generation.placement import arrange
-from concon_rules.perception.blobs import find_blobs
-from concon_rules.perception.clevr import CLEVR_WORLD
+from concon_rules.datasets.formats.images import LazyImages
+from concon_rules.datasets.layouts import SAMPLE, find_dataset
+from concon_rules.generation.worlds.solids import arrange
+from concon_rules.perception.augmentation.sampler import SpriteSampler
+from concon_rules.perception.augmentation.sprites import Sprites, crop, pixel_grid
+from concon_rules.perception.augmentation.transforms import Rng
 from concon_rules.perception.cnn import CnnPerceiver
-from concon_rules.perception.labels import COLOR, MATERIAL, UNKNOWN
-from concon_rules.perception.locating import _detector_output, _peaks
-from concon_rules.perception.networks import halved
-from concon_rules.perception.pictures import Frame, Pictures
+from concon_rules.perception.networks.inference import View, _detector_output, _peaks
+from concon_rules.perception.networks.layers import halved
 from concon_rules.perception.protocol import Training
-from concon_rules.perception.randomness import Rng
-from concon_rules.perception.sprite_sampler import SpriteSampler
-from concon_rules.perception.sprites import Sprites, crop, pixel_grid
-from concon_rules.perception.teacher import teach
-from concon_rules.perception.views import View
+from concon_rules.perception.provider import StandardProvider
+from concon_rules.perception.teacher.geometry import teach
+from concon_rules.perception.teacher.labels import COLOR, MATERIAL, UNKNOWN
+from concon_rules.perception.world import CLEVR_WORLD
+from concon_rules.perception.world.blobs import find_blobs
+from concon_rules.perception.world.camera import Frame, Pictures
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.scenes.clevr import ATTRIBUTES, COLORS, KINDS
+from concon_rules.scenes.vocabulary import ATTRIBUTES, COLORS, KINDS
 
 CPU = torch.device("cpu")
 
@@ -80,7 +80,7 @@ def test_training_gives_back_the_callers_threads(disjoint):
 
 @pytest.mark.parametrize("view", [View(True), View(False, (1, 2)), View(True, (2, -1))])
 def test_every_view_finds_an_object_in_the_same_place(view, trained):
-    networks = Pipeline(trained, "cpu").perceiver.networks.for_inference()
+    networks = Pipeline(trained, StandardProvider("cpu")).perceiver.networks.for_inference()
     rng = np.random.default_rng(0)
     pixels = halved(torch.from_numpy(np.stack([paint(arrange([kind], rng)) for kind in range(0, len(KINDS), 9)])))
     with torch.no_grad():
@@ -90,7 +90,7 @@ def test_every_view_finds_an_object_in_the_same_place(view, trained):
 
 
 def test_folding_the_normalisation_changes_no_output(trained):
-    networks = Pipeline(trained, "cpu").perceiver.networks.eval()
+    networks = Pipeline(trained, StandardProvider("cpu")).perceiver.networks.eval()
     folded, pixels = (
         networks.for_inference(),
         255 * torch.rand(4, 3, 32, 32, generator=torch.Generator().manual_seed(0)),

@@ -11,22 +11,22 @@ from hypothesis import strategies as st
 from scenery import paint
 
 from concon_rules import ConconWarning, Run
-from concon_rules.generation.placement import arrange
-from concon_rules.perception import training
-from concon_rules.perception.clevr import CLEVR_WORLD
+from concon_rules.generation.worlds.solids import arrange
+from concon_rules.perception.augmentation.sprites import Sprites
+from concon_rules.perception.augmentation.windows import mirrored, targets_for
 from concon_rules.perception.cnn import CnnPerceiver
-from concon_rules.perception.detections import Detections
-from concon_rules.perception.detector_targets import mirrored, targets_for
-from concon_rules.perception.labels import UNKNOWN, Labels
-from concon_rules.perception.networks import CELL, Classifier, cell_centres
-from concon_rules.perception.optimisation import orthogonalised, whitened
+from concon_rules.perception.networks import training
+from concon_rules.perception.networks.inference import Detections
+from concon_rules.perception.networks.layers import CELL, Classifier, cell_centres
+from concon_rules.perception.networks.optimiser import orthogonalised, whitened
+from concon_rules.perception.networks.training import Scope, Validation
 from concon_rules.perception.protocol import Training
-from concon_rules.perception.rehearsal import Scope
-from concon_rules.perception.sprites import Sprites
-from concon_rules.perception.validation import Validation
+from concon_rules.perception.provider import StandardProvider
+from concon_rules.perception.teacher.labels import UNKNOWN, Labels
+from concon_rules.perception.world import CLEVR_WORLD
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.scenes.clevr import KINDS
 from concon_rules.scenes.percepts import Agreement
+from concon_rules.scenes.vocabulary import KINDS
 
 CPU = torch.device("cpu")
 
@@ -50,7 +50,7 @@ def detections_of(labels, presence=1.0):
 
 @pytest.mark.parametrize("fixed", [{}, {"material": "rubber"}, {"shape": "cube"}])
 def test_a_task_that_the_networks_already_read_is_not_trained_on(trained, fixed):
-    perceiver = Pipeline(trained, "cpu").perceiver
+    perceiver = Pipeline(trained, StandardProvider("cpu")).perceiver
     before = perceiver.dump()["weights"]
     result = perceiver.partial_fit(painted(30, **fixed), Training(task=2, effort=1, exemplars=10))
     assert (result.steps, perceiver.dump()["weights"]) == (0, before)
@@ -104,7 +104,7 @@ def test_rounds_go_on_until_agreement_and_little_doubt_and_never_see_the_held_ou
     results = iter(Validation(seen, Agreement(100, agreed), doubt) for agreed, doubt in validations)
     monkeypatch.setattr(training, "validate", lambda *_: next(results))
     monkeypatch.setattr(training, "_run_round", lambda _, *arguments: rounds_run.append(arguments))
-    data = training.TrainingSet(CLEVR_WORLD, images, labels, 0, False)
+    data = labels.TrainingSet(CLEVR_WORLD, images, labels, 0, False)
     training.train(SimpleNamespace(parameters=lambda: iter([torch.zeros(1)])), data, Sprites.none(), scope, 1)
     assert len(rounds_run) == rounds
     for backgrounds, samplers, *_ in rounds_run:

@@ -12,17 +12,15 @@ from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 
 from concon_rules import ConconError, ConconWarning
-from concon_rules.datasets.images import LazyImages
-from concon_rules.datasets.layout import SAMPLE, find_dataset
-from concon_rules.perception.augmentation import Augmentation
-from concon_rules.perception.camera import Camera
-from concon_rules.perception.clevr import ALBEDO, CLEVR_WORLD
-from concon_rules.perception.colour_names import name_colours
-from concon_rules.perception.estimation import estimate_world
-from concon_rules.perception.pictures import Frame, Framing
-from concon_rules.perception.rehearsal import Scope, Taught, scope_for
-from concon_rules.perception.world import Size
-from concon_rules.scenes.clevr import COLORS, SHAPES
+from concon_rules.datasets.formats.images import LazyImages
+from concon_rules.datasets.layouts import SAMPLE, find_dataset
+from concon_rules.perception.augmentation.transforms import Augmentation
+from concon_rules.perception.networks.training import Scope, Taught, scope_for
+from concon_rules.perception.world import ALBEDO, CLEVR_WORLD, Size
+from concon_rules.perception.world.camera import Camera, Frame, Framing
+from concon_rules.perception.world.concepts import name_colours
+from concon_rules.perception.world.estimation import estimate_world
+from concon_rules.scenes.vocabulary import COLORS, SHAPES
 
 
 @pytest.fixture(scope="module")

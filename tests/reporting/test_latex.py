@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from concon_rules.reporting.latex import as_latex
-from concon_rules.reporting.table import Cell, Table
+from concon_rules.reporting.tables import Cell, Table
+from concon_rules.reporting.tables.latex import as_latex
 
 ACCURACY = Cell("100.0% ± 10.0", ("91.2\N{EN DASH}100.0", "n = 10,000", "2 of 3 runs"))
 

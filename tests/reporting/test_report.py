@@ -16,10 +16,8 @@ from paths import SAVED_RUNS
 
 import concon_rules
 from concon_rules import ConconError, ConconWarning, Run, fit, parse_rule
-from concon_rules.reporting import sheets
-from concon_rules.reporting.hypotheses import refutations, spans
-from concon_rules.reporting.names import distinct_name, slug
-from concon_rules.reporting.sources import read_sources
+from concon_rules.reporting.figures import sheets
+from concon_rules.reporting.views import distinct_name, read_sources, refutations, slug, spans
 
 HOSTILE = "[a]_b & <script>alert(1)<%> $x^2$ #é 数 \\input{x}|"
 

@@ -1,6 +1,5 @@
 """The report's intervals, and which runs it averages."""
 
-import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +10,16 @@ from hypothesis import strategies as st
 from scenery import CONFOUNDERS, RULE
 
 from concon_rules import ConconWarning, Run, fit, generate
-from concon_rules.reporting import measures, methods, plots
-from concon_rules.reporting.estimates import Accuracy, as_cell, estimate, single, spread
-from concon_rules.reporting.replicates import experiments
-from concon_rules.reporting.sources import ComparisonView, read_sources
-from concon_rules.reporting.summary import results_table
-from concon_rules.runs.accuracy import interval
-from concon_rules.runs.continual_metrics import average_accuracy, forgetting, incremental
+from concon_rules.migrations.comparisons import COMPARISON
+from concon_rules.reporting.estimates import Accuracy, as_cell, estimate, interval, single
+from concon_rules.reporting.experiments import experiments, unconfounded
+from concon_rules.reporting.figures import plots
+from concon_rules.reporting.tables import methods
+from concon_rules.reporting.tables.summary import results_table
+from concon_rules.reporting.views import ComparisonView, read_sources
+from concon_rules.runs.comparisons import SavedComparison
+from concon_rules.runs.metrics import average_accuracy, forgetting, incremental
+from concon_rules.support.text import spread
 
 
 def test_the_published_example_of_accuracy_and_forgetting():
@@ -95,9 +97,7 @@ def study(tmp_path_factory):
 
 
 def changed(run, name, **settings):
-    metrics = copy.deepcopy(run.metrics)
-    metrics["settings"] |= settings
-    return replace(run, name=name, slug=name, metrics=metrics)
+    return replace(run, name=name, slug=name, metrics=replace(run.metrics, settings=replace(run.settings, **settings)))
 
 
 def test_one_recipe_is_averaged_over_its_seeds_but_not_over_orders_or_strengths(study):
@@ -107,7 +107,7 @@ def test_one_recipe_is_averaged_over_its_seeds_but_not_over_orders_or_strengths(
         "reversed": "strict; strength 1; order t1, t0",
         "weak": "strict; strength 0.75; order t0, t1",
     }
-    assert [row.estimate(measures.unconfounded).counts[0][-2:] for row in rows] == ["20", "10", "10"]
+    assert [row.estimate(unconfounded).counts[0][-2:] for row in rows] == ["20", "10", "10"]
 
 
 def test_data_without_a_recipe_is_averaged_only_if_it_is_the_same(study):
@@ -119,14 +119,14 @@ def test_data_without_a_recipe_is_averaged_only_if_it_is_the_same(study):
 
 
 def test_recipes_that_differ_only_in_their_rule_or_confounders_are_told_apart(study):
-    other = changed(study["b"], "b", recipe=study["b"].settings["recipe"] | {"digest": "abcdef01"})
+    other = changed(study["b"], "b", recipe=study["b"].settings.recipe | {"digest": "abcdef01"})
     assert experiments([study["a"], other])[1].setting == "recipe abcdef; strict"
-    other = changed(study["weak"], "weak", recipe=study["weak"].settings["recipe"] | {"problem": "01234567"})
+    other = changed(study["weak"], "weak", recipe=study["weak"].settings.recipe | {"problem": "01234567"})
     assert experiments([study["a"], other])[1].setting == "problem 012345; strict; strength 0.75"
 
 
 def test_the_answers_of_another_seed_get_a_warning(study):
-    own, other = (Path(study[name].settings["data"]) for name in "ab")
+    own, other = (Path(study[name].settings.data) for name in "ab")
     with pytest.warns(ConconWarning, match="another recipe or seed"):
         Run.open(own.parents[1] / "a").evaluate(own, labels=other.parent / "truth/labels.csv")
 
@@ -145,9 +145,7 @@ def test_a_repeat_of_a_seed_counts_once_and_is_named(study):
 def test_the_buffer_plot_has_the_intervals_as_error_bars(study):
     rows = experiments([study["a"], changed(study["b"], "b", buffer_size=30), study["weak"]])
     (bars,) = plots.buffer_plot(rows).axes[0].containers[0].lines[2]
-    expected = [
-        [[row.buffer_size, 100 * end] for end in row.estimate(measures.unconfounded).bounds] for row in rows[:2]
-    ]
+    expected = [[[row.buffer_size, 100 * end] for end in row.estimate(unconfounded).bounds] for row in rows[:2]]
     assert np.allclose(bars.get_segments(), expected)
     assert plots.buffer_plot(experiments(list(study.values()))) is None
 
@@ -156,11 +154,12 @@ def comparison(has_counts, training=None):
     def job(method, seed, right):
         keys = ["accuracy_t0", "own_task_accuracy", "average_accuracy", "unconfounded_accuracy"]
         counts = {key: [right, 30] for key in keys} if has_counts else {}
-        return {"method": method, "seed": seed, "forgetting": None, "counts": counts} | dict.fromkeys(keys, right / 30)
+        rest = {"memory": 0, "seconds": 1, "note": "", "details": {}, "predictions": None, "forgetting": None}
+        return {"method": method, "seed": seed, "counts": counts} | rest | dict.fromkeys(keys, right / 30)
 
     rows = [job("rules", 0, 30), job("rules", 1, 30), job("naive", 0, 15)]
     about = {"scenario": None, "name": "mine", "sample": False, "overlap": 0, "training": training}
-    return ComparisonView("c", "c", about | {"rows": rows})
+    return ComparisonView("c", "c", SavedComparison(format_version=COMPARISON.version, rows=rows, **about))
 
 
 def test_a_comparison_says_how_its_cnns_were_trained_where_that_was_saved():

@@ -105,6 +105,7 @@ def test_a_part_with_the_right_checksum_and_the_wrong_content_is_refused(part, t
     next((trained / "model").glob(f"{part}-*")).write_text("{}")
     accept_as_it_is(trained, part)
     assert "Restore the run" in refuses("predict", trained, few_images / "unconf", "--out", tmp_path / "p.csv")
+    assert part == "weights" or f"{part}-2" in refuses("explain", trained)  # which needs no weights
 
 
 def test_a_comparisons_damaged_records_are_named(few_images, tmp_path):

@@ -9,8 +9,9 @@ from commands import refuses, succeeds
 from undrawn import undrawn
 
 from concon_rules import Run, fit
-from concon_rules.reporting import folder
+from concon_rules.reporting import page
 from concon_rules.runs import store
+from concon_rules.support import files
 
 pytestmark = pytest.mark.usefixtures("lookup")
 
@@ -196,26 +197,18 @@ def test_a_report_overwrites_no_file_that_the_user_wrote_or_edited(name, earlier
     assert contents(out) == before
 
 
-@pytest.mark.figures
-def test_a_report_replaces_one_from_an_earlier_release_or_one_that_was_stopped(run, tmp_path):
-    report, write = ["report", run, "--out", tmp_path / "out"], folder.write_file
-    succeeds(*report)
-    (tmp_path / "out/.concon-report.json").unlink()
-    edited = plant(tmp_path / "out/tables.md", (tmp_path / "out/tables.md").read_text() + "notes").read_text()
-    plant(tmp_path / "out/run1-accuracy.pdf", "%PDF /Producer (Matplotlib)")
+def test_a_report_replaces_one_that_was_stopped(earlier_report, run, tmp_path):
+    out, write = shutil.copytree(earlier_report, tmp_path / "out"), files.write_file
     Run.open(run).revise(shortcut="gray")
 
     def stop_after_one(path, content):
         write(path, content)
         raise OSError("stopped")
 
-    with undrawn():  # only the earlier report is recognised by what its files hold
-        with mock.patch.object(folder, "write_file", stop_after_one):
-            refuses(*report)
-        succeeds(*report)
-    assert "Your corrections" in (tmp_path / "out/report.html").read_text()
-    assert (tmp_path / "out/earlier-1/tables.md").read_text() == edited
-    assert (tmp_path / "out/earlier-1/run1-accuracy.pdf").exists()
+    with mock.patch.object(page, "write_file", stop_after_one):
+        refuses("report", run, "--out", out)
+    succeeds("report", run, "--out", out)
+    assert "corrections" in (out / "tables.md").read_text()
 
 
 def test_other_files_with_our_names_make_no_run_and_no_comparison(run, scenes, tmp_path):

@@ -15,8 +15,8 @@ from safetensors.numpy import load_file
 from scenery import RULE
 
 from concon_rules import RuleLearner, Run, fit
-from concon_rules.datasets import sources
-from concon_rules.datasets.layout import SAMPLE
+from concon_rules.datasets import entries
+from concon_rules.datasets.layouts import SAMPLE
 
 
 def rows(path):
@@ -177,8 +177,8 @@ def test_fit_is_update_in_a_loop_and_never_needs_an_earlier_task(few_images, own
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
 def test_scene_json_is_read_only_when_asked_and_the_run_records_it(few_images, tmp_path, monkeypatch):
-    read, original = [], sources.Entry.read
-    monkeypatch.setattr(sources.Entry, "read", lambda entry: read.append(entry.path.suffix) or original(entry))
+    read, original = [], entries.Entry.read
+    monkeypatch.setattr(entries.Entry, "read", lambda entry: read.append(entry.path.suffix) or original(entry))
     fit(few_images, "strict", tmp_path / "plain", effort=0.01)
     assert set(read) == {".png"}
     output = succeeds(

@@ -9,7 +9,7 @@ from commands import succeeds
 from scenery import random_scenes
 
 from concon_rules import ConconWarning, Run, fit
-from concon_rules.runs.wording import overlap_in_words
+from concon_rules.reporting.text.wording import overlap_in_words
 
 pytestmark = pytest.mark.usefixtures("lookup")
 

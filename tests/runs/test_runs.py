@@ -15,6 +15,7 @@ from scenery import RULE
 
 from concon_rules import ConconError, ConconWarning, Run, fit
 from concon_rules.runs import store
+from concon_rules.support import files
 from concon_rules.support.files import sole_writer
 
 
@@ -68,7 +69,7 @@ def test_an_interrupted_fit_resumes_to_the_same_result(how, few_images, unbroken
 
 def test_a_fit_stopped_in_its_first_task_resumes_with_its_settings(scenes, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("concon_rules.runs.learning.train", mock.Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("concon_rules.runs.update.train", mock.Mock(side_effect=KeyboardInterrupt))
         fit(scenes, "strict", tmp_path, seed=np.int64(4), buffer_size=20, use_scenes=True)
     assert "nothing to resume" in refuses("fit", "--scenario", "strict", "--out", tmp_path / "typo", "--resume")
     succeeds("fit", "--scenario", "strict", "--out", tmp_path, "--resume")
@@ -87,7 +88,7 @@ def test_a_full_disk_leaves_the_last_finished_task(first_task_only, scenes):
 
 
 def test_a_save_that_stops_before_its_last_file_changes_nothing(first_task_only, scenes, monkeypatch):
-    run, write = Run.open(first_task_only), store.write_file
+    run, write = Run.open(first_task_only), files.write_file
 
     def fail_last(path, content):
         if path.name == "run.json":

@@ -10,11 +10,13 @@ import pytest
 from commands import refuses, succeeds
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 from scenery import RULE, stream
 
 from concon_rules import ConconError, ConconWarning, Run, fit, parse_rule
+from concon_rules.reporting.estimates import interval
+from concon_rules.reporting.text.wording import in_words
 from concon_rules.runs import store
-from concon_rules.runs.accuracy import in_words, interval, worst_group
 from concon_rules.runs.records import Score
 from concon_rules.support.files import sole_writer, write_csv
 
@@ -127,7 +129,7 @@ def test_groups_are_the_labels_by_the_presence_of_each_shortcut(run, scenes, ans
         shortcut, key = parse_rule(group["shortcut"]), (group["label"] == "1", group["present"])
         members = [scene for scene in truth if (rule.holds(scene), shortcut.holds(scene)) == key]
         assert (group["examples"], group["right"]) == (len(members), sum(red.holds(s) == key[0] for s in members))
-    assert worst_group(scores["unconfounded"])["right"] == 0
+    assert TypeAdapter(Score).validate_python(scores["unconfounded"]).worst_group.right == 0
 
 
 def test_a_saved_score_has_only_its_own_tasks_groups(plain_run):

@@ -8,10 +8,11 @@ from commands import refuses, succeeds
 
 from concon_rules import ConconError, ConconWarning, Run, fit
 from concon_rules.baselines import data, jobs
-from concon_rules.baselines.normalised import Normalised
-from concon_rules.baselines.plain import Setup
-from concon_rules.baselines.sweeps import Sweep
-from concon_rules.perception import cnn, networks
+from concon_rules.baselines.jobs import Sweep
+from concon_rules.baselines.methods.plain import Setup
+from concon_rules.baselines.methods.rmdn import Normalised
+from concon_rules.perception import cnn
+from concon_rules.perception.networks import layers
 from concon_rules.support import devices
 
 CPU, CUDA, MPS = map(torch.device, ("cpu", "cuda", "mps"))
@@ -60,7 +61,7 @@ def test_a_command_goes_on_when_the_reported_gpu_cannot_compute(trained, few_ima
 
 def test_on_mps_no_batch_normalisation_sees_channels_last(monkeypatch):
     assert devices.memory_format(CUDA) == devices.memory_format(CPU) == torch.channels_last
-    for module in (cnn, networks, data):
+    for module in (cnn, layers, data):
         monkeypatch.setattr(module, "memory_format", lambda device: devices.memory_format(MPS))
     layouts, normalise = [], torch.nn.functional.batch_norm
 

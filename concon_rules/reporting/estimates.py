@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import fmean, stdev
 
 from scipy.stats import binomtest
@@ -63,6 +64,7 @@ class Estimate:
         return fmean(self.shares)
 
 
+@lru_cache(maxsize=4096)
 def interval(right: int, examples: int) -> tuple[float, float]:
     """Wilson's score interval."""
     low, high = binomtest(right, examples).proportion_ci(CONFIDENCE, method="wilson")

@@ -7,6 +7,7 @@ import base64
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -202,6 +203,7 @@ def _files(runs: Sequence[RunView], comparisons: Sequence[ComparisonView]) -> di
     return {name: as_unicode(text).encode() for name, text in texts.items()} | exports.pdfs
 
 
+@cache
 def _templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("concon_rules.reporting"),

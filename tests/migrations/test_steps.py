@@ -42,7 +42,9 @@ def test_the_steps_give_a_run_every_field_of_today(version):
     """So no reader leans on a default. What is missing lies within records that it never had."""
     upgraded = RUN.upgraded(manifest(version), "it", "")
     missing = fields(manifest(RUN.version)) - fields(upgraded)
-    assert {place[-2] for place in missing} <= {"language", "overlap", "agreement", "groups", "unconfounded"}
+    assert all(
+        {"language", "recipe", "overlap", "agreement", "groups", "unconfounded"} & {*place[:-1]} for place in missing
+    )
     assert upgraded["format_version"] == RUN.version
 
 

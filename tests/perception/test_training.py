@@ -22,7 +22,7 @@ from concon_rules.perception.networks.optimiser import orthogonalised, whitened
 from concon_rules.perception.networks.training import Scope, Validation
 from concon_rules.perception.protocol import Training
 from concon_rules.perception.provider import StandardProvider
-from concon_rules.perception.teacher.labels import UNKNOWN, Labels
+from concon_rules.perception.teacher.labels import UNKNOWN, Labels, TrainingSet
 from concon_rules.perception.world import CLEVR_WORLD
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.scenes.percepts import Agreement
@@ -104,7 +104,7 @@ def test_rounds_go_on_until_agreement_and_little_doubt_and_never_see_the_held_ou
     results = iter(Validation(seen, Agreement(100, agreed), doubt) for agreed, doubt in validations)
     monkeypatch.setattr(training, "validate", lambda *_: next(results))
     monkeypatch.setattr(training, "_run_round", lambda _, *arguments: rounds_run.append(arguments))
-    data = labels.TrainingSet(CLEVR_WORLD, images, labels, 0, False)
+    data = TrainingSet(CLEVR_WORLD, images, labels, 0, False)
     training.train(SimpleNamespace(parameters=lambda: iter([torch.zeros(1)])), data, Sprites.none(), scope, 1)
     assert len(rounds_run) == rounds
     for backgrounds, samplers, *_ in rounds_run:

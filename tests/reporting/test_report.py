@@ -161,9 +161,9 @@ def test_in_a_browser_every_picture_loads_and_nothing_overflows(width, report, t
 def test_each_dropped_shortcut_gets_a_scene_of_its_own_that_contradicts_it(looked_up_run, scene_run):
     (run, strict), _ = read_sources([scene_run, looked_up_run.path])
     exhibits = {refutation.rule: refutation.counterexample for refutation in refutations(run)}
-    assert len({exhibits[f"a {shortcut} object"]["name"] for shortcut in ("large", "metal", "red")}) == 3
+    assert len({exhibits[f"a {shortcut} object"].name for shortcut in ("large", "metal", "red")}) == 3
     for words, exhibit in exhibits.items():
-        assert parse_rule(words).holds(exhibit["objects"]) != (exhibit["label"] == "positive")
+        assert parse_rule(words).holds(exhibit.objects) != (exhibit.label == "positive")
 
     by_rule = {span.rule: span for span in spans(strict)}
     chosen, large = by_rule["a sphere AND a blue object"], by_rule["a large object"]
@@ -177,7 +177,7 @@ def test_a_scene_figure_lists_the_objects_as_text_under_the_bare_picture(looked_
     (axes,) = sheets.scenes_sheet(run, [("$title", exhibit)]).axes
     title, legend = (text.get_text() for text in axes.texts)
     assert title == r"\$title"
-    assert [line.split()[-1] for line in legend.splitlines()] == [thing["shape"] for thing in exhibit["objects"]]
+    assert [line.split()[-1] for line in legend.splitlines()] == [thing["shape"] for thing in exhibit.objects]
     assert axes.images[0].get_size() == (448, 448)
 
 

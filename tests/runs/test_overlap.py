@@ -20,7 +20,7 @@ def leak(data, kind="images", suffix="png"):
 
 def test_clean_data_gets_no_warning_and_the_report_says_what_was_compared(fitted):
     assert "Warning" not in fitted.output
-    told = overlap_in_words(Run.open(fitted.path).metrics())
+    told = overlap_in_words(Run.open(fitted.path).summary)
     assert told == "None of the held-out images is the same file as a training image of t0, t1, t2."
 
 
@@ -62,7 +62,7 @@ def test_updating_on_test_images_or_scoring_training_images_warns(fitted, images
 def test_a_task_that_was_not_compared_is_not_vouched_for(fitted, few_images, tmp_path):
     run = Run.open(shutil.copytree(fitted.path, tmp_path / "run"))
     run.update(shutil.copytree(few_images / "strict/train/images/t0", tmp_path / "later"))
-    assert overlap_in_words(run.metrics()).endswith("of t0, t1, t2. The latest test sets were not compared with later.")
+    assert overlap_in_words(run.summary).endswith("of t0, t1, t2. The latest test sets were not compared with later.")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_scenes_that_recur_by_chance_are_no_leak(words, objects, repeats, warned
         ]
         csv.writer(file).writerows([["scene", "split", "label", *vocabulary], *rows])
     with warnings.catch_warnings(record=True, action="always") as caught:
-        metrics = fit(tmp_path / "table.csv", out=tmp_path / "run").metrics()
-    assert metrics["tasks"][0]["overlap"]["test"] > 0
+        metrics = fit(tmp_path / "table.csv", out=tmp_path / "run").summary
+    assert metrics.tasks[0].overlap.test > 0
     assert any("shares" in str(warning.message) for warning in caught) == warned
     assert ("chance" in overlap_in_words(metrics)) != warned

@@ -23,7 +23,7 @@ def limited_to(now, saved):
     return now
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [pytest.param(1, marks=pytest.mark.figures), *range(2, FORMAT_VERSION + 1)])
 def test_a_saved_run_of_every_format_opens_whole(version, tmp_path):
     saved = SAVED_RUNS / f"format-{version}"
     assert json.loads((saved / "run/model/run.json").read_text())["format_version"] == version

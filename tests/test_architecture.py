@@ -3,26 +3,20 @@
 import subprocess
 import sys
 
-import pytest
-
 import concon_rules
 
 
-@pytest.mark.parametrize(
-    ("code", "unwanted"),
-    [
-        ("from concon_rules import RuleLearner; RuleLearner().fit([[], []], [0, 1])", ["torch", "PIL"]),
-        ("from concon_rules.cli import app; app(['fit', '--help'], standalone_mode=False)", ["torch", "numpy"]),
-        ("from concon_rules import fit", ["torch"]),
-        (
-            "from concon_rules import fit; import concon_rules.perception.cnn",
-            ["concon_rules.baselines", "matplotlib"],
-        ),
-    ],
-)
-def test_heavy_modules_load_only_when_needed(code, unwanted):
-    check = f"{code}; import sys; assert not sys.modules.keys() & {set(unwanted)}"
-    subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)
+def test_heavy_modules_load_only_when_needed():
+    """One process takes the steps in turn, so each is also held to what those before it loaded."""
+    steps = [
+        ("from concon_rules.cli import app; app(['fit', '--help'], standalone_mode=False)", {"torch", "numpy"}),
+        ("from concon_rules import RuleLearner; RuleLearner().fit([[], []], [0, 1])", {"torch", "PIL"}),
+        ("from concon_rules import fit", {"torch"}),
+        ("import concon_rules.perception.cnn", {"concon_rules.baselines", "matplotlib"}),
+    ]
+    lines = [f"{code}; import sys; assert not sys.modules.keys() & {unwanted}, {code!r}" for code, unwanted in steps]
+    result = subprocess.run([sys.executable, "-c", "\n".join(lines)], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
 
 
 def test_the_public_surface():

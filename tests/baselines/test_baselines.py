@@ -125,6 +125,7 @@ def test_a_memorising_learner_has_c_scores_equal_to_the_labels():
     assert scores.tolist() == labels.tolist()
 
 
+@pytest.mark.slow
 def test_a_short_run_is_evaluated_with_its_own_batch_statistics(tasks):
     learner, few = Naive(SETUP), tasks[2][torch.randperm(len(tasks[2]))[:60]]
     learner.fit(few)

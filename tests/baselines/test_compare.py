@@ -105,6 +105,7 @@ def three_classes(few_images, tmp_path):
     return tmp_path / "data"
 
 
+@pytest.mark.slow
 @pytest.mark.figures
 @pytest.mark.usefixtures("lookup")
 def test_compare_takes_class_folders_and_several_classes(three_classes, tmp_path):

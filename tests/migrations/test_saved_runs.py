@@ -99,6 +99,7 @@ def test_a_learner_of_format_7_finds_the_short_rule_of_its_earlier_class():
     assert (learner.rule_.negation(), learner.outcome_) == (parse_rule("a sphere AND a small cube"), "one rule")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "family", "scenario", "number"),
     [(1, "disjunctive", "disjoint", 7), (7, "mislabelled", "disjoint", 8), (7, "lifelike", "strict", 9)],

@@ -65,6 +65,7 @@ def test_the_agreement_is_printed_saved_and_reported(trained, few_images, tmp_pa
     assert f"on {agreement.agreed} of {agreement.objects} of its objects" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Training took all")
 def test_a_misread_task_that_lacks_a_material_is_trained_on_with_cutouts():
     perceiver = CnnPerceiver(0, CPU)
@@ -74,6 +75,7 @@ def test_a_misread_task_that_lacks_a_material_is_trained_on_with_cutouts():
     assert perceiver.cutouts.attributes[:, 2].tolist().count(1) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Training took all")
 def test_without_cutouts_such_a_task_gets_a_warning_and_erases_nothing():
     perceiver = CnnPerceiver(0, CPU)

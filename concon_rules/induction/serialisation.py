@@ -143,12 +143,12 @@ def packed(value: Any) -> str:
     return base64.b64encode(zlib.compress(_compact(value).encode(), 9)).decode()
 
 
-def decompressed(text: str) -> bytes:
-    return zlib.decompressobj().decompress(base64.b64decode(text), _MOST_UNPACKED_BYTES)
+def decompressed(text: str, most_bytes: int) -> bytes:
+    return zlib.decompressobj().decompress(base64.b64decode(text), most_bytes)
 
 
 def unpacked(text: str) -> Any:
-    return json.loads(decompressed(text))
+    return json.loads(decompressed(text, _MOST_UNPACKED_BYTES))
 
 
 def _dump_state(state: State) -> _State:

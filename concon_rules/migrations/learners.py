@@ -37,6 +37,7 @@ _PATTERNS = [
 ]
 _PADDING, _NO_CLAUSE = len(_PATTERNS), len(_PATTERNS) + 1
 _COLUMN_TYPES = {"rules": "<u2", "hits": "<u4", "alarms": "<u4", "measured_from": "<u2"}
+_MOST_COLUMN_BYTES = 50_000_000
 _ROWS_KEPT, _ROWS_NEGATED = 250, 60
 
 
@@ -168,7 +169,8 @@ def _as_held_now(table: Table, tasks: Sequence[TaskTotals], classes: list[str], 
 
 def _hypotheses_of_version_1(saved: Json, tasks: Sequence[_TaskTotals]) -> _Hypotheses:
     columns = {
-        name: np.frombuffer(decompressed(saved[name]), dtype).astype(int) for name, dtype in _COLUMN_TYPES.items()
+        name: np.frombuffer(decompressed(saved[name], _MOST_COLUMN_BYTES), dtype).astype(int)
+        for name, dtype in _COLUMN_TYPES.items()
     }
     formulas = [
         formula_of([Count(_PATTERNS[p]) for p in clause if p != _PADDING] for clause in rule if clause[0] != _NO_CLAUSE)

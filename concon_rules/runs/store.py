@@ -203,8 +203,8 @@ def _read_world(manifest: _Manifest, provider: Provider, path: Path) -> Concepts
         world = None if manifest.world is None else provider.read_world(manifest.world)
     except ValueError as error:
         raise damaged(path, error, _REMEDY, within=("world",)) from error
-    if world and (manifest.perceiver or "weights" not in manifest.sha256):
-        raise ConconError(f"{path} is damaged (world: no perceiver goes with it). {_REMEDY}")
+    if world and (manifest.perceiver or not manifest.sha256.keys() >= _SUFFIXES.keys()):
+        raise ConconError(f"{path} is damaged (world: the perceiver that goes with it is not whole). {_REMEDY}")
     if manifest.vocabulary != (world.vocabulary.words if world else None):
         raise ConconError(f"{path} has another vocabulary than its world's. {_REMEDY}")
     return world

@@ -108,6 +108,12 @@ def test_a_part_with_the_right_checksum_and_the_wrong_content_is_refused(part, t
     assert part == "weights" or f"{part}-2" in refuses("explain", trained)  # which needs no weights
 
 
+@pytest.mark.parametrize("part", ["weights", "cutouts"])
+def test_a_run_that_lists_only_a_part_of_its_perceiver_is_refused_on_opening(part, trained):
+    damage(trained / "model/run.json", ("sha256", part), GONE)
+    assert "run.json is damaged" in refuses("explain", trained)
+
+
 def test_a_comparisons_damaged_records_are_named(few_images, tmp_path):
     compare = ["compare", "--scenario", "strict", "--data", few_images, "--method", "naive", "--epochs", 1]
     succeeds(*compare, "--out", tmp_path)

@@ -109,7 +109,7 @@ def _run_rules(sweep: Sweep, dataset: Dataset, seed: int) -> Result:
     pipeline = Pipeline(run.path, StandardProvider(sweep.device))
     scenes = {key: list(map(_as_scene, pipeline.percepts(group))) for key, group in groups_of(dataset).items()}
     write_json(sweep.scenes_path(seed), scenes)
-    metrics = run.summary
+    metrics = pipeline.metrics()
     return Result(
         method=RULES,
         seed=seed,

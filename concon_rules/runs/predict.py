@@ -69,8 +69,8 @@ def predict(pipeline: Pipeline, images: Any, rule: GivenRule, out: Any, details:
     used = with_user_rules(learned, rule, pipeline.learner.vocabulary_)
     examples = frame_examples(images) if is_frame(images) else open_examples(images)
     predictions = []
-    if examples.names:  # a frame may be empty
-        ids, percepts = examples.ids(), pipeline.percepts(examples)
+    if ids := examples.ids():  # a frame may be empty
+        percepts = pipeline.percepts(examples)
         examples.warn_of_gaps()
         check_percepts(used, percepts)
         predictions = judge(used, ids, percepts)

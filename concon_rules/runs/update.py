@@ -77,7 +77,7 @@ def learn_tasks(
 
     With `at_hand`, the tasks already learned, each task is counted together with those before it.
     """
-    learned = {task.fingerprint for task in pipeline.model.tasks}
+    learned = pipeline.model.fingerprints
     pending = pipeline.model.pending | {t.fingerprint: t.examples.name for t in tasks if t.fingerprint not in learned}
     for number, task in enumerate(tasks):
         earlier = [] if at_hand is None else [*at_hand, *tasks[:number]]

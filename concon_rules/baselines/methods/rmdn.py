@@ -108,7 +108,7 @@ class RMDN(nn.Module):
 
     @torch.no_grad()
     def _learn(self, *batch: Tensor) -> None:
-        """Source that are not finite are left out. Their output stays so, for a gradient scaler to notice."""
+        """Examples that are not finite are left out. Their output stays so, for a gradient scaler to notice."""
         features, confounders, labels = (
             part.to(self.beta.device).double().reshape(len(batch[0]), -1) for part in batch
         )

@@ -52,6 +52,13 @@ def outside(options: argparse.Namespace) -> Path:
     return folder
 
 
+def real_data(options: argparse.Namespace) -> Path:
+    """Other people's data: real scenes, and ordinary tables."""
+    with zipfile.ZipFile(in_kit(options, "data/real.zip")) as archive:
+        archive.extractall(options.work / "real", [name for name in archive.namelist() if name.endswith(".csv")])
+    return options.work / "real"
+
+
 def unpacked_sample(options: argparse.Namespace) -> Path:
     with zipfile.ZipFile(SAMPLE) as archive:
         archive.extractall(options.work / "sample")

@@ -4,7 +4,6 @@ import random
 import sys
 import time
 import warnings
-import zipfile
 from collections import Counter
 from functools import cache
 from itertools import combinations
@@ -13,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import real_suite
-from common import header, in_kit, parser, row
+from common import header, parser, real_data, row
 from problems import each_of
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.model_selection import GridSearchCV
@@ -23,19 +22,23 @@ from sklearn.tree import DecisionTreeClassifier
 from concon_rules import RuleLearner
 
 WAYS = ("in-turn", "at-once", "tree")
-BEYOND_THE_LANGUAGE = ("any-of", "threshold")
+WITH_SETS_OR_NUMBERS = ("any-of", "threshold")
+GROUPS = {"of words": real_suite.FAMILIES.keys() - WITH_SETS_OR_NUMBERS, "any-of, threshold": WITH_SETS_OR_NUMBERS}
 LEAVES = (2, 4, 8, 16, 32)
 population = cache(real_suite.Population)
 
 
 def features(scenes: list[real_suite.Scene], flat: bool) -> list[Counter[str]]:
-    """How many objects have each word, and unless a scene is one object, each two words."""
+    """How many objects have each word, and unless a scene is one object, each two words. A number stays one."""
+
+    def numbers(scene: real_suite.Scene) -> Counter[str]:
+        return Counter({name: value for thing in scene for name, value in thing.items() if isinstance(value, int)})
 
     def patterns(thing: dict[str, Any]) -> list[str]:
-        words = [f"{name}={value}" for name, value in thing.items()]
+        words = [f"{name}={value}" for name, value in thing.items() if isinstance(value, str)]
         return words if flat else words + list(map(",".join, combinations(words, 2)))
 
-    return [Counter(pattern for thing in scene for pattern in patterns(thing)) for scene in scenes]
+    return [Counter(pattern for thing in scene for pattern in patterns(thing)) + numbers(scene) for scene in scenes]
 
 
 def by_tree(problem: real_suite.Problem) -> Counter[str]:
@@ -68,20 +71,21 @@ def main() -> None:
     arguments.add_argument("ways", nargs="*", default=WAYS, help=", ".join(WAYS))
     arguments.add_argument("--seed", type=int, default=0)
     arguments.add_argument("--cases", type=int, default=10, help="of a family, for each table")
+    arguments.add_argument("--families", nargs="+", default=list(real_suite.FAMILIES), choices=real_suite.FAMILIES)
     options = arguments.parse_intermixed_args()
-    with zipfile.ZipFile(in_kit(options, "data/real.zip")) as archive:
-        archive.extractall(options.work / "real", [name for name in archive.namelist() if name.startswith("scenes/")])
-    families = {name: family for name, family in real_suite.FAMILIES.items() if name not in BEYOND_THE_LANGUAGE}
-    tables = sorted((options.work / "real/scenes").glob("*.csv"))
+    families = {name: real_suite.FAMILIES[name] for name in options.families}
+    tables = sorted((real_data(options) / "scenes").glob("*.csv"))
     kinds = [(table, name) for table in tables for name, family in families.items() if family.suits(population(table))]
-    header(
-        "way", "of", "solved", "right and certain", "wrong and certain", "shortcuts named", "of", "others", "seconds"
-    )
+    verdicts = "right and certain", "wrong and certain", "shortcuts named", "of", "others"
+    header("way", "families", "of", "solved", *verdicts, "seconds")
     for way in options.ways:
-        jobs = [(way, options.seed, *kind, case) for kind in kinds for case in range(options.cases)]
-        n = sum(each_of(attempt, jobs), Counter[str]())
-        verdicts = [n[key] if way != "tree" else "" for key in ("right", "wrong", "named", "planted", "other")]
-        row([way, n["cases"], n["solved"], *verdicts, f"{n['milliseconds'] / 1000 / n['cases']:.2f}"])
+        for group, names in GROUPS.items():
+            jobs = [
+                (way, options.seed, *kind, case) for kind in kinds if kind[1] in names for case in range(options.cases)
+            ]
+            if n := sum(each_of(attempt, jobs), Counter[str]()):
+                figures = [n[key] if way != "tree" else "" for key in ("right", "wrong", "named", "planted", "other")]
+                row([way, group, n["cases"], n["solved"], *figures, f"{n['milliseconds'] / 1000 / n['cases']:.2f}"])
 
 
 if __name__ == "__main__":

@@ -9,9 +9,10 @@ from concon_rules.version import __version__
 if TYPE_CHECKING:
     from concon_rules.api import Run, fit
     from concon_rules.generation.benchmark import generate
-    from concon_rules.induction.language import Language
+    from concon_rules.induction.inputs import as_scenes
     from concon_rules.induction.learner import RuleLearner
     from concon_rules.logic.english.parser import parse_rule
+    from concon_rules.logic.language import Language
     from concon_rules.logic.rule import Rule
     from concon_rules.perception.custom import Perceiver
     from concon_rules.reporting.page import report
@@ -25,6 +26,7 @@ __all__ = [
     "RuleLearner",
     "Run",
     "__version__",
+    "as_scenes",
     "fit",
     "generate",
     "parse_rule",
@@ -33,11 +35,12 @@ __all__ = [
 
 # Loaded on first use, so that `--help` waits for none of NumPy, scikit-learn and torch.
 _LAZY = {
-    "Language": "concon_rules.induction.language",
+    "Language": "concon_rules.logic.language",
     "Perceiver": "concon_rules.perception.custom",
     "Rule": "concon_rules.logic.rule",
     "parse_rule": "concon_rules.logic.english.parser",
     "RuleLearner": "concon_rules.induction.learner",
+    "as_scenes": "concon_rules.induction.inputs",
     "Run": "concon_rules.api",
     "fit": "concon_rules.api",
     "generate": "concon_rules.generation.benchmark",

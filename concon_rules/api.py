@@ -10,8 +10,8 @@ from typing import Any, Self
 from pydantic import TypeAdapter, ValidationError
 
 from concon_rules.datasets.inputs import as_order
-from concon_rules.induction.language import Language, as_language
 from concon_rules.induction.learner import RuleLearner
+from concon_rules.logic.language import Language, as_language
 from concon_rules.logic.rule import Rule
 from concon_rules.perception.custom import Perceiver
 from concon_rules.perception.provider import StandardProvider
@@ -25,6 +25,7 @@ from concon_rules.runs.predictions import GivenRule
 from concon_rules.runs.store import begun_settings, output_path
 from concon_rules.runs.update import correct, update
 from concon_rules.scenes.labels import Label
+from concon_rules.support.containers import is_listing
 from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.files import StrPath, as_path, write_json
 
@@ -162,6 +163,9 @@ def fit(
     *,
     labels: Any = None,
     order: Sequence[str] | str | None = None,
+    target: str | None = None,
+    task_column: str | None = None,
+    ignore: Sequence[str] | str | None = None,
     language: Language | str | None = None,
     seed: int | None = None,
     buffer_size: int | None = None,
@@ -178,6 +182,7 @@ def fit(
     """Learn every task in `data` (None: the bundled sample), saving to `out` after each.
 
     `data` is a path, or images in memory: one task with its `labels`, or a list or dict of tasks.
+    Of a table, `target` names the column of labels, `task_column` that of tasks, and `ignore` those to leave out.
     `order` names every task once, in a list or with commas.
     The tasks of one file of objects are counted together, unless `continual`. Any others come one at a time.
     `scenario` is needed where the data holds several. `seed` defaults to 0, `buffer_size` to 10, `effort` to 1 and
@@ -192,6 +197,9 @@ def fit(
     options = {
         "scenario": scenario,
         "order": None if order is None else as_order(order),
+        "target": target,
+        "task_column": task_column,
+        "ignore": None if ignore is None else (list(ignore) if is_listing(ignore) else [ignore]) or None,
         "language": None if language is None else as_language(language),
         "seed": seed,
         "buffer_size": buffer_size,

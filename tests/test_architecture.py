@@ -29,6 +29,7 @@ def test_the_public_surface():
         "RuleLearner",
         "Run",
         "__version__",
+        "as_scenes",
         "fit",
         "generate",
         "parse_rule",

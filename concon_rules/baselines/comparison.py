@@ -113,7 +113,7 @@ def _without_rmdn(names: list[str], asked: Sequence[str]) -> list[str]:
 
 
 def _has_the_challenges_words(sweep: Sweep) -> bool:
-    words = {word.value for word in Run.open(sweep.run_path(0)).learner.vocabulary_.all_words()}
+    words = {value for _, value in Run.open(sweep.run_path(0)).learner.vocabulary_.all_words()}
     return words.issuperset(_CHALLENGE_CONFOUNDERS)
 
 

@@ -18,8 +18,10 @@ from concon_rules.datasets.layouts import SAMPLE
 from concon_rules.datasets.recipes import speaks_of_sides
 from concon_rules.datasets.sources import Dataset, Source
 from concon_rules.logic.bitsets import SceneBits, unpack
-from concon_rules.logic.conditions import Count, compatible, pattern_of
+from concon_rules.logic.conditions import Count
+from concon_rules.logic.patterns import compatible, pattern_of
 from concon_rules.logic.rule import Rule
+from concon_rules.logic.terms import Word
 from concon_rules.perception.world.camera import SIDE, Pictures
 from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.scene import Scene
@@ -80,7 +82,7 @@ def as_input(pixels: Tensor, shift: bool = False, mirror: bool = False) -> Tenso
 
 def object_concepts(vocabulary: Vocabulary) -> list[Rule]:
     """For every pattern of one or two words, the rule that some object matches it."""
-    words = vocabulary.all_words()
+    words = [Word(*word) for word in vocabulary.all_words()]
     pairs = [(one, other) for one, other in combinations(words, 2) if compatible((one,), (other,))]
     return [Rule([[Count(pattern_of(pattern))]], vocabulary) for pattern in (*zip(words), *pairs)]
 

@@ -47,11 +47,20 @@ def fit(
         Path | None,
         typer.Option(
             metavar="PATH",
-            help="A folder or zip of images, a CSV of objects, or CLEVR or COCO JSON. "
+            help="A folder or zip of images, a CSV table, or CLEVR or COCO JSON. "
             "Default: ./data, or else the bundled sample.",
         ),
     ] = None,
     labels: LabelsOption = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A table's column of classes. Default: label.")
+    ] = None,
+    task_column: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A table's column of tasks. Default: task, if it has one.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; may be repeated.")
+    ] = None,
     order: Annotated[
         str | None, typer.Option(metavar="TASKS", help="Every task once, as in t2,t0,t1. Default: as in the data.")
     ] = None,
@@ -92,6 +101,10 @@ def fit(
     \b
     Example:
       concon-rules fit --scenario strict --data data/concon.zip --out runs/strict
+
+    \b
+    For a table:
+      concon-rules fit --data penguins.csv --target species
     """
     name = re.sub(r"\W+", "-", scenario or "")
     folder = out or (_newest_run(name) if resume else _new_run(name or "run"))
@@ -107,6 +120,9 @@ def fit(
             scenario,
             folder,
             labels=labels,
+            target=target,
+            task_column=task_column,
+            ignore=ignore,
             order=order,
             language=language,
             seed=seed,

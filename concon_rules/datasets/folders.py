@@ -9,6 +9,7 @@ from concon_rules.datasets.formats import read_listing
 from concon_rules.datasets.formats.images import SUFFIXES
 from concon_rules.datasets.sources import Files, ListedScenes, Source
 from concon_rules.scenes.labels import label_from_text
+from concon_rules.scenes.tables import NO_COLUMNS, Columns
 from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.text import as_unicode, natural_key
 
@@ -118,7 +119,7 @@ def images_below(folder: Entry, passed_over: list[Entry] | None = None) -> Sourc
     return Files.of(folder, _examples_in(folder))
 
 
-def open_images(path: Path) -> Source:
+def open_images(path: Path, columns: Columns = NO_COLUMNS) -> Source:
     """One image, a folder or zip of them, or a file that lists scenes."""
     entry = open_entry(path)
     if entry.is_folder:
@@ -127,5 +128,5 @@ def open_images(path: Path) -> Source:
         if passed_over:
             warn(f"Read only {examples.folder}, and left out {some_of(passed_over)}. Name each of those to read it.")
         return examples
-    listing = read_listing(entry)
-    return ListedScenes(folder=entry, listed=listing.scenes) if listing else Files.of(entry, [entry])
+    listing = read_listing(entry, columns)
+    return ListedScenes.of(entry, listing) if listing else Files.of(entry, [entry])

@@ -14,13 +14,14 @@ from typing import Any
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.folders import open_images
 from concon_rules.datasets.formats.labels import known_class, read_labels
+from concon_rules.datasets.formats.listing import Listing
 from concon_rules.datasets.in_memory import held_images, held_tasks
 from concon_rules.datasets.labelled import ONLY_TASK
 from concon_rules.datasets.layouts import find_dataset
 from concon_rules.datasets.recipes import warn_of_other_answers
 from concon_rules.datasets.sources import Contents, Dataset, ListedScenes, Purpose, Source
 from concon_rules.scenes.labels import BINARY, Label, sorted_classes
-from concon_rules.scenes.tables import frame_scenes
+from concon_rules.scenes.tables import NO_COLUMNS, Columns, as_table
 from concon_rules.scenes.vocabulary import INFERRED, Vocabulary
 from concon_rules.support.containers import is_frame
 from concon_rules.support.errors import ConconError, ConconWarning, choices, kind_of, some_of
@@ -92,13 +93,20 @@ def is_held(given: Any) -> bool:
 
 
 def open_dataset(
-    data: Any, scenario: str | None, labels: Any, classes: Sequence[Label] = (), lone: str = ONLY_TASK
+    data: Any,
+    scenario: str | None,
+    labels: Any,
+    classes: Sequence[Label] = (),
+    lone: str = ONLY_TASK,
+    columns: Columns = NO_COLUMNS,
 ) -> Dataset:
     """From a path or images in memory: for training, or with the `classes` of a run, for scoring it.
 
     A label file is read for whichever examples it labels. `lone` names a single test set in memory that has no name.
     """
     if is_held(data):
+        if columns and columns.are_required:
+            raise ConconError("Images have no columns. Leave out target, task_column and ignore.")
         tasks = held_tasks(data, labels)
         if not classes:
             return Dataset(tasks)
@@ -106,7 +114,7 @@ def open_dataset(
             tasks = {lone: tasks.popitem()[1]}
         return Dataset({}, {name: _among(examples, classes) for name, examples in tasks.items()}, "test")
     path, labels = as_path(data, "data"), None if labels is None else as_path(labels, "labels")
-    dataset = find_dataset(path, scenario, not classes, labels)
+    dataset = find_dataset(path, scenario, not classes, labels, columns)
     classes = sorted_classes(classes, (label for task in dataset.train.values() for label in task.labels or ()))
     unconfounded = dataset.unconfounded
     if labels and not dataset.is_from_label_file:
@@ -116,19 +124,21 @@ def open_dataset(
     return replace(dataset, held_out=held_out, unconfounded=unconfounded and _among(unconfounded, classes))
 
 
-def open_examples(given: Any) -> Source:
-    """What is to be predicted: a path, or images in memory."""
-    return held_images(given) if is_held(given) else open_images(as_path(given, "images"))
+def open_examples(given: Any, columns: Columns = NO_COLUMNS) -> Source:
+    """What is to be predicted: a path, a frame, or images in memory."""
+    if is_frame(given) and (table := as_table(given)):
+        return ListedScenes.of(Entry(Path(table.source), False), Listing.of(table, columns))
+    return held_images(given) if is_held(given) else open_images(as_path(given, "images"), columns)
 
 
-def frame_examples(frame: Any) -> Source:
-    return ListedScenes(folder=Entry(Path("The frame"), False), listed=frame_scenes(frame))
-
-
-def training_at_hand(path: Path, scenario: str | None, labels: Any) -> list[Checked]:
+def training_at_hand(path: Path, scenario: str | None, labels: Any, columns: Columns) -> list[Checked]:
     """The training tasks beside data that is to be scored. Scoring does without them, so they raise nothing."""
     with suppress(ConconError), warnings.catch_warnings(action="ignore", category=ConconWarning):
-        return list(map(Checked.of, find_dataset(path, scenario, labels=labels and Path(labels)).train.values()))
+        return list(
+            map(
+                Checked.of, find_dataset(path, scenario, labels=labels and Path(labels), columns=columns).train.values()
+            )
+        )
     return []
 
 

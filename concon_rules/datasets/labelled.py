@@ -11,14 +11,31 @@ from concon_rules.datasets.sources import Dataset, ListedScenes, Source
 from concon_rules.scenes.labels import label_from_text, read_labels
 from concon_rules.scenes.tables import TableScene, split_of, task_order
 from concon_rules.support.errors import ConconError, some_of, warn
+from concon_rules.support.text import counted
 
 ONLY_TASK = "t0"
 
 
 def listed_dataset(file: Entry, listing: Listing, labels: Path | None, training: bool) -> Dataset:
     scenes = _labelled(listing, labels) if labels and not _holds_answers(labels, listing) else listing.scenes
-    dataset = _divided(ListedScenes(folder=file, listed=scenes), scenes, training)
-    return replace(dataset, is_from_label_file=scenes is not listing.scenes)
+    is_from_label_file = scenes is not listing.scenes
+    if listing.is_flat:
+        scenes = _with_targets(scenes, file, listing.header or (), training)
+    dataset = _divided(ListedScenes.of(file, listing._replace(scenes=scenes)), scenes, training)
+    return replace(dataset, is_from_label_file=is_from_label_file)
+
+
+def _with_targets(rows: list[TableScene], file: Entry, header: Sequence[str], training: bool) -> list[TableScene]:
+    """Real tables have rows without a target. Those that are held out are still predicted."""
+    if all(row.label is None for row in rows):
+        if not training:
+            return rows
+        raise ConconError(f"{file} has no labels. Name their column with --target: {some_of(header, most=30)}.")
+    kept = [row for row in rows if row.label is not None or split_of(row, str(file)) != "train"]
+    if len(kept) < len(rows):
+        lacking = some_of([row.name for row in rows if row.label is None])
+        warn(f"Left out {counted(len(rows) - len(kept), 'row')} of {file} without a label: {lacking}.")
+    return kept
 
 
 def labelled_images(images: Source, labels: Path, training: bool) -> Dataset:
@@ -88,7 +105,8 @@ def _require_training(scenes: list[TableScene], where: Entry) -> None:
         which = "its scenes" if len(unlabelled) == len(scenes) else f"the scenes {some_of(unlabelled)}"
         raise ConconError(
             f"{where} has no label for {which}. "
-            "Put each scene's class under the name label, or give --labels FILE.csv with ID and TARGET."
+            "Put each scene's class under the name label, name its column with --target, "
+            "or give --labels FILE.csv with ID and TARGET."
         )
     if len({bool(scene.task) for scene in scenes}) > 1:
         lacking = [scene.name for scene in scenes if not scene.task]

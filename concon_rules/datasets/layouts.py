@@ -11,13 +11,14 @@ from concon_rules.datasets.formats import READERS, read_listing
 from concon_rules.datasets.formats.images import SUFFIXES
 from concon_rules.datasets.labelled import ONLY_TASK, labelled_images, listed_dataset
 from concon_rules.datasets.sources import Dataset, Source
+from concon_rules.scenes.tables import NO_COLUMNS, Columns
 from concon_rules.support.errors import ConconError, choices, some_of, warn
 
 SCENARIOS = ("strict", "disjoint")
 SAMPLE = Path(__file__).parents[1] / "sample" / "sample.zip"
 _SPLITS = ("train", "val", "test")
 _DEEPEST = 4
-_KINDS_OF_DATA = "Give a folder or zip of class folders, a CSV with a row an object, or CLEVR or COCO JSON."
+_KINDS_OF_DATA = "Give a folder or zip of class folders, a CSV table, or CLEVR or COCO JSON."
 
 
 def check_scenario(scenario: str) -> None:
@@ -33,14 +34,18 @@ def takes_labels(path: Path) -> bool:
     )
 
 
-def find_dataset(path: Path, scenario: str | None, training: bool = True, labels: Path | None = None) -> Dataset:
+def find_dataset(
+    path: Path, scenario: str | None, training: bool = True, labels: Path | None = None, columns: Columns = NO_COLUMNS
+) -> Dataset:
     """Without `training`, the training folders are not read and need not be there."""
     entry = open_entry(path)
     if not entry.is_folder:
-        if not (listing := read_listing(entry)):
+        if not (listing := read_listing(entry, columns)):
             what = "one scene" if path.suffix.lower() == ".json" else f"a {path.suffix or 'plain'} file"
             raise ConconError(f"{path} is {what}, not a data set. {_KINDS_OF_DATA}")
         return listed_dataset(entry, listing, labels, training)
+    if columns and columns.are_required:
+        raise ConconError(f"{path} is a folder. Give a table, or leave out --target, --task-column and --ignore.")
     if labels and takes_labels(path):
         return labelled_images(images_below(entry), labels, training)
     unreadable: list[ConconError] = []
@@ -77,10 +82,10 @@ def example_folders(path: Path) -> list[Path]:
     return own + _unconfounded_beside(path)
 
 
-def open_tasks(path: Path, labels: Path | None = None) -> list[Source]:
+def open_tasks(path: Path, labels: Path | None = None, columns: Columns = NO_COLUMNS) -> list[Source]:
     """What `update` learns: a folder of class folders, or the training tasks of labelled data."""
     if takes_labels(path) and (labels or not open_entry(path).is_folder):
-        return list(find_dataset(path, None, labels=labels).train.values())
+        return list(find_dataset(path, None, labels=labels, columns=columns).train.values())
     if labels:
         raise ConconError(f"{path} has its labels in its folders' names. Leave out --labels.")
     return [open_task(open_entry(path))]

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.clevr import read_scene_file
 from concon_rules.datasets.formats.images import check_images
+from concon_rules.datasets.formats.listing import Listing
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.reader import read_scenes
@@ -96,6 +97,11 @@ class Source(ABC):
     def contents(self, vocabulary: Vocabulary, scenes_for: Purpose) -> Contents:
         """Reads every example, so that a bad one is refused now."""
 
+    @property
+    def flat_header(self) -> Sequence[str] | None:
+        """The columns, if it is a table with a row an example."""
+        return None
+
     def percepts(self, vocabulary: Vocabulary, perceive: Perceive) -> list[Percept]:
         """Given objects are certain. Only images are handed to `perceive`."""
         return list(map(Percept.certain, self._read(vocabulary)))
@@ -111,6 +117,17 @@ class ListedScenes(Source):
     has_own_words = True
 
     listed: list[TableScene]
+    header: Sequence[str] | None = None  # of a flat table
+    derived: tuple[str, ...] = ()  # attributes that are no part of a scene's identity
+
+    @classmethod
+    def of(cls, file: Entry, listing: Listing) -> Self:
+        header = listing.header if listing.is_flat else None
+        return cls(folder=file, listed=listing.scenes, header=header, derived=listing.derived)
+
+    @property
+    def flat_header(self) -> Sequence[str] | None:
+        return self.header
 
     @property
     def names(self) -> list[str]:
@@ -135,8 +152,11 @@ class ListedScenes(Source):
         return [scene.content for scene in self.listed]
 
     def contents(self, vocabulary: Vocabulary, scenes_for: Purpose) -> Contents:
-        read = self._read(vocabulary)
-        objects = [[(sorted(words.items()), place) for words, place in scene.things] for scene in read]
+        read = self._read(replace(vocabulary, ignored=()))
+        objects = [
+            [(sorted(word for word in words.items() if word[0] not in self.derived), place) for words, place in things]
+            for things, _ in read
+        ]
         may_recur = not all(scene.placed and scene.things for scene in read)
         return Contents(list(map(str, objects)), _unordered(objects), self.scenes(), may_recur=may_recur)
 
@@ -235,7 +255,7 @@ class ImageFiles(Files):
 
     def _annotations(self, known: Vocabulary) -> list[Any]:
         """They may be in any words. But a misspelt word of CLEVR's would pass for an error of perception."""
-        scenes, checked = self.scenes(INFERRED), {tuple(word) for word in known.all_words()}
+        scenes, checked = self.scenes(INFERRED), set(known.all_words())
         for file, scene in zip(self._files_beside(), scenes, strict=True):
             for attribute, value in ((name, thing[name]) for thing in scene for name in CLEVR if name in thing):
                 if (attribute, value) not in checked and (meant := _misspelt(attribute, value.lower())):

@@ -15,7 +15,7 @@ from concon_rules.generation.problem import Reading, exceptions
 from concon_rules.generation.recipe import Recipe
 from concon_rules.generation.rejection import TRIAL_SCENES, Demand, SceneSource
 from concon_rules.generation.worlds import WORLDS
-from concon_rules.logic.conditions import conditions_of, needs_places
+from concon_rules.logic.formulas import is_spatial
 from concon_rules.support.errors import ConconError
 from concon_rules.support.text import counted
 
@@ -98,7 +98,7 @@ class _Sources:
 
     def __init__(self, recipe: Recipe, reading: Reading) -> None:
         rules = [reading.rule, *(task.confounder for task in reading.tasks)]
-        self._by_places = any(needs_places(condition) for rule in rules for condition in conditions_of(rule.clauses))
+        self._by_places = any(is_spatial(rule.clauses) for rule in rules)
         self._recipe = recipe
         self._made: dict[tuple[str, str], SceneSource] = {}
 

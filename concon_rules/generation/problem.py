@@ -11,20 +11,11 @@ from typing import NamedTuple
 
 from concon_rules.generation.recipe import Recipe
 from concon_rules.generation.worlds import WORLDS
-from concon_rules.logic.conditions import (
-    Clause,
-    Condition,
-    Count,
-    Pattern,
-    compatible,
-    conditions_of,
-    is_existence,
-    pair_of,
-    pattern_of,
-    patterns_of,
-    words_of,
-)
+from concon_rules.logic.conditions import Clause, Condition, Count
+from concon_rules.logic.conditions.count import is_existence
 from concon_rules.logic.english.parser import parse_rule
+from concon_rules.logic.formulas import conditions_of
+from concon_rules.logic.patterns import Pattern, merged, within
 from concon_rules.logic.rule import Rule
 from concon_rules.support.errors import ConconError, some_of, warn
 
@@ -81,14 +72,17 @@ def _on_own_objects(text: str, rule: Rule) -> Confounder:
 
 
 def _patterns(text: str, rule: Rule) -> list[Pattern]:
-    """The words of one object: one pattern for "small and gray", and two for "red or blue"."""
+    """The words of one object: one pattern for "small and gray", and two for "red or metal"."""
     try:
         clauses = parse_rule(text, rule.vocabulary).clauses
     except ConconError as error:
         raise ConconError(f"{str(error).partition(': ')[2]} {_WORDING}") from None
     if not all(map(is_existence, conditions_of(clauses))):
         raise ConconError(f"{text.strip()!r} says more than what one object is like. {_WORDING}")
-    return [pattern_of(word for condition in clause for word in words_of(condition)) for clause in clauses]
+    patterns = [merged(term for condition in clause for term in condition.terms) for clause in clauses]
+    if None in patterns:
+        raise ConconError(f"no object is {text.strip()}. {_WORDING}")
+    return list(filter(None, patterns)) or [()]
 
 
 def _own_pattern(subject: str, rule: Rule) -> Pattern:
@@ -96,7 +90,7 @@ def _own_pattern(subject: str, rule: Rule) -> Pattern:
     if others:
         raise ConconError(f"{subject.strip()!r} names several objects. {_WORDING}")
     own = list(dict.fromkeys(_demanded(tuple(conditions_of(rule.clauses)))))
-    fitting = [named] if named in own else [pattern for pattern in own if {*named} <= {*pattern}]
+    fitting = [named] if named in own else [pattern for pattern in own if within(pattern, named)]
     if not fitting:
         raise ConconError(f"the rule '{rule}' asks for no {subject.strip()}. {_WORDING}")
     if len(fitting) > 1:
@@ -106,24 +100,21 @@ def _own_pattern(subject: str, rule: Rule) -> Pattern:
 
 
 def _narrowed(own: Pattern, words: Pattern, rule: Rule) -> Pattern:
-    if not compatible(own, words):
+    if (both := merged(own + words)) is None:
         raise ConconError(f"{_in_words(own, rule)} cannot be that. Give one value of an attribute that it lacks.")
-    if {*words} <= {*own}:
+    if both == own:
         raise ConconError(f"the rule already asks for {_in_words(own, rule)}. Give a word that it lacks.")
-    return pattern_of(own + words)
+    return both
 
 
 def _demanded(clause: Clause) -> list[Pattern]:
-    return [pattern for condition in clause if not condition.negated for pattern in patterns_of(condition)]
+    return [pattern for condition in clause if not condition.negated for pattern in condition.patterns]
 
 
 def _substituted(condition: Condition, narrower: Mapping[Pattern, Pattern]) -> Condition:
     if condition.negated:
         return condition
-    patterns = [narrower.get(pattern, pattern) for pattern in patterns_of(condition)]
-    if isinstance(condition, Count):
-        return condition._replace(pattern=patterns[0])
-    return pair_of(patterns[0], patterns[1], condition.relation)
+    return condition.with_patterns(*(narrower.get(pattern, pattern) for pattern in condition.patterns))
 
 
 def _in_words(pattern: Pattern, rule: Rule) -> str:

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from concon_rules.generation.sampler import SceneSampler, all_kinds, all_met, matching_kinds
+from concon_rules.generation.sampler import SceneSampler, all_kinds, all_met
 from concon_rules.generation.worlds import GeneratedWorld
-from concon_rules.generation.worlds.layouts import SceneJson, distances
-from concon_rules.logic.conditions import HALVES, LEFT_OF, Condition, Count, Relation
+from concon_rules.generation.worlds.layouts import SceneJson
+from concon_rules.logic.bitsets import Column, SceneBits, unpack
+from concon_rules.logic.conditions import Condition
 from concon_rules.logic.implication import implies
 from concon_rules.logic.rule import Rule
 from concon_rules.scenes.scene import CONCON_BOUNDS
@@ -99,33 +100,18 @@ def clearly_met(condition: Condition, kinds: np.ndarray, places: np.ndarray | No
     `kinds` is (scenes, objects) and `places` (scenes, objects, 2). Within the margin neither a condition nor its
     negation is met.
     """
-    least_slack = -MARGIN if condition.negated else MARGIN
-    if isinstance(condition, Count):
-        counted = matching_kinds(condition.pattern, words)[kinds]
-        if condition.half:
-            counted &= not condition.negated if places is None else _half_slack(condition.half, places) > least_slack
-        return (counted.sum(axis=1) >= condition.least) != condition.negated
-    firsts, seconds = (matching_kinds(pattern, words)[kinds] for pattern in (condition.first, condition.second))
-    pairs = firsts[:, :, None] & seconds[:, None, :] & ~np.eye(kinds.shape[1], dtype=bool)
-    if attribute := condition.relation.attribute:
-        values = np.array([words[attribute].index(kind[attribute]) for kind in all_kinds(words)])[kinds]
-        pairs &= values[:, :, None] == values[:, None, :]
-    else:
-        pairs &= not condition.negated if places is None else _pair_slack(condition.relation, places) > least_slack
-    return pairs.any(axis=(1, 2)) != condition.negated
+    margin = -inf if places is None else MARGIN
+    scenes = _Candidates(kinds, places, words, -margin if condition.negated else margin)
+    return unpack(scenes.of_condition(condition), scenes.size)
 
 
-def _half_slack(half: str, places: np.ndarray) -> np.ndarray:
-    """How far each object is inside the half, in pixels."""
-    axis, beyond = divmod(HALVES.index(half), 2)
-    offsets = places[..., axis] - CONCON_BOUNDS.centre[axis]
-    return offsets if beyond else -offsets
+class _Candidates(SceneBits):
+    def __init__(self, kinds: np.ndarray, places: np.ndarray | None, words: Vocabulary, margin: float) -> None:
+        self._kinds, self._words, self.margin = kinds.ravel(), words, margin
+        frames = np.tile([*CONCON_BOUNDS.centre, CONCON_BOUNDS.side], (len(kinds), 1))
+        places = np.zeros((kinds.size, 2)) if places is None else places.reshape(-1, 2)
+        self._arrange(np.full(len(kinds), kinds.shape[1]), frames, places)
 
-
-def _pair_slack(relation: Relation, places: np.ndarray) -> np.ndarray:
-    """By how many pixels each object stands in the relation to each other one."""
-    ones, others = places[:, :, None], places[:, None, :]
-    if relation.name == "near":
-        return relation.percent * CONCON_BOUNDS.side / 100 - distances(ones, others)
-    axis = 0 if relation == LEFT_OF else 1
-    return others[..., axis] - ones[..., axis]
+    def _column(self, attribute: str) -> Column:
+        codes = {value: at for at, value in enumerate(self._words[attribute])}
+        return Column(codes, np.array([codes[kind[attribute]] for kind in all_kinds(self._words)])[self._kinds])

@@ -7,25 +7,15 @@ from itertools import product
 
 import numpy as np
 
-from concon_rules.logic.conditions import (
-    HALVES,
-    Clause,
-    Condition,
-    Count,
-    Formula,
-    Pattern,
-    conditions_of,
-    matches,
-    negation,
-    pattern_of,
-    patterns_of,
-)
+from concon_rules.logic.conditions import Clause, Condition, Count, Formula
+from concon_rules.logic.conditions.count import OPPOSITE_HALVES
+from concon_rules.logic.formulas import conditions_of
+from concon_rules.logic.patterns import Pattern, matches, pattern_of
 from concon_rules.logic.rule import Rule
 from concon_rules.scenes.scene import Thing
 from concon_rules.scenes.vocabulary import Vocabulary
 
 _MOST_STATES = 2**14  # fourteen patterns, or fewer where a rule counts beyond one
-_OPPOSITE_HALVES = (HALVES[:2], HALVES[2:])
 
 
 @cache
@@ -45,7 +35,7 @@ def all_met(true: Sequence[Formula], false: Sequence[Formula], met: Callable[[Co
     `met` is asked about a condition and about its negation apart, so it may leave a case open or count it both ways.
     """
     holds = [np.any([np.all([*map(met, clause)], axis=0) for clause in formula], axis=0) for formula in true]
-    fails = [np.any([met(negation(c)) for c in clause], axis=0) for formula in false for clause in formula]
+    fails = [np.any([met(c.negation()) for c in clause], axis=0) for formula in false for clause in formula]
     return np.all(holds + fails, axis=0)
 
 
@@ -66,7 +56,7 @@ class SceneSampler:
         unwanted = [rule.clauses for rule in false]
         conditions = [condition for formula in wanted + unwanted for condition in conditions_of(formula)]
         most = _tallied_patterns(conditions, vocabulary, objects)
-        self.exact = all(_only_counts(c) and {*patterns_of(c)} <= most.keys() for c in conditions)
+        self.exact = all(_only_counts(c) and {*c.patterns} <= most.keys() for c in conditions)
 
         # A state is how many objects so far match each pattern, as the digits of one number.
         shape = [top + 1 for top in most.values()]
@@ -111,9 +101,7 @@ def _only_counts(condition: Condition) -> bool:
 
 def _needed_counts(condition: Condition) -> list[Count]:
     """The objects without which a condition, its negation aside, cannot hold."""
-    if isinstance(condition, Count):
-        return [Count(condition.pattern, condition.least)]
-    return [Count(condition.first), Count(condition.second), Count(_shared(condition.first, condition.second), 2)]
+    return [Count(need.pattern, need.least) for need in condition.needs()]
 
 
 def _with_both_halves(clause: Clause) -> Clause:
@@ -122,7 +110,7 @@ def _with_both_halves(clause: Clause) -> Clause:
     return clause + tuple(
         Count(_shared(one.pattern, other.pattern), one.least + other.least)
         for one, other in product(halved, repeat=2)
-        if (one.half, other.half) in _OPPOSITE_HALVES
+        if (one.half, other.half) in OPPOSITE_HALVES
     )
 
 

@@ -2,11 +2,11 @@
 
 `learner` is the public face, and `stream` the step from one task to the next. For each class, a `contest` has the
 `search` propose hypotheses, counts them into the `memory`, has the `model` rank them, and gives a `verdict`. The
-search and the scores see a condition only as bits and a length. What depends on its kind is in `language`,
-`neighbours`, `search.pool` and `memory.bounds`.
+search and the scores see a condition only as bits and a length, and ask its kind for anything else.
 
-`logic` defines word, pattern, condition, clause and formula. The further terms are:
+`logic` defines term, pattern, condition, clause and formula. The further terms are:
 
+topic        what a term speaks of: a word, or the high or low end of a quantity
 hypothesis   a formula for one class, with a row in the `Table`
 incumbent    a hypothesis that led after the earlier tasks
 demand       one thing that a rule asks for: a condition, or a word, count, half or relation in one

@@ -3,17 +3,21 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
-from concon_rules.induction.memory.totals import TaskTotals, Totals, merged
+from concon_rules.induction.memory.totals import TaskTotals, merged
 from concon_rules.induction.model.constants import OBJECT_ODDS, PRIOR_COUNT, WORD_ODDS
 from concon_rules.induction.model.objects import Shuffled
 from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.logic.bitsets import SceneBits
-from concon_rules.logic.conditions import Condition, Count, only, patterns_of, with_fewer_words
+from concon_rules.logic.conditions import Condition, Count
+from concon_rules.logic.formulas import conditions_of, only
 from concon_rules.logic.rule import Negation, Rule
+from concon_rules.logic.terms import Range, Term
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.scene import Scene
 
@@ -27,17 +31,15 @@ class Classifier:
     classes: Sequence[Label]
     rules: Mapping[Label, Rule]  # of two classes, only the later's
     false_positive_rates: Mapping[Label, float]  # of each rule, on the other classes' training scenes
-    totals: Totals  # of all the training scenes
+    tasks: Sequence[TaskTotals]
 
     @classmethod
     def after(cls, history: Sequence[TaskReport], classes: Sequence[Label], tasks: Sequence[TaskTotals]) -> Self:
-        parts, everything = history[-1].parts, merged([totals for task in tasks for totals in task.values()])
-        rates = {}
+        parts, rates = history[-1].parts, {}
         for part in parts:
-            name = str(part.label)
-            negatives = everything.scenes - sum(task[name].scenes for task in tasks if name in task)
+            negatives = sum(totals.scenes for task in tasks for name, totals in task.items() if name != str(part.label))
             rates[part.label] = (part.false_alarms + 1) / (negatives + 2)  # with Laplace's smoothing
-        return cls(classes, {part.label: part.rule for part in parts}, rates, everything)
+        return cls(classes, {part.label: part.rule for part in parts}, rates, tasks)
 
     def __str__(self) -> str:
         if len(self.rules) == 1:
@@ -53,12 +55,46 @@ class Classifier:
         """
         if len(self.rules) == 1:
             return np.column_stack([1 - holding[:, 0], holding[:, 0]])
-        bits, rules, shuffled = SceneBits(scenes), self.rules.values(), Shuffled(self.totals)
+        bits, rules = SceneBits(scenes), self.rules.values()
+        if all(rule.vocabulary.is_table for rule in rules):
+            return self._of_rows(holding > 0.5, bits)
+        shuffled = Shuffled(merged([totals for task in self.tasks for totals in task.values()]))
         satisfied = np.maximum(holding, np.stack([_misread_chance(rule, bits, shuffled) for rule in rules], axis=1))
         by_chance = np.array([_chance(rule, shuffled) for rule in rules])
         false_positive_rates = np.array(list(self.false_positive_rates.values()))
         odds = satisfied / ((1 - holding) * by_chance + holding * false_positive_rates)
         return odds / odds.sum(axis=1, keepdims=True)
+
+    def _of_rows(self, holds: np.ndarray, bits: SceneBits) -> np.ndarray:
+        """Nothing has misread a table. Where no rule holds, or several, naive Bayes on the rules' columns decides."""
+        conditions = conditions_of(tuple(clause for rule in self.rules.values() for clause in rule.clauses))
+        typical = np.zeros(holds.shape)
+        for attribute in sorted({term.attribute for condition in conditions for term in condition.terms}):
+            typical += self._log_shares(attribute, bits)
+        among = np.where(holds | ~holds.any(axis=1, keepdims=True), typical, -np.inf)
+        wrong = min(fmean(self.false_positive_rates.values()), 1 / (len(self.rules) + 2))  # it turns no answer
+        return (1 - wrong) * softmax(among, axis=1) + wrong * softmax(typical, axis=1)
+
+    def _log_shares(self, attribute: str, bits: SceneBits) -> np.ndarray:
+        """(rows, classes): the share of each class's training rows with that word, or in that bin. 0 where none has."""
+        names = list(map(str, self.rules))
+        alike, sizes = np.zeros((bits.size, len(names))), np.zeros(len(names))
+        for task in self.tasks:
+            cells = {name: totals.by_attribute.get(attribute, []) for name, totals in task.items()}
+            bins = [cell for own in cells.values() for cell, _ in own if isinstance(cell, Range)]
+            for name, own in cells.items():
+                sizes[names.index(name)] += task[name].scenes
+                for cell, rows in own:
+                    alike[:, names.index(name)] += rows * Count((_open_ended(cell, bins),)).objects(bits)
+        return np.log((alike + PRIOR_COUNT) / (sizes + 2 * PRIOR_COUNT)) * alike.any(axis=1, keepdims=True)
+
+
+def _open_ended(cell: Term, bins: Sequence[Range]) -> Term:
+    """The outermost bins take in the numbers beyond them."""
+    if not isinstance(cell, Range):
+        return cell
+    is_first, is_last = all(cell.above <= each.above for each in bins), all(cell.up_to >= each.up_to for each in bins)
+    return Range(cell.attribute, -math.inf if is_first else cell.above, math.inf if is_last else cell.up_to)
 
 
 def positive_probabilities(history: Sequence[TaskReport], scenes: Sequence[Scene]) -> np.ndarray:
@@ -100,13 +136,13 @@ def _of_condition(condition: Condition, bits: SceneBits, shuffled: Shuffled) -> 
     holds = bits.truth([only(condition)])[0]
     if condition.negated:
         return np.where(holds, 1, WORD_ODDS)
-    missed = OBJECT_ODDS * max(math.prod(map(shuffled.share_of_objects, patterns_of(condition))), _RAREST)
+    missed = OBJECT_ODDS * max(math.prod(map(shuffled.share_of_objects, condition.patterns)), _RAREST)
     if isinstance(condition, Count):
         # Each object that is lacking was missed, or is there with one word misread or just across the middle.
-        near = [count for count in with_fewer_words(condition) if isinstance(count, Count)]
+        near = [count for _, count in condition.with_wider_terms() if isinstance(count, Count)]
         near.append(condition._replace(half=""))
-        found, *if_misread = (bits.counts(count).clip(max=condition.least) for count in (condition, *near))
+        found, *if_misread = (count.objects(bits).clip(max=condition.least) for count in (condition, *near))
         misread = np.max(if_misread, axis=0) - found
         return (WORD_ODDS + missed) ** misread * missed ** (condition.least - found - misread)
-    is_one_word_off = bits.truth([only(near) for near in (condition, *with_fewer_words(condition))]).any(0)
+    is_one_word_off = bits.truth([only(condition), *(only(near) for _, near in condition.with_wider_terms())]).any(0)
     return np.where(holds, 1, missed + WORD_ODDS * is_one_word_off)

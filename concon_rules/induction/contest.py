@@ -1,23 +1,25 @@
 """One class's hypotheses, or those of two classes, through the scenes at hand: propose, count, rank and prune."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from concon_rules.induction.language import Language, allows
 from concon_rules.induction.memory.constraints import Constraints
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.model.objects import constant_words
 from concon_rules.induction.model.ranking import Ranking
 from concon_rules.induction.model.shortcuts import Shortcuts
-from concon_rules.induction.neighbours import without_words
-from concon_rules.induction.search.proposals import Proposals, Refinements
+from concon_rules.induction.neighbours import in_clauses, without_words
+from concon_rules.induction.search.proposals import Proposals
+from concon_rules.induction.search.refinements import Refinements
 from concon_rules.induction.task import Batch
 from concon_rules.induction.verdict.report import Verdict
-from concon_rules.logic.conditions import Count, only, words_in
+from concon_rules.logic.conditions import Count
+from concon_rules.logic.formulas import allows, conditions_of, only, topics_of, words_in
+from concon_rules.logic.language import Language
 
 _INCUMBENTS = 4  # carried hypotheses that the searches start from
 _MOST_ROUNDS = 5  # of refining the chosen rule
@@ -39,21 +41,24 @@ class Contest:
         self._table = Table.empty(len(knowledge.tasks))
         self._shortcuts = Shortcuts(knowledge)
         constraints = Constraints(knowledge.corrections, self._labels)
-        self._words = sorted({w for task in knowledge.tasks[self._gone :] for own in task.values() for w in own.words})
+        seen = {word for task in knowledge.tasks[self._gone :] for own in task.values() for word in own.words}
+        self._words = sorted(word for word in seen if word.listed)
 
         incumbents = self._carried.hypotheses[:_INCUMBENTS]
-        proposals = Proposals(batch, knowledge, self._words, language, incumbents, self._shortcuts.is_leaning)
+        proposals = Proposals(batch, knowledge, language, incumbents, self._shortcuts.is_leaning)
         self._cue = proposals.search(constraints.words)
-        self._refinements = {name: Refinements(batch, name, proposals.conditions, language) for name in self._labels}
+        self._refinements = {
+            label: Refinements(batch, label, proposals.pool, knowledge.vocabulary, proposals.language)
+            for label in self._labels
+        }
         self._refined: dict[Hypothesis, list[Hypothesis]] = {}
         self._add([*self._carried.hypotheses, *proposals.found, *constraints.chosen, *_anything(self._labels)])
         promising = self._promising(proposals.fronts)
         ranking = self._settled(promising)
-        if ranking.is_misread or not ranking.is_noise[ranking.chosen]:
-            leaders = [ranking.chosen, *islice(ranking.best_first(ranking.standing), _INCUMBENTS)]
-            proposals.search_harder([ranking.table.hypotheses[row] for row in leaders])
-            self._add(proposals.found)
-            ranking = self._settled([])
+        if ranking.is_misread or not ranking.is_noise[ranking.likeliest]:
+            ranking = self._searched(proposals.search_harder, proposals, ranking)
+        if ranking.wants_a_classifier:
+            ranking = self._searched(proposals.search_for_accuracy, proposals, ranking)
         self.verdict = Verdict(ranking)
         self.kept = self._pruned(ranking, promising)
 
@@ -84,13 +89,22 @@ class Contest:
                 found += refinements.conjunctions(task, without=words_in(chosen.formula))
         return found
 
+    def _searched(self, search: Callable[[list[Hypothesis]], None], proposals: Proposals, ranking: Ranking) -> Ranking:
+        """After one more search from the leaders."""
+        leaders = [ranking.chosen, *islice(ranking.best_first(ranking.standing), _INCUMBENTS)]
+        search([ranking.table.hypotheses[row] for row in leaders])
+        self._add(proposals.found)
+        return self._settled([])
+
     def _settled(self, further: list[Hypothesis]) -> Ranking:
         """Refine the chosen rule until it stays chosen."""
         self._add(further)
         ranking = self._ranking()
         for _ in range(_MOST_ROUNDS):
-            rows = ranking.chosen, *ranking.two_causes
-            if not self._add([each for row in rows for each in self._refinements_of(self._table.hypotheses[row])]):
+            rows = ranking.likeliest, ranking.chosen, *ranking.two_causes
+            label, formula = self._table.hypotheses[ranking.chosen]
+            refined = [each for row in rows for each in self._refinements_of(self._table.hypotheses[row])]
+            if not self._add([*refined, self._refinements[label].restarted(formula)]):
                 break
             ranking = self._ranking()
         return ranking
@@ -102,6 +116,9 @@ class Contest:
             untestable = [] if is_flat else constant_words(latest.negatives)
             wide = without_words(untestable, formula, in_absences=False)
             own = self._refinements[label].of(formula, [] if is_flat else self._words, untestable)
+            # An untestable word may belong to one value of a set alone.
+            if untestable and (apart := in_clauses(formula)) != formula and allows(self._language, apart):
+                own += self._refinements_of(Hypothesis(label, apart))
             same = self._knowledge.in_presences(hypothesis)
             own += [same] if same and allows(self._language, same.formula) else []
             self._refined[hypothesis] = [*own, Hypothesis(label, wide)]
@@ -116,8 +133,8 @@ class Contest:
         rest = ~ranking.leaning | ranking.standing
         for most in _KEPT_BY_WORDS:
             rows += (best := list(islice(ranking.best_first(rest), most)))
-            words = self._knowledge.words(table.hypotheses[best[0]], label) if best else frozenset()
-            rest &= [words.isdisjoint(self._knowledge.words(each, label)) for each in table.hypotheses]
+            words = self._knowledge.topics(table.hypotheses[best[0]], label) if best else frozenset()
+            rest &= [words.isdisjoint(self._knowledge.topics(each, label)) for each in table.hypotheses]
         beyond = (ranking.beyond_cue - ranking.lengths).round(5)
         rows += [row for row in np.argsort(-beyond, kind="stable")[:_KEPT_BEYOND_CUE].tolist() if beyond[row] > 0]
         needed = [*self._refined.get(table.hypotheses[ranking.chosen], ()), *promising, *self.verdict.named]
@@ -134,7 +151,10 @@ def with_simpler_forms(table: Table, knowledge: Knowledge) -> Ranking:
 
     constraints, shortcuts = Constraints(knowledge.corrections, knowledge.labels), Shortcuts(knowledge)
     leaders = table.hypotheses[:_ROWS_STRIPPED] if constraints.words else ()
-    stripped = [Hypothesis(label, without_words(constraints.words, formula)) for label, formula in leaders]
+    barred = topics_of(constraints.words, knowledge.vocabulary)
+    terms = {term for _, formula in leaders for condition in conditions_of(formula) for term in condition.terms}
+    terms = {term for term in terms if not barred.isdisjoint(term.topics(knowledge.vocabulary))}
+    stripped = [Hypothesis(label, without_words(terms, formula)) for label, formula in leaders]
     table = with_more(table, [*constraints.chosen, *stripped, *_anything(knowledge.labels)])
     return Ranking(table, knowledge, shortcuts)
 

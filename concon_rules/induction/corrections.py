@@ -4,15 +4,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from concon_rules.induction.inputs import labelled_scenes
+from concon_rules.induction.inputs import labelled_scenes, opened
 from concon_rules.induction.memory.constraints import Correction, uses
 from concon_rules.induction.memory.exemplars import Exemplar
 from concon_rules.induction.stream import State, reranked, with_corrections
 from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.induction.verdict.report import objection
-from concon_rules.logic.conditions import Count, only
+from concon_rules.logic.conditions import Count
 from concon_rules.logic.english.parser import names_a_class, rule_of, rules_by_class
+from concon_rules.logic.english.spelling import by_spelling
+from concon_rules.logic.formulas import only
 from concon_rules.logic.rule import Rule
+from concon_rules.logic.terms import Known
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.reader import read_for_learning, read_scenes
 from concon_rules.scenes.vocabulary import Vocabulary
@@ -64,6 +67,7 @@ def _singly(given: Any) -> list[Any]:
 def _shortcuts(state: State, given: Any) -> Iterator[Correction]:
     labels, last = _labels_with_rules(state), len(state.tasks) - 1
     for one in _singly(given):
+        one = _whole_attribute(one, state.vocabulary) or one
         is_for_some = isinstance(one, Mapping) or names_a_class(one, state.classes)
         rules = (
             rules_by_class(one, state.classes, state.vocabulary)
@@ -74,6 +78,15 @@ def _shortcuts(state: State, given: Any) -> Iterator[Correction]:
             if rule.clauses == only(Count(())):
                 raise ConconError(f"'{rule}' would rule out every rule. Name a word or a pattern, such as 'gray'.")
             yield Correction("shortcut", last, rule.short_form, label if len(labels) > 1 else None)
+
+
+def _whole_attribute(given: Any, vocabulary: Vocabulary) -> Rule | None:
+    """An attribute's name alone rules out all its values, unless it is a word too."""
+    name = given.strip().lower() if isinstance(given, str) else None
+    attribute = next((own for own in vocabulary if own.lower() == name), None)
+    if attribute is None or attribute in vocabulary.flags or name in by_spelling(vocabulary)[0]:
+        return None
+    return Rule(only(Count((Known(attribute),))), vocabulary)
 
 
 def _chosen_rules(state: State, given: Any) -> Iterator[Correction]:
@@ -94,7 +107,7 @@ def _would_stand(correction: Correction, state: State) -> bool:
 def _labelled(state: State, scenes: Any, labels: Any) -> Iterator[Correction]:
     if scenes is None:
         return
-    given, targets = labelled_scenes(scenes, labels)
+    given, targets, _ = labelled_scenes(opened(scenes, state.vocabulary, state.columns), labels)
     total = len(given) + sum(len(correction.scenes) for correction in state.corrections)
     if not given or total > _MOST_SCENES:
         raise ConconError(

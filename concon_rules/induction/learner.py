@@ -1,30 +1,54 @@
 """The rule learner, with scikit-learn's conventions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from functools import wraps
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
 from concon_rules.induction.classifier import Classifier, positive_probabilities, truth_of
 from concon_rules.induction.corrections import revised, undone
-from concon_rules.induction.inputs import Labelled, labelled_scenes, read_weights, training_tasks, unlabelled_scenes
-from concon_rules.induction.language import Language, as_language
+from concon_rules.induction.inputs import (
+    Labelled,
+    Learned,
+    labelled_scenes,
+    opened,
+    read_weights,
+    training_tasks,
+    unlabelled_scenes,
+)
 from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.memory.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.induction.serialisation import REMEDY, Saved, dump_learner, load_learner, parse_learner
 from concon_rules.induction.stream import Lesson, State, advance, grown
 from concon_rules.induction.verdict.records import Outcome, Rival, TaskReport
-from concon_rules.logic.rule import Explanation, Rule, check_scenes, explain, require_places
+from concon_rules.logic.language import Language, as_language
+from concon_rules.logic.rule import Explanation, Rule, check_scenes, explain, require_columns, require_places
 from concon_rules.migrations.learners import LEARNER
 from concon_rules.scenes.labels import Label, as_array, read_labels
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.reader import as_vocabulary, read_for_learning, read_scene, read_scenes
 from concon_rules.scenes.scene import Scene
-from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.scenes.tables import Table, as_table
+from concon_rules.scenes.vocabulary import CLEVR, INFERRED, Vocabulary
 from concon_rules.support.errors import ConconError, choices, some_of, warn
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _by_either_name(method: Method) -> Method:
+    """What scikit-learn calls `X` and `y` may be given as `scenes` and `labels`."""
+
+    @wraps(method)
+    def renamed(*arguments: Any, **named: Any) -> Any:
+        return method(*arguments, **{{"scenes": "X", "labels": "y"}.get(key, key): own for key, own in named.items()})
+
+    return cast(Method, renamed)
 
 
 class RuleLearner(ClassifierMixin, BaseEstimator):
@@ -33,9 +57,12 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
     A scene is a list of objects, each a dict of attributes. `vocabulary` is "infer" or a dict from each attribute to
     its values; the default is CLEVR's. `language` limits the rules searched. `buffer_size` caps the scenes kept to
     test hypotheses that first appear in a later task.
+
+    `X` is a list of scenes, a frame with a row an object, or a frame or 2-D array with a row an example.
     """
 
     _state: State
+    _learned: Learned | None = None
 
     def __init__(
         self, buffer_size: int = DEFAULT_BUFFER_SIZE, *, vocabulary: Any = None, language: Language | None = None
@@ -44,13 +71,20 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         self.vocabulary = vocabulary
         self.language = language
 
-    def fit(self, scenes: Any, labels: Any = None, tasks: Any = None) -> Self:
+    @_by_either_name
+    def fit(self, X: Any, y: Any = None, tasks: Any = None, sample_weight: Any = None) -> Self:
         """Forget everything and learn. `tasks` has each scene's task; every rule is then counted on all of them."""
-        return self._learn(None, [training_tasks(scenes, labels, tasks)])
+        given = opened(X)
+        self._learn(self._blank(given), [training_tasks(given, y, tasks, sample_weight)])
+        return self._noting(given, y)
 
-    def partial_fit(self, scenes: Any, labels: Any = None, classes: Any = None) -> Self:
+    @_by_either_name
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn one more task, or each of a frame in turn. `classes` is accepted for scikit-learn's sake."""
-        return self._learn(getattr(self, "_state", None), [[task] for task in training_tasks(scenes, labels)])
+        state = getattr(self, "_state", None)
+        given = opened(X, state.vocabulary, state.columns) if state else opened(X)
+        self._learn(state or self._blank(given), [[task] for task in training_tasks(given, y, None, sample_weight)])
+        return self._noting(given, y)
 
     def revise(self, *, shortcut: Any = None, rule: Any = None, scenes: Any = None, labels: Any = None) -> Self:
         """Choose again without a task: rule out a word or pattern, settle on a rule, or label a few scenes.
@@ -65,33 +99,39 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         self._state = undone(self._fitted)
         return self
 
-    def predict(self, scenes: Any) -> np.ndarray:
+    @_by_either_name
+    def predict(self, X: Any) -> np.ndarray:
         """The class of each scene. Of two classes, the later where `rule_` holds."""
-        return self.classes_[self._by_rules(self._read(scenes)).argmax(axis=1)]
+        return self.classes_[self._by_rules(self._read(X)).argmax(axis=1)]
 
-    def predict_proba(self, scenes: Any) -> np.ndarray:
+    @_by_either_name
+    def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`. The largest is that of `predict`."""
-        read = self._read(scenes)
+        read = self._read(X)
         if len(self.classes_) > 2:
             return self._by_rules(read)
         positive = positive_probabilities(self.history_, read)
         return np.column_stack([1 - positive, positive])
 
-    def score(self, scenes: Any, labels: Any = None, sample_weight: Any = None) -> float:
+    @_by_either_name
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy of `predict`."""
-        given, truth = labelled_scenes(scenes, labels)
+        table = self._opened(X, y)
+        given, truth, _ = labelled_scenes(table, y)
         right = [str(label) == str(guess) for label, guess in zip(truth, self._predicted(given), strict=True)]
         if not right:
             raise ConconError("There are no scenes to score. Give some.")
         if {*map(str, truth)}.isdisjoint(map(str, self._fitted.classes)):
             warn(f"No label is one of the classes {some_of(self._fitted.classes)}, so every prediction is wrong.")
-        return float(np.average(right, weights=read_weights(sample_weight, len(right))))
+        return float(np.average(right, weights=read_weights(sample_weight, right, table)))
 
     def explain(self, scene: Any, label: Label | None = None) -> Explanation:
         """Which objects make a class's rule true of a scene, or which part is missing.
 
         With more than two classes, the class is `label`, or else the one predicted.
         """
+        is_bare_row = self._fitted.columns and as_table([scene])
+        scene = unlabelled_scenes(opened([scene], self.vocabulary_, self._fitted.columns))[0] if is_bare_row else scene
         rules, read = {str(name): rule for name, rule in self.rules_.items()}, read_scene(scene, self.vocabulary_)
         if label is None:
             label = self._predicted([read])[0] if len(rules) > 1 else next(iter(rules))
@@ -144,6 +184,40 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         """Each attribute with its values, for `parse_rule`."""
         return self._fitted.vocabulary
 
+    @property
+    def n_features_in_(self) -> int:
+        """Of a flat table."""
+        if not self._fitted.columns:
+            raise AttributeError("This RuleLearner learned from scenes, which have no fixed columns.")
+        return len(self._fitted.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """Of a flat table whose columns have names."""
+        if list(self._fitted.columns) == [f"x{at}" for at in range(self.n_features_in_)]:
+            raise AttributeError("This RuleLearner learned from columns without names.")
+        return np.array(self._fitted.columns, object)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        nested = asdict(self.language) if deep and isinstance(self.language, Language) else {}
+        return super().get_params(deep=False) | {f"language__{name}": value for name, value in nested.items()}
+
+    def set_params(self, **params: Any) -> Self:
+        """A `Language` is immutable, so `language__clauses=2` makes a new one."""
+        prefix, names = "language__", [field.name for field in fields(Language)]
+        limits = {name.removeprefix(prefix): params.pop(name) for name in list(params) if name.startswith(prefix)}
+        if unknown := [name for name in limits if name not in names]:
+            raise ConconError(f"A language has no {unknown[0]!r}. {choices(unknown[0], names)}")
+        super().set_params(**params)
+        if limits:
+            self.language = replace(as_language(self.language), **limits)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = replace(tags.input_tags, allow_nan=True, sparse=True, string=True)
+        return tags
+
     def to_json(self) -> str:
         """The whole learner. `from_json` resumes it exactly."""
         vocabulary = None if self.vocabulary is None else as_vocabulary(self.vocabulary)
@@ -174,26 +248,49 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
             raise ConconError(f"buffer_size is {self.buffer_size!r}. Give a whole number, 0 or more.")
         return int(self.buffer_size)
 
+    def _blank(self, given: Any = None) -> State:
+        """Before any task. A flat table that is not in CLEVR's words brings its own."""
+        header = given.header if isinstance(given, Table) and given.is_flat else ()
+        has_own_words = self.vocabulary is None and header and not CLEVR.keys() <= {*map(str.lower, header)}
+        columns = tuple(name for name in header if name.strip().lower() != "label")
+        return State(INFERRED if has_own_words else as_vocabulary(self.vocabulary), columns=columns)
+
+    def _noting(self, given: Table | list[Any], labels: Any) -> Self:
+        self._learned = Learned(given, labels) if isinstance(given, Table) and not given.is_flat else None
+        return self
+
+    def _opened(self, scenes: Any, labels: Any = None) -> Table | list[Any]:
+        """What is to be predicted."""
+        given = opened(scenes, self.vocabulary_, self._fitted.columns)
+        if isinstance(given, Table) and given.is_flat:
+            require_columns(self.rules_.values(), given.header, given.source)
+        elif isinstance(given, Table) and self._learned:
+            self._learned.warn_if_cut(given, labels)
+        return given
+
     def _learn(
         self,
-        state: State | None,
+        state: State,
         batches: Sequence[Sequence[Labelled]],
         earlier: Sequence[Labelled] = (),
         percepts: Sequence[Percept] = (),
     ) -> Self:
         """The tasks of a batch are learned together."""
         buffer_size, language = self._buffer_size(), as_language(self.language)
-        outcome = "Nothing changed" if state else "Nothing was learned from it"
-        state = state or State(as_vocabulary(self.vocabulary))
-        at_hand = [Lesson(read_scenes(given, state.vocabulary), labels, state.vocabulary) for given, labels in earlier]
+        outcome = "Nothing changed" if state.history else "Nothing was learned from it"
+        at_hand = [
+            Lesson(read_scenes(given, state.vocabulary), labels, state.vocabulary) for given, labels, _ in earlier
+        ]
         for batch in batches:
             lessons: list[Lesson] = []
-            for given, labels in batch:
-                read, vocabulary = read_for_learning(given, lessons[-1].vocabulary if lessons else state.vocabulary)
+            for given, labels, weights in batch:
+                read, vocabulary = read_for_learning(
+                    given, lessons[-1].vocabulary if lessons else state.vocabulary, language.thresholds
+                )
                 if lack := _lack(labels):
                     warn(f"The task has {lack}, so it cannot tell rules apart. {outcome}; give it two classes or more.")
                 else:
-                    lessons.append(Lesson(read, labels, vocabulary, percepts))
+                    lessons.append(Lesson(read, labels, vocabulary, percepts, weights))
             state = advance(state, lessons, at_hand, language, buffer_size) if lessons else state
         if state.history:
             self._state = state
@@ -202,7 +299,7 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         return self
 
     def _read(self, scenes: Any) -> list[Scene]:
-        read = read_scenes(unlabelled_scenes(scenes), self.vocabulary_)
+        read = read_scenes(unlabelled_scenes(self._opened(scenes)), self.vocabulary_)
         check_scenes(self.rules_.values(), read)
         return read
 
@@ -221,13 +318,13 @@ def classifier_of(learner: RuleLearner) -> Classifier:
 
 def learn_perceived(learner: RuleLearner, percepts: Sequence[Percept], labels: Sequence[Label]) -> None:
     """`partial_fit`, where the perceiver's probabilities count too."""
-    task = [percept.scene for percept in percepts], read_labels(labels)
-    learner._learn(getattr(learner, "_state", None), [[task]], percepts=percepts)
+    task = Labelled([percept.scene for percept in percepts], read_labels(labels))
+    learner._learn(getattr(learner, "_state", None) or learner._blank(), [[task]], percepts=percepts)
 
 
 def learn_beside(learner: RuleLearner, earlier: Sequence[Labelled], task: Labelled) -> None:
     """`partial_fit`, where the scenes of the latest tasks that it has learned are still at hand."""
-    learner._learn(getattr(learner, "_state", None), [[task]], earlier)
+    learner._learn(getattr(learner, "_state", None) or learner._blank(), [[task]], earlier)
 
 
 def widen_vocabulary(learner: RuleLearner, vocabulary: Vocabulary, first_words: Mapping[str, str]) -> None:

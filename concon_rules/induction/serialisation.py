@@ -11,16 +11,18 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter
 
-from concon_rules.induction.language import Language, description_length
 from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.memory.exemplars import Exemplar
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals, Totals
 from concon_rules.induction.stream import State
 from concon_rules.induction.verdict.records import TaskReport
-from concon_rules.logic.conditions import Condition, conditions_of, formula_of
+from concon_rules.logic.conditions import Condition
+from concon_rules.logic.formulas import conditions_of, description_length, formula_of
+from concon_rules.logic.language import Language
+from concon_rules.logic.saving import SavedCondition, SavedTerm
 from concon_rules.scenes.labels import Label
-from concon_rules.scenes.vocabulary import Vocabulary, Word
+from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError
 from concon_rules.support.records import MALFORMED, Amount, Tally
 
@@ -42,7 +44,7 @@ class Saved(NamedTuple):
 @dataclass(frozen=True)
 class _ClassTotals:
     sizes: dict[NonNegativeInt, Tally]
-    words: list[tuple[Word, Tally]]
+    words: list[tuple[SavedTerm, Tally]]
     counts: list[Tally]  # one for each of the task's conditions
     ceiling: Tally
     doubt: Amount
@@ -58,7 +60,7 @@ class _TaskTotals:
 class _Counts:
     """The bulk of a learner, which is compressed. A condition is written once, and elsewhere by its number."""
 
-    conditions: list[Condition]
+    conditions: list[SavedCondition]
     tasks: list[_TaskTotals]
     hypotheses: list[tuple[str, list[list[NonNegativeInt]]]]
     arrays: dict[str, list[int | FiniteFloat]]  # the table's, flattened task by task
@@ -73,6 +75,7 @@ class _State:
     counts: str
     corrections: tuple[Any, ...]  # these two also wait for the vocabulary
     unrevised: Any
+    columns: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -155,7 +158,13 @@ def _dump_state(state: State) -> _State:
     history = list(HISTORY.dump_python(state.history, exclude_defaults=True))
     revisions = CORRECTIONS.dump_python(state.corrections), _REPORT.dump_python(state.unrevised, exclude_defaults=True)
     return _State(
-        state.vocabulary, state.classes, history, state.buffer, dump_counts(state.tasks, state.table), *revisions
+        state.vocabulary,
+        state.classes,
+        history,
+        state.buffer,
+        dump_counts(state.tasks, state.table),
+        *revisions,
+        state.columns,
     )
 
 
@@ -195,6 +204,7 @@ def _load_state(saved: _State) -> State:
         HISTORY.validate_python(saved.history, context=saved.vocabulary),
         CORRECTIONS.validate_python(saved.corrections, context=saved.vocabulary),
         _REPORT.validate_python(saved.unrevised, context=saved.vocabulary),
+        saved.columns,
     )
 
 

@@ -4,23 +4,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from concon_rules.induction.contest import Contest, with_simpler_forms
-from concon_rules.induction.language import Language
 from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.memory.exemplars import Exemplar, refill
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Table
-from concon_rules.induction.memory.totals import TaskTotals, Totals, is_flat
+from concon_rules.induction.memory.totals import TaskTotals, Totals, is_flat, never_lacking
 from concon_rules.induction.model.ranking import Ranking
 from concon_rules.induction.task import Batch, Task, warn_of_likely_mistakes
 from concon_rules.induction.verdict.records import TaskReport, with_rules
 from concon_rules.induction.verdict.report import Verdict
-from concon_rules.logic.conditions import Condition, Count, conditions_of, pattern_of
+from concon_rules.logic.conditions import Condition, Count
+from concon_rules.logic.formulas import conditions_of
+from concon_rules.logic.language import Language
+from concon_rules.logic.patterns import pattern_of
 from concon_rules.logic.rule import reworded
+from concon_rules.logic.terms import Known, Range, Term, Word
 from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.scene import Scene
-from concon_rules.scenes.vocabulary import Vocabulary, Word
+from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import warn
 
 _LEAST_SETTLED_FIRST = ("nothing fits", "tie", "one rule")
@@ -33,9 +38,10 @@ class Lesson(NamedTuple):
     labels: Sequence[Label]
     vocabulary: Vocabulary  # with the words that it adds
     percepts: Sequence[Percept] = ()
+    weights: np.ndarray | None = None
 
     def as_task(self) -> Task:
-        return Task(self.scenes, list(map(str, self.labels)), self.percepts)
+        return Task(self.scenes, list(map(str, self.labels)), self.percepts, self.weights)
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class State:
     corrections: tuple[Correction, ...] = ()
     # Corrections since the last task change its report alone, so that undoing them restores everything.
     unrevised: TaskReport | None = None
+    columns: tuple[str, ...] = ()  # of the flat table that it was first given, in their order
 
     @property
     def contests(self) -> list[list[str]]:
@@ -85,8 +92,8 @@ def advance(
         )
         vocabulary = lesson.vocabulary
     batch, gone = Batch([*(lesson.as_task() for lesson in at_hand), *tasks]), len(state.tasks) - len(at_hand)
-    totals = [*state.tasks, *(batch.totals(len(at_hand) + at, language) for at in range(len(tasks)))]
-    after = state.with_vocabulary(replace(vocabulary, flat=is_flat(totals)))
+    totals = [*state.tasks, *(batch.totals(len(at_hand) + at, vocabulary, language) for at in range(len(tasks)))]
+    after = state.with_vocabulary(_as_seen(vocabulary, totals))
     # A task's shortcut shows only beside the other tasks' counts of it. Of those, only what is needed is kept.
     counted = dict.fromkeys(condition for task in totals for condition in next(iter(task.values())).conditions)
     fuller = [batch.with_counts(at, own, counted) for at, own in enumerate(totals[gone:])]
@@ -109,6 +116,14 @@ def advance(
     asked = conditions_of(tuple(clause for hypothesis in needed for clause in hypothesis.formula))
     totals[gone:] = [batch.with_counts(at, own, asked) for at, own in enumerate(totals[gone:])]
     return replace(after, tasks=tuple(totals))
+
+
+def _as_seen(vocabulary: Vocabulary, tasks: Sequence[TaskTotals]) -> Vocabulary:
+    """With whether the tasks are a flat table, and which of its flags and numbers no row lacks."""
+    if not (flat := is_flat(tasks)) or vocabulary.exhaustive:
+        return replace(vocabulary, flat=flat, complete=())
+    wholes: list[Term] = [*map(Known, vocabulary.flags), *map(Range, vocabulary.scales)]
+    return replace(vocabulary, flat=True, complete=tuple(t.attribute for t in wholes if never_lacking(tasks, t)))
 
 
 def _reported(

@@ -4,24 +4,28 @@ import math
 import unicodedata
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from concon_rules.induction.language import Language
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals, Totals
 from concon_rules.induction.model.constants import FAINT
 from concon_rules.induction.model.evidence import label_evidence
-from concon_rules.induction.search.pool import grow_patterns
+from concon_rules.induction.search.pool import grow_patterns, terms_in
+from concon_rules.induction.search.tuning import Tuner
 from concon_rules.logic.bitsets import SceneBits, count_in, pack, unpack
-from concon_rules.logic.conditions import Condition, Count, Formula, needs_places, only
+from concon_rules.logic.conditions import Condition, Count, Formula
+from concon_rules.logic.formulas import conditions_of, only
+from concon_rules.logic.language import Language
+from concon_rules.logic.terms import Range, Term
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.scene import Scene
-from concon_rules.scenes.vocabulary import Vocabulary, Word
+from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import some_of, warn
 
 _COMMONEST_KEPT = 24  # patterns of each length, for each class
@@ -39,8 +43,17 @@ _MOST_WITH_A_NEIGHBOUR = 0.5
 class Task:
     """Its scenes stand in an order set by their content, so that the order they came in cannot matter."""
 
-    def __init__(self, scenes: Sequence[Scene], labels: Sequence[str], percepts: Sequence[Percept] = ()) -> None:
-        """`percepts` are what the scenes are the best readings of, if a perceiver saw them."""
+    def __init__(
+        self,
+        scenes: Sequence[Scene],
+        labels: Sequence[str],
+        percepts: Sequence[Percept] = (),
+        weights: np.ndarray | None = None,
+    ) -> None:
+        """`percepts` are what the scenes are the best readings of, if a perceiver saw them.
+
+        A scene is repeated by its weight. Fractions are carried on to the next of its class: systematic resampling.
+        """
         contents = _contents(scenes)
         keys = list(zip(map(hash, contents), labels, strict=True))
         in_order = sorted(range(len(scenes)), key=keys.__getitem__)
@@ -49,6 +62,12 @@ class Task:
         distinct = {keys[at] if contents[at] and labels[at] in copied else at: at for at in reversed(in_order)}
         self.positions = list(reversed(distinct.values()))  # where each scene came in
         self.copies = len(scenes) - len(self.positions)
+        if weights is not None:
+            self.positions = [
+                at
+                for name in sorted({*labels})
+                for at in _resampled([at for at in self.positions if labels[at] == name], weights)
+            ]
         self.scenes = [scenes[at] for at in self.positions]
         self.labels = [labels[at] for at in self.positions]
         self.readings = [
@@ -141,23 +160,34 @@ class Batch:
         excused = is_wrong - np.log(right.clip(FAINT, 1)) / np.log(FAINT)
         return np.tensordot(excused, unpack(self.sides(label), self.bits.size)[..., self._doubted], (1, 2))
 
-    def totals(self, number: int, language: Language) -> TaskTotals:
+    def totals(self, number: int, vocabulary: Vocabulary, language: Language) -> TaskTotals:
         """Of one of the tasks."""
         task, classes, groups = self.tasks[number], *self._classes(number)
         members = [[at for at, label in enumerate(task.labels) if label == name] for name in classes]
-        words = [Counter(w for at in own for t in task.scenes[at].things for w in t.words.items()) for own in members]
-        seen = sorted({Word(*word) for counts in words for word in counts})
+        terms = terms_in(task.bits, vocabulary, language)
+        seen, thresholds = [term for term in terms if term.listed], [term for term in terms if not term.listed]
+        cells = [*seen, *_bins(task.bits, thresholds, vocabulary)]
+        objects = np.array([Count((cell,)).objects(task.bits) for cell in cells], int).reshape(
+            len(cells), len(task.scenes)
+        )
+        words = [
+            {cell: n for cell, n in zip(cells, objects[:, own].sum(axis=1).tolist(), strict=True) if n}
+            for own in members
+        ]
         largest = max(len(scene.things) for scene in task.scenes)
         longest = language.words if largest > 1 else 1  # the hypotheses' own counts say the rest of a flat table
         grown = grow_patterns(self.bits, seen, groups, lambda counts, _: counts.T, longest, _COMMONEST_KEPT)
-        several = [Count((word,), least) for word in seen for least in range(2, min(language.count, largest) + 1)]
+        several: list[Condition] = [
+            Count((word,), least) for word in seen for least in range(2, min(language.count, largest) + 1)
+        ]
+        several += self._thresholds(thresholds, groups, vocabulary, language)
         counts = count_in(self.bits.of_formulas(list(map(only, several))), groups)
         conditions = [*map(Count, grown.patterns), *(c for c, own in zip(several, counts, strict=True) if own.any())]
         counts = np.concatenate([grown.counts, counts[counts.any(axis=1)]])
         return {
             name: Totals(
                 dict(sorted(Counter(len(task.scenes[at].things) for at in own).items())),
-                {Word(*word): count for word, count in sorted(words[at].items())},
+                words[at],
                 dict(zip(conditions, counts[:, at].tolist(), strict=True)),
                 int(grown.ceilings[at]) if largest > 1 else len(own),
                 round(sum(1 - 1 / (1 + sum(odds for _, odds in task.readings[scene])) for scene in own), 1),
@@ -165,11 +195,22 @@ class Batch:
             for at, (name, own) in enumerate(zip(classes, members, strict=True))
         }
 
+    def _thresholds(
+        self, terms: Sequence[Term], groups: np.ndarray, vocabulary: Vocabulary, language: Language
+    ) -> list[Condition]:
+        """Those at the quantiles, and each class's best with its number tuned, since it may be the task's shortcut."""
+        found: list[Condition] = [Count((term,)) for term in terms]
+        formulas, plain = list(map(only, found)), replace(language, words=1, count=1, sets=False)
+        for own in groups if terms else ():
+            tuner = Tuner(self.bits, np.stack([np.bitwise_or.reduce(groups) & ~own, own]), vocabulary, plain)
+            found += conditions_of(tuner.tuned(tuner.best(formulas)))
+        return list(dict.fromkeys(found))
+
     def with_counts(self, number: int, totals: TaskTotals, conditions: Iterable[Condition]) -> TaskTotals:
         """One task's totals, with the counts of further conditions."""
         known, (classes, groups) = next(iter(totals.values())).conditions, self._classes(number)
-        plain = dict.fromkeys(condition._replace(negated=False) for condition in conditions)
-        new = [c for c in plain if c not in known and (self.placed or not needs_places(c))]
+        plain = dict.fromkeys(condition.affirmed for condition in conditions)
+        new = [c for c in plain if c not in known and (self.placed or not c.needs_places)]
         counts = count_in(self.bits.of_formulas(list(map(only, new))), groups).T.tolist()
         return {
             name: replace(totals[name], conditions={**totals[name].conditions, **dict(zip(new, own, strict=True))})
@@ -180,6 +221,23 @@ class Batch:
         """Those of one task, and the bits of each one's scenes."""
         classes = sorted(set(self.tasks[number].labels))
         return classes, np.stack([self.sides(name)[number, 1] for name in classes])
+
+
+def _resampled(positions: list[int], weights: np.ndarray) -> list[int]:
+    """A class keeps a scene, however light it is."""
+    repeats = np.diff(np.floor(np.cumsum(weights[positions]) + 0.5), prepend=0).astype(int)
+    return np.repeat(positions, repeats).tolist() or positions[:1]
+
+
+def _bins(scenes: SceneBits, thresholds: Sequence[Term], vocabulary: Vocabulary) -> Iterator[Term]:
+    """Of each quantity: from its least number to its greatest, divided at the thresholds."""
+    for name in filter(vocabulary.is_quantity, vocabulary):
+        if len(numbers := scenes.column(name).numbers_of_objects()):
+            cuts = sorted(
+                t.above for t in thresholds if isinstance(t, Range) and t.attribute == name and t.up_to == math.inf
+            )
+            edges = [math.nextafter(numbers.min(), -math.inf), *cuts, float(numbers.max())]
+            yield from (Range(name, *ends) for ends in pairwise(edges))
 
 
 def _classes_with_copies(contents: Sequence[Content], labels: Sequence[str]) -> set[str]:
@@ -266,7 +324,7 @@ def _warn_of_look_alikes(what: str, known: Sequence[str], names: Sequence[str]) 
     """Names that differ only in letter case, width or a full stop are usually one name, mistyped."""
     spellings = defaultdict(list)
     for name in names:
-        spellings[unicodedata.normalize("NFKC", name).casefold().strip(". ")].append(name)
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(". ")].append(name)
     alike = [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1 and not {*each} <= {*known}]
     if alike:
         warn(f"These count as different {what}: {some_of(alike, separator='; ')}. If they are one, spell them alike.")

@@ -4,14 +4,22 @@ An object mask has the shape (..., integers, scenes), where bit i of a scene's i
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from concon_rules.logic.conditions import HALVES, LEFT_OF, Condition, Count, Formula, Pattern, Relation
+from concon_rules.logic.patterns import Pattern
+from concon_rules.logic.terms import Term
 from concon_rules.scenes.scene import Scene
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.scenes.vocabulary import as_number
 
-MISSING = -1  # in place of a value's number
+if TYPE_CHECKING:
+    from concon_rules.logic.conditions.base import Condition, Formula
+    from concon_rules.logic.conditions.relations import Relation
+
+MISSING = -1  # in place of a value's code
 _MASK_TYPES = (np.uint8, np.uint16, np.uint32, np.uint64)
 
 
@@ -40,8 +48,27 @@ def object_counts(masks: np.ndarray) -> np.ndarray:
     return popcount(masks).sum(axis=-2, dtype=np.uint8)
 
 
+@dataclass(frozen=True)
+class Column:
+    """One attribute of all the objects."""
+
+    codes: dict[str, int]  # of its different values, counted from 0
+    of_objects: np.ndarray
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """By code. NaN for a value that is no number."""
+        return np.array(list(map(as_number, self.codes)), float)
+
+    def numbers_of_objects(self, among: np.ndarray | bool = True) -> np.ndarray:
+        numbers = self.numbers[self.of_objects[(self.of_objects != MISSING) & among]]
+        return numbers[~np.isnan(numbers)]
+
+
 class SceneBits:
     """A batch of scenes on which many conditions are to be evaluated."""
+
+    margin = 0.0  # by which places must meet a condition
 
     def __init__(self, scenes: Sequence[Scene]) -> None:
         self._things = [thing for scene in scenes for thing in scene.things]
@@ -57,13 +84,15 @@ class SceneBits:
         self._slots = max(1, lengths.max(initial=0))
         self._type = next((kind for kind in _MASK_TYPES if np.iinfo(kind).bits >= self._slots), np.uint64)
         self._present = np.arange(self._slots)[:, None] < lengths  # like every table here: (objects, scenes)
-        self._owners = np.nonzero(self._present.T)  # each object's scene, and its place in it
-        self._tables: dict[str, np.ndarray] = {}
-        self._centres, self._sides = frames.T[:2], frames.T[2]
-        self._places = np.stack([self._table(column, np.nan) for column in places.T])
-        self._columns: dict[str, tuple[dict[str, int], np.ndarray]] = {}
+        scenes, slots = np.nonzero(self._present.T)
+        self._cells = slots // 64 * self.size + scenes, np.left_shift(1, slots % 64).astype(self._type)  # in a mask
+        self._centres, self.sides = frames.T[:2], frames.T[2]
+        self.places = np.stack([self._table(column, np.nan) for column in places.T])
+        self._columns: dict[str, Column] = {}
+        self._codes: dict[str, np.ndarray] = {}
         self._patterns: dict[Pattern, np.ndarray] = {(): self._mask(self._present)}
-        self._neighbours: dict[Relation, np.ndarray] = {}
+        self._halves: dict[tuple[int, int], np.ndarray] = {}
+        self._partners: dict[Relation, np.ndarray] = {}
         self._conditions: dict[Condition, np.ndarray] = {}
         self._margins: dict[Condition, tuple[np.ndarray, np.ndarray]] = {}
         self.everywhere = pack(np.ones(self.size, bool))
@@ -77,50 +106,60 @@ class SceneBits:
                 self._patterns[pattern] = self.matching(pattern[:-1]) & self.matching(pattern[-1:])
         return self._patterns[pattern]
 
-    def in_half(self, half: str) -> np.ndarray:
-        axis, beyond = divmod(HALVES.index(half), 2)
-        places, centre = self._places[axis], self._centres[axis]
-        return self._mask(places >= centre if beyond else places < centre)
+    def in_half(self, axis: int, beyond: int) -> np.ndarray:
+        """The mask of the objects before the middle line, or else on and beyond it."""
+        if (axis, beyond) not in self._halves:
+            places, centre = self.places[axis], self._centres[axis]
+            table = places >= centre + self.margin if beyond else places < centre - self.margin
+            self._halves[axis, beyond] = self._mask(table)
+        return self._halves[axis, beyond]
 
-    def reached(self, masks: np.ndarray, relation: Relation) -> np.ndarray:
-        """The objects that some other object of the mask stands in the relation to."""
-        if relation not in self._neighbours:
-            if relation.attribute:
-                self._tables[relation.attribute] = self._table(self._column(relation.attribute)[1], MISSING)
-            self._neighbours[relation] = np.stack([self._related_to(at, relation) for at in range(self._slots)])
-        reached = np.zeros_like(masks)
-        for at, neighbours in enumerate(self._neighbours[relation]):
-            integer, bit = divmod(at, 64)
-            reached |= neighbours * (masks[..., integer, None, :] >> bit & 1)
-        return reached
+    def partners(self, relation: "Relation") -> np.ndarray:
+        """For each object of a scene, the mask of the others to which it stands in the relation."""
+        if relation not in self._partners:
+            others = self._present & (np.arange(self._slots)[:, None, None] != np.arange(self._slots)[:, None])
+            masks = [self._mask(relation.table(self, at) & others[at]) for at in range(self._slots)]
+            self._partners[relation] = np.stack(masks)
+        return self._partners[relation]
 
-    def counts(self, count: Count) -> np.ndarray:
-        """How many objects of each scene it counts."""
-        mask = self.matching(count.pattern)
-        return object_counts(mask & self.in_half(count.half) if count.half else mask)
+    def column(self, attribute: str) -> Column:
+        if attribute not in self._columns:
+            self._columns[attribute] = self._column(attribute)
+        return self._columns[attribute]
 
-    def of_condition(self, condition: Condition) -> np.ndarray:
-        if condition not in self._conditions:
-            if isinstance(condition, Count):
-                bits = pack(self.counts(condition) >= condition.least)
-            else:
-                reached = self.reached(self.matching(condition.first), condition.relation)
-                bits = nonempty(reached & self.matching(condition.second))
-            self._conditions[condition] = bits ^ self.everywhere if condition.negated else bits
-        return self._conditions[condition]
+    def codes(self, attribute: str) -> np.ndarray:
+        """(objects, scenes)."""
+        if attribute not in self._codes:
+            self._codes[attribute] = self._table(self.column(attribute).of_objects, MISSING)
+        return self._codes[attribute]
 
-    def margins(self, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
+    def numbers(self, attribute: str, mask: np.ndarray, scenes: np.ndarray) -> np.ndarray:
+        """Those of a mask's objects, in the scenes of some bits."""
+        among = self._unmasked(mask) & unpack(scenes, self.size)
+        return self.column(attribute).numbers_of_objects(among.T[self._present.T])
+
+    def different(self, attribute: str, mask: np.ndarray) -> np.ndarray:
+        """How many values the objects of a mask have in each scene."""
+        codes = np.sort(np.where(self._unmasked(mask), self.codes(attribute), MISSING), axis=0)
+        return (codes[0] != MISSING) + (codes[1:] != codes[:-1]).sum(axis=0)
+
+    def of_condition(self, condition: "Condition") -> np.ndarray:
+        if (bits := self._conditions.get(condition)) is None:
+            bits = (
+                self.of_condition(condition.negation()) ^ self.everywhere if condition.negated else condition.bits(self)
+            )
+            self._conditions[condition] = bits
+        return bits
+
+    def margins(self, condition: "Condition") -> tuple[np.ndarray, np.ndarray]:
         """Where it holds with an object to spare, and where it holds or is one object short."""
         if condition not in self._margins:
-            firm, near = 0 * self.everywhere, self.everywhere
-            if isinstance(condition, Count):
-                objects = self.counts(condition)
-                firm, near = pack(objects > condition.least), pack(objects >= condition.least - 1)
+            firm, near = condition.margins(self)
             opposite = near ^ self.everywhere, firm ^ self.everywhere
             self._margins[condition] = opposite if condition.negated else (firm, near)
         return self._margins[condition]
 
-    def borderline(self, formula: Formula) -> np.ndarray:
+    def borderline(self, formula: "Formula") -> np.ndarray:
         """The scenes in which one misread object could have turned the formula's answer."""
         firmly = nearly = 0 * self.everywhere
         for clause in formula:
@@ -131,13 +170,13 @@ class SceneBits:
             firmly, nearly = firmly | firm, nearly | all_but_one
         return nearly & ~firmly
 
-    def of_clause(self, clause: Sequence[Condition]) -> np.ndarray:
+    def of_clause(self, clause: Sequence["Condition"]) -> np.ndarray:
         bits = self.everywhere
         for condition in clause:
             bits = bits & self.of_condition(condition)
         return bits
 
-    def of_formulas(self, formulas: Sequence[Formula]) -> np.ndarray:
+    def of_formulas(self, formulas: Sequence["Formula"]) -> np.ndarray:
         """A row of bits a formula."""
         bits = np.zeros((len(formulas), len(self.everywhere)), np.uint64)
         for row, formula in zip(bits, formulas, strict=True):
@@ -145,7 +184,7 @@ class SceneBits:
                 row |= self.of_clause(clause)
         return bits
 
-    def truth(self, formulas: Sequence[Formula]) -> np.ndarray:
+    def truth(self, formulas: Sequence["Formula"]) -> np.ndarray:
         """A row a formula, a column a scene."""
         return unpack(self.of_formulas(formulas), self.size)
 
@@ -155,43 +194,25 @@ class SceneBits:
         return table
 
     def _mask(self, table: np.ndarray) -> np.ndarray:
-        mask = np.zeros(((self._slots + 63) // 64, self.size), self._type)
-        for at, row in enumerate(table):
-            mask[at // 64] |= row.astype(self._type) << at % 64
-        return mask
+        shifted = np.left_shift(table.astype(self._type), (np.arange(self._slots) % 64).astype(self._type)[:, None])
+        return np.stack([np.bitwise_or.reduce(shifted[at : at + 64]) for at in range(0, self._slots, 64)])
 
-    def _column(self, attribute: str) -> tuple[dict[str, int], np.ndarray]:
-        """A number for each value of an attribute, and each object's."""
-        if attribute not in self._columns:
-            self._columns[attribute] = self._values_of(attribute)
-        return self._columns[attribute]
+    def _unmasked(self, mask: np.ndarray) -> np.ndarray:
+        slots = np.arange(self._slots)
+        return (mask[slots // 64] >> (slots % 64).astype(self._type)[:, None] & 1).astype(bool)
 
-    def _values_of(self, attribute: str) -> tuple[dict[str, int], np.ndarray]:
+    def _column(self, attribute: str) -> Column:
         values = [thing.words.get(attribute) for thing in self._things]
-        present = [value for value in dict.fromkeys(values) if value is not None]
-        numbers = {value: at for at, value in enumerate(present)}  # without gaps: `_having` takes the next for none
-        return numbers, np.fromiter(map((numbers | {None: MISSING}).__getitem__, values), np.int32, len(values))
+        codes = {value: at for at, value in enumerate(value for value in dict.fromkeys(values) if value is not None)}
+        return Column(codes, np.fromiter(map((codes | {None: MISSING}).__getitem__, values), np.int32, len(values)))
 
-    def _having(self, word: Word) -> np.ndarray:
-        numbers, column = self._column(word.attribute)
-        having = np.flatnonzero(column == numbers.get(word.value, len(numbers)))  # else a number that no object has
-        scenes, slots = self._owners[0][having], self._owners[1][having]
+    def _having(self, term: Term) -> np.ndarray:
+        """Most of a crowded table is padding, so the mask is summed from the objects that pass."""
+        column, (cells, bits) = self.column(term.attribute), self._cells
+        having = np.flatnonzero(np.append(term.accepted(column), False)[column.of_objects])  # the last is for MISSING
         mask = np.zeros_like(self._patterns[()])
-        np.add.at(mask.reshape(-1), slots // 64 * self.size + scenes, np.left_shift(1, slots % 64).astype(self._type))
+        np.add.at(mask.reshape(-1), cells[having], bits[having])
         return mask
-
-    def _related_to(self, at: int, relation: Relation) -> np.ndarray:
-        if relation.name == "same":
-            column = self._tables[relation.attribute]
-            table = (column == column[at]) & (column != MISSING)
-        else:
-            across, down = self._places - self._places[:, at, None]
-            if relation.name == "near":
-                table = np.sqrt(across * across + down * down) <= relation.percent * self._sides / 100
-            else:
-                table = (across if relation == LEFT_OF else down) > 0
-        table[at] = False
-        return self._mask(table)
 
 
 def parallel_popcount(integers: np.ndarray) -> np.ndarray:

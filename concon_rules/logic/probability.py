@@ -1,30 +1,19 @@
 """The probability that a rule holds of objects that are not known for certain.
 
-Objects, and the attributes of each, are taken to be independent. The distribution of a small state is followed from
-object to object. That is exact for counts. With pairs, the state must list earlier objects, so only the likeliest
-states are followed.
+Objects, and the attributes of each, are taken to be independent. The distribution of the conditions' tallies is
+followed from object to object. That is exact for counts. A pair's tally lists earlier objects, so only the likeliest
+are followed.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Hashable, Iterator
 from heapq import nlargest
 from itertools import product
 from math import prod
 from operator import itemgetter
 
-from concon_rules.logic.conditions import (
-    Condition,
-    Count,
-    Pair,
-    conditions_of,
-    formula_holds,
-    in_half,
-    matches,
-    patterns_of,
-    related,
-    words_of,
-)
+from concon_rules.logic.conditions.base import Tally
+from concon_rules.logic.formulas import conditions_of, formula_holds
 from concon_rules.logic.rule import Negation, Rule
 from concon_rules.scenes.percepts import Detection, Percept
 from concon_rules.scenes.scene import Bounds, Thing
@@ -32,20 +21,25 @@ from concon_rules.scenes.scene import Bounds, Thing
 _MOST_STATES, _MOST_STATES_WITH_PAIRS = 4096, 128
 _NEGLIGIBLE = 1e-7
 
-Tallies = tuple[int, ...]  # for each condition: the objects counted so far, or whether a pair was found
-State = tuple[Tallies, tuple[int, ...]]  # and the earlier readings that could be half of a pair
+State = tuple[Tally, ...]  # one for each condition
+
+
+class _Reading(dict[str, str]):
+    """An object's words, as a part of a tally."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
 
 
 class RuleProbability:
     def __init__(self, rule: Rule) -> None:
         self._rule, self._is_negation = rule.short_form, isinstance(rule, Negation)
-        rule = rule.short_form
-        self._conditions = list(dict.fromkeys(c._replace(negated=False) for c in conditions_of(rule.clauses)))
-        self._needed = tuple(c.least if isinstance(c, Count) else 1 for c in self._conditions)
-        self._pairs = [condition for condition in self._conditions if isinstance(condition, Pair)]
-        self._words = {word for condition in self._conditions for word in words_of(condition)}
-        self._shared = {pair.relation.attribute for pair in self._pairs} - {""}
-        self._attributes = sorted({word.attribute for word in self._words} | self._shared)
+        self._conditions = list(dict.fromkeys(c.affirmed for c in conditions_of(self._rule.clauses)))
+        self._terms = list(dict.fromkeys(term for condition in self._conditions for term in condition.terms))
+        self._compared = {attribute for condition in self._conditions for attribute in condition.compared}
+        self._attributes = sorted({term.attribute for term in self._terms} | self._compared)
+        has_pairs = any(len(condition.patterns) > 1 for condition in self._conditions)
+        self._most_states = _MOST_STATES_WITH_PAIRS if has_pairs else _MOST_STATES
 
     def __call__(self, percept: Percept) -> float:
         holding = self._of_short_form(percept)
@@ -54,65 +48,47 @@ class RuleProbability:
     def _of_short_form(self, percept: Percept) -> float:
         if percept.is_given:
             return float(formula_holds(self._rule.clauses, percept.scene))
-        states: dict[State, float] = {((0,) * len(self._conditions), ()): 1.0}
-        readings: list[Thing] = []
+        states: dict[State, float] = {((),) * len(self._conditions): 1.0}
         for detection in percept.detections:
-            states = self._after(states, detection, readings, percept.bounds)
-        holding = sum(chance for (tallies, _), chance in states.items() if self._holds(tallies))
+            states = self._after(states, detection, percept.bounds)
+        holding = sum(chance for state, chance in states.items() if self._holds(state, percept.bounds))
         return min(1.0, holding / sum(states.values()))
 
-    def _after(
-        self, states: dict[State, float], detection: Detection, readings: list[Thing], bounds: Bounds
-    ) -> dict[State, float]:
-        """The states with one more object. Its readings are added to `readings`."""
+    def _after(self, states: dict[State, float], detection: Detection, bounds: Bounds) -> dict[State, float]:
+        """The states with one more object."""
         following = defaultdict(float, {state: chance * (1 - detection.presence) for state, chance in states.items()})
+        tallies = [dict.fromkeys(own) for own in zip(*states, strict=True)]
         for thing, belief in self._readings(detection):
-            readings.append(thing)
-            may_pair = any(matches(pattern, thing) for pair in self._pairs for pattern in patterns_of(pair))
-            added: dict[tuple[int, ...], tuple[bool, ...]] = {}
-            for (tallies, earlier), chance in states.items():
-                if earlier not in added:
-                    others = [readings[at] for at in earlier]
-                    added[earlier] = tuple(_adds_to(c, thing, others, bounds) for c in self._conditions)
-                counted = _counted(tallies, added[earlier], self._needed)
-                following[counted, earlier + (len(readings) - 1,) * may_pair] += chance * detection.presence * belief
-        most = _MOST_STATES_WITH_PAIRS if self._pairs else _MOST_STATES
-        return following if len(following) <= most else dict(nlargest(most, following.items(), key=itemgetter(1)))
+            steps = [
+                {tally: condition.tallied(tally, thing, bounds) for tally in own}
+                for condition, own in zip(self._conditions, tallies, strict=True)
+            ]
+            for state, chance in states.items():
+                following[tuple(map(dict.__getitem__, steps, state))] += chance * detection.presence * belief
+        if len(following) <= self._most_states:
+            return following
+        return dict(nlargest(self._most_states, following.items(), key=itemgetter(1)))
 
     def _readings(self, detection: Detection) -> Iterator[tuple[Thing, float]]:
         """The ways to describe an object that the rule can tell apart, each with its probability."""
-        options = []
-        for attribute in self._attributes:
-            known = detection.thing.words.get(attribute)
-            merged: dict[str | None, float] = defaultdict(float)
-            for value, belief in (detection.beliefs.get(attribute) or {known or "": 1.0}).items():
-                matters = value and (attribute in self._shared or (attribute, value) in self._words)
-                merged[value if matters else None] += belief
-            options.append([(attribute, value, belief) for value, belief in merged.items() if belief > _NEGLIGIBLE])
+        options = [self._values(attribute, detection) for attribute in self._attributes]
         for reading in product(*options):
-            words = {attribute: value for attribute, value, _ in reading if value is not None}
-            if (belief := prod(belief for _, _, belief in reading)) > _NEGLIGIBLE:
+            words = _Reading({name: value for name, (value, _) in zip(self._attributes, reading, strict=True) if value})
+            if (belief := prod(belief for _, belief in reading)) > _NEGLIGIBLE:
                 yield Thing(words, detection.thing.place), belief
 
-    def _holds(self, tallies: Tallies) -> bool:
-        met = {c for c, tally, needed in zip(self._conditions, tallies, self._needed, strict=True) if tally == needed}
-        return any(
-            all((c._replace(negated=False) in met) != c.negated for c in clause) for clause in self._rule.clauses
-        )
+    def _values(self, attribute: str, detection: Detection) -> list[tuple[str, float]]:
+        """Of the values that pass the same terms, one stands for all. The empty one is a missing value."""
+        alike: dict[Hashable, tuple[str, float]] = {}
+        for value, belief in (
+            detection.beliefs.get(attribute) or {detection.thing.words.get(attribute, ""): 1}
+        ).items():
+            passed = tuple(term.accepts(value) for term in self._terms if term.attribute == attribute)
+            key = value if attribute in self._compared or not value else passed
+            first, earlier = alike.get(key, (value, 0.0))
+            alike[key] = first, earlier + belief
+        return [(value, belief) for value, belief in alike.values() if belief > _NEGLIGIBLE]
 
-
-@lru_cache(_MOST_STATES)
-def _counted(tallies: Tallies, added: tuple[bool, ...], needed: Tallies) -> Tallies:
-    return tuple(map(min, map(sum, zip(tallies, added, strict=True)), needed))
-
-
-def _adds_to(condition: Condition, thing: Thing, earlier: list[Thing], bounds: Bounds) -> bool:
-    if isinstance(condition, Count):
-        return matches(condition.pattern, thing) and in_half(condition.half, thing, bounds)
-    return any(
-        matches(condition.first, one)
-        and matches(condition.second, two)
-        and related(condition.relation, one, two, bounds)
-        for other in earlier
-        for one, two in ((thing, other), (other, thing))
-    )
+    def _holds(self, state: State, bounds: Bounds) -> bool:
+        met = {c for c, tally in zip(self._conditions, state, strict=True) if c.is_met_by(tally, bounds)}
+        return any(all((c.affirmed in met) != c.negated for c in clause) for clause in self._rule.clauses)

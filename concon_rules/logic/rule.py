@@ -10,26 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from concon_rules.logic.conditions import (
-    Condition,
-    Count,
-    Formula,
+from concon_rules.logic.conditions import Condition, Formula
+from concon_rules.logic.conditions.count import is_existence
+from concon_rules.logic.english.writer import formula_in_words, in_reading_order, thing_in_words
+from concon_rules.logic.formulas import (
+    as_one_object,
     complement,
-    condition_holds,
     conditions_of,
     formula_holds,
-    is_existence,
     is_spatial,
-    matching_objects,
-    words_of,
+    term_by_term,
 )
-from concon_rules.logic.english.writer import condition_in_words, formula_in_words, in_reading_order, thing_in_words
 from concon_rules.logic.implication import implies, simplified
 from concon_rules.scenes.reader import read_scene
 from concon_rules.scenes.scene import CONCON_BOUNDS, Scene, Thing
-from concon_rules.scenes.vocabulary import CLEVR, KINDS, Vocabulary, as_object
+from concon_rules.scenes.vocabulary import CLEVR, KINDS, Vocabulary, as_number, as_object
 from concon_rules.support.containers import is_listing
-from concon_rules.support.errors import ConconError, kind_of, some_of, warn
+from concon_rules.support.errors import ConconError, choices, kind_of, some_of, warn
 
 _PROBE_SCENES = 64
 _MOST_CLAUSES_SPELLED_OUT = 6  # of a negation
@@ -51,7 +48,7 @@ class Rule:
     def __init__(self, clauses: Iterable[Iterable[Condition]], vocabulary: Vocabulary = CLEVR) -> None:
         if isinstance(clauses, str):
             raise ConconError(f"A rule in words is read by parse_rule({clauses!r}), not by Rule.")
-        shortest = simplified(_listed(clauses), replace(vocabulary, flat=False))  # it may be applied to any scene
+        shortest = simplified(_listed(clauses), replace(vocabulary, flat=False, complete=()))  # for any scene
         object.__setattr__(self, "clauses", in_reading_order(shortest, vocabulary))
         object.__setattr__(self, "vocabulary", vocabulary)
 
@@ -81,7 +78,8 @@ class Rule:
         if isinstance(self, Negation) and isinstance(other, Negation):
             return other.short_form.implies(self.short_form)
         flat = self.vocabulary.flat or other.vocabulary.flat
-        return implies(self.clauses, other.clauses, replace(self.vocabulary, exhaustive=exhaustive, flat=flat))
+        known = self.vocabulary if self.vocabulary.flat or not flat else other.vocabulary
+        return implies(self.clauses, other.clauses, replace(known, exhaustive=exhaustive))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Rule) and self.implies(other) and other.implies(self)
@@ -91,7 +89,16 @@ class Rule:
 
     @cached_property
     def _hash(self) -> int:
-        return hash(tuple(map(self.is_true_of, _probe_scenes())))
+        # The rules of a flat table need only agree on rows that lack no flag and no number.
+        flags, conditions = self.vocabulary.flags, conditions_of(self.short_form.clauses)
+        terms = [
+            term
+            for condition in conditions
+            for term in condition.terms
+            if term.attribute not in CLEVR or not term.listed
+        ]
+        filled = {t.attribute: (flags[t.attribute].no if t.attribute in flags else None) or "0" for t in terms}
+        return hash(tuple(self.is_true_of(Scene((one._replace(words={**one.words, **filled}),))) for one in _probes()))
 
     def __str__(self) -> str:
         return formula_in_words(self.clauses, self.vocabulary)
@@ -111,8 +118,10 @@ class Negation(Rule):
 
     @cached_property
     def clauses(self) -> Formula:
-        clauses = complement(self._denied.clauses)
-        return Rule(clauses, self.vocabulary).clauses if self._is_short else clauses
+        clauses = complement(self._parts)
+        if not self._is_short:
+            return clauses
+        return Rule(as_one_object(clauses) if self.vocabulary.is_table else clauses, self.vocabulary).clauses
 
     @property
     def short_form(self) -> Rule:
@@ -129,7 +138,14 @@ class Negation(Rule):
 
     @property
     def _is_short(self) -> bool:
-        return math.prod(map(len, self._denied.clauses)) <= _MOST_CLAUSES_SPELLED_OUT
+        """A row without a number fails `age > 47` and `age <= 47` alike, so a threshold cannot be turned round."""
+        has_threshold = any(not term.listed for each in conditions_of(self._parts) for term in each.terms)
+        is_few = math.prod(map(len, self._parts)) <= _MOST_CLAUSES_SPELLED_OUT
+        return is_few and not (has_threshold and self.vocabulary.is_table)
+
+    @property
+    def _parts(self) -> Formula:
+        return term_by_term(self._denied.clauses) if self.vocabulary.is_table else self._denied.clauses
 
 
 def as_saved(rule: Rule) -> str:
@@ -164,11 +180,21 @@ def require_places(rule: Rule, scenes: Iterable[Scene]) -> None:
         )
 
 
-@cache
-def _probe_scenes() -> list[Scene]:
-    """Equal rules may be worded differently, so a rule is hashed by its truth on these fixed scenes.
+def require_columns(rules: Iterable[Rule], header: Sequence[str], source: str) -> None:
+    """Of a flat table. Without the column, every row would fail in silence."""
+    conditions = (condition for rule in rules for condition in conditions_of(rule.short_form.clauses))
+    needed, known = {term.attribute for each in conditions for term in each.terms}, {n.strip().lower() for n in header}
+    if lacking := sorted(name for name in needed if name.lower() not in known):
+        raise ConconError(
+            f"{source} has no column {some_of(lacking)}, which a rule needs. {choices(lacking[0], header)}"
+        )
 
-    Each is one object, since that is all that the rules of a flat table have to agree on.
+
+@cache
+def _probes() -> list[Thing]:
+    """Equal rules may be worded differently, so a rule is hashed by its truth on these fixed objects.
+
+    Each is a scene alone, since that is all that the rules of a flat table have to agree on.
     """
     rng = random.Random(0)
 
@@ -176,7 +202,7 @@ def _probe_scenes() -> list[Scene]:
         place = rng.uniform(0, CONCON_BOUNDS.right), rng.uniform(0, CONCON_BOUNDS.bottom)
         return Thing(as_object(rng.randrange(len(KINDS))), place)
 
-    return [Scene((thing(),)) for _ in range(_PROBE_SCENES)]
+    return [thing() for _ in range(_PROBE_SCENES)]
 
 
 @dataclass(frozen=True)
@@ -193,30 +219,53 @@ def explain(rule: Rule, scene: Scene) -> Explanation:
     if isinstance(rule, Negation):
         denied = explain(rule.short_form, scene)
         return replace(denied, holds=not denied.holds)
-    failed = [[condition for condition in clause if not condition_holds(condition, scene)] for clause in rule.clauses]
+    if rule.vocabulary.is_table and len(scene.things) == 1 and not is_spatial(rule.clauses):
+        return _explain_row(rule, scene)
+    failed = [[condition for condition in clause if not condition.holds(scene)] for clause in rule.clauses]
     nearest = min(range(len(failed)), key=lambda clause: len(failed[clause]))
     parts, witnesses = [], set()
     if failed[nearest]:
-        missing = [[condition_in_words(c, rule.vocabulary) for c in clause if not c.negated] for clause in failed]
+        missing = [[c.in_words(rule.vocabulary) for c in clause if not c.negated] for clause in failed]
         if any(missing):
             parts.append("missing " + ", or else ".join(" and ".join(texts) for texts in missing if texts))
     for condition in rule.clauses[nearest]:
         holds = condition not in failed[nearest]
         if holds or condition.negated:
-            found = matching_objects(condition, scene) if holds != condition.negated else []
+            found = condition.witnesses(scene) if holds != condition.negated else []
             parts.append(_account(condition, holds, found, scene, rule.vocabulary))
             witnesses.update(found)
     return Explanation(not failed[nearest], tuple(sorted(witnesses)), "; ".join(parts))
 
 
 def _account(condition: Condition, holds: bool, found: list[int], scene: Scene, vocabulary: Vocabulary) -> str:
-    text = condition_in_words(condition, vocabulary)
+    text = condition.in_words(vocabulary)
     objects = " and ".join(f"object {at + 1} ({thing_in_words(scene.things[at], vocabulary)})" for at in found)
     if not holds:
-        return f"it needs {text}, but has {objects}"
+        return f"it needs {text}, but has {objects or 'none'}"
     if condition.negated:
         return f"it has {text}"
-    return f"{text} is {objects}" if isinstance(condition, Count) and is_existence(condition) else f"{text}: {objects}"
+    return f"{text} is {objects}" if is_existence(condition) else f"{text}: {objects}"
+
+
+def _explain_row(rule: Rule, scene: Scene) -> Explanation:
+    """The conditions of a clause that holds, or those that fail in each clause, with the row's own values."""
+    clauses, row = in_reading_order(term_by_term(rule.clauses), rule.vocabulary), scene.things[0].words
+
+    def told(conditions: Iterable[Condition]) -> str:
+        texts = []
+        for condition in conditions:
+            # A word that is there needs no value beside it.
+            is_plain = (
+                not condition.negated and condition.holds(scene) and all(len(t.listed) == 1 for t in condition.terms)
+            )
+            values = ", ".join(row.get(term.attribute, "missing") for term in condition.terms)
+            texts.append(condition.in_words(rule.vocabulary) + ("" if is_plain or not values else f" (it is {values})"))
+        return " and ".join(texts)
+
+    if holding := [clause for clause in clauses if formula_holds((clause,), scene)]:
+        return Explanation(True, (0,), told(holding[0]))
+    failed = dict.fromkeys(told(each for each in clause if not each.holds(scene)) for clause in clauses)
+    return Explanation(False, (), "it needs " + ", or else ".join(failed))
 
 
 def check_scenes(rules: Collection[Rule], scenes: Sequence[Scene]) -> None:
@@ -225,15 +274,19 @@ def check_scenes(rules: Collection[Rule], scenes: Sequence[Scene]) -> None:
         require_places(rule, scenes)
     conditions = conditions_of(tuple(clause for rule in rules for clause in rule.short_form.clauses))
     things = [thing for scene in scenes for thing in scene.things]
-    words = {word for condition in conditions for word in words_of(condition)}
-    for attribute in sorted({word.attribute for word in words}) if things else ():
+    terms = [term for condition in conditions for term in condition.terms]
+    for attribute in sorted({term.attribute for term in terms}) if things else ():
         given = [thing.words[attribute] for thing in things if attribute in thing.words]
         known = {value for rule in rules for value in rule.vocabulary.get(attribute, ())}
+        own = [term for term in terms if term.attribute == attribute]
         if not given:
             warn(f"No object has a {attribute}, which a rule speaks of. Check the attributes' names.")
-        elif unknown := _respelled(given, known, {word.value for word in words if word.attribute == attribute}):
+        elif any(rule.vocabulary.is_quantity(attribute) for rule in rules):
+            if texts := sorted({repr(value) for value in {*given} - known if math.isnan(as_number(value))}):
+                warn(f"The {attribute} {some_of(texts)} is no number, so it passes no threshold. Write it as one.")
+        elif unknown := _respelled(given, known, {value for term in own for value in term.listed}):
             warn(f"Training had no {attribute} {some_of(unknown)}. If it has another name there, spell them alike.")
-    if any(map(_needs_image_size, conditions)) and _out_of_scale(scenes):
+    if any(condition.needs_image_size for condition in conditions) and _out_of_scale(scenes):
         warn("The objects' places do not fit the image's size. Give each scene's width and height, in their units.")
 
 
@@ -242,10 +295,6 @@ def _respelled(given: Sequence[str], known: set[str], in_rules: set[str]) -> lis
     new = sorted(set(given) - known)
     is_displaced = len(given) >= _FEWEST_OBJECTS and not in_rules <= set(given)
     return [repr(value) for value in new if is_displaced or value.casefold() in map(str.casefold, in_rules)]
-
-
-def _needs_image_size(condition: Condition) -> bool:
-    return bool(condition.half) if isinstance(condition, Count) else condition.relation.name == "near"
 
 
 def _out_of_scale(scenes: Sequence[Scene]) -> bool:

@@ -11,11 +11,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeInt, TypeAdapter
 
-from concon_rules.induction.language import description_length
 from concon_rules.induction.memory.bounds import Bounds
 from concon_rules.induction.memory.constraints import opposite
 from concon_rules.induction.memory.exemplars import Exemplar
@@ -23,15 +23,19 @@ from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals, Totals, is_flat
 from concon_rules.induction.model.evidence import label_evidence, share
 from concon_rules.induction.serialisation import decompressed, dump_counts, packed, unpacked
-from concon_rules.logic.conditions import Count, Formula, Pattern, formula_of, pattern_of, word_by_word, words_in
+from concon_rules.logic.conditions import Condition, Count, Formula
+from concon_rules.logic.conditions.pair import pair_of
+from concon_rules.logic.conditions.relations import Relation
+from concon_rules.logic.formulas import description_length, formula_of, term_by_term, words_in
 from concon_rules.logic.rule import Rule
+from concon_rules.logic.terms import Term, Word
 from concon_rules.migrations import Chain, Json, fill
 from concon_rules.scenes.scene import Scene, Thing
-from concon_rules.scenes.vocabulary import ATTRIBUTES, CLEVR, Vocabulary, Word, as_object
+from concon_rules.scenes.vocabulary import ATTRIBUTES, CLEVR, Vocabulary, as_object
 from concon_rules.support.records import Tally
 
 _PATTERNS = [
-    pattern_of(Word(*word) for word in zip(ATTRIBUTES, values, strict=True) if word[1])
+    tuple(sorted(Word(*word) for word in zip(ATTRIBUTES, values, strict=True) if word[1]))
     for values in product(*(("", *values) for values in ATTRIBUTES.values()))
     if any(values)
 ]
@@ -39,6 +43,11 @@ _PADDING, _NO_CLAUSE = len(_PATTERNS), len(_PATTERNS) + 1
 _COLUMN_TYPES = {"rules": "<u2", "hits": "<u4", "alarms": "<u4", "measured_from": "<u2"}
 _MOST_COLUMN_BYTES = 50_000_000
 _ROWS_KEPT, _ROWS_NEGATED = 250, 60
+
+
+_Pattern = tuple[Word, ...]
+_Count = tuple[_Pattern, int, str, bool]  # how many, in which half, and whether it is negated
+_Pair = tuple[_Pattern, _Pattern, Relation, bool]
 
 
 @dataclass(frozen=True)
@@ -51,13 +60,13 @@ class _ClassTotals:
 
 @dataclass(frozen=True)
 class _TaskTotals:
-    patterns: list[Pattern]
+    patterns: list[_Pattern]
     classes: dict[str, _ClassTotals]
 
 
 @dataclass(frozen=True)
 class _Hypotheses:
-    formulas: tuple[Formula, ...]
+    formulas: tuple[tuple[tuple[_Count | _Pair, ...], ...], ...]
     low: list[int]  # the scenes accepted, flattened
     given_cue: list[float | None]
     first_measured: list[NonNegativeInt]
@@ -101,9 +110,10 @@ def _to_3(learner: Json) -> None:
 
 
 def _to_4(learner: Json) -> None:
-    """Bounds in place of estimates. A learner of version 3 may still hold the reports that it made before."""
+    """Bounds in place of estimates, and conditions by kind. Version 3 may still hold reports from before it."""
     if not (state := learner["state"]):
         return
+    fill(state, columns=[])
     saved = _COUNTS.validate_python(unpacked(state["counts"]))
     tasks = tuple(map(_as_totals, saved.tasks))
     for report in filter(None, [*state["history"], state.get("unrevised")]):
@@ -113,7 +123,8 @@ def _to_4(learner: Json) -> None:
     table = Table.empty(len(tasks))
     for label, own in saved.hypotheses.items():
         shape = len(own.formulas), len(tasks)
-        rows = _rows(label, own.formulas, np.reshape(own.low, (*shape, 2)), np.array(own.first_measured), tasks)
+        formulas = [formula_of(map(_as_condition, clause) for clause in formula) for formula in own.formulas]
+        rows = _rows(label, formulas, np.reshape(own.low, (*shape, 2)), np.array(own.first_measured), tasks)
         beyond_cue = np.nan_to_num(np.array(own.given_cue, float)).reshape(shape).clip(0).round(1)
         table = table.with_rows(replace(rows, beyond_cue=beyond_cue))
     classes, vocabulary = list(map(str, state["classes"])), _VOCABULARY.validate_python(state["vocabulary"])
@@ -130,6 +141,10 @@ def _complete_report(report: Json, tasks: Sequence[TaskTotals]) -> None:
     report["false_alarms"] = report["noise"] * negatives
     for leader in report["leaders"][1:]:
         leader["why_not"] = leader.get("why_not") or "runner-up"
+
+
+def _as_condition(saved: Any) -> Condition:
+    return pair_of(*saved[:3], negated=saved[3]) if isinstance(saved[2], Relation) else Count(*saved)
 
 
 def _as_totals(task: _TaskTotals) -> TaskTotals:
@@ -163,7 +178,7 @@ def _as_held_now(table: Table, tasks: Sequence[TaskTotals], classes: list[str], 
             Table.bounded(hypotheses, (sizes - rows.high)[..., ::-1], (sizes - rows.low)[..., ::-1])
         )
     if is_flat(tasks):
-        table = replace(table, hypotheses=tuple(Hypothesis(label, word_by_word(f)) for label, f in table.hypotheses))
+        table = replace(table, hypotheses=tuple(Hypothesis(label, term_by_term(f)) for label, f in table.hypotheses))
     return table.take(sorted({each: row for row, each in reversed(list(enumerate(table.hypotheses)))}.values()))
 
 
@@ -172,15 +187,20 @@ def _hypotheses_of_version_1(saved: Json, tasks: Sequence[_TaskTotals]) -> _Hypo
         name: np.frombuffer(decompressed(saved[name], _MOST_COLUMN_BYTES), dtype).astype(int)
         for name, dtype in _COLUMN_TYPES.items()
     }
-    formulas = [
-        formula_of([Count(_PATTERNS[p]) for p in clause if p != _PADDING] for clause in rule if clause[0] != _NO_CLAUSE)
+    rules = [
+        tuple(
+            tuple((_PATTERNS[p], 1, "", False) for p in clause if p != _PADDING)
+            for clause in rule
+            if clause[0] != _NO_CLAUSE
+        )
         for rule in columns["rules"].reshape(-1, 2, 3).tolist()
     ]
+    formulas = [formula_of(map(_as_condition, clause) for clause in rule) for rule in rules]
     counts = np.stack([columns[name].reshape(len(formulas), len(tasks)) for name in ("alarms", "hits")], axis=2)
     sizes = np.array([[sum(task.classes[label].sizes.values()) for label in "01"] for task in tasks])
     kept = _worth_keeping(formulas, counts, sizes)
     return _Hypotheses(
-        tuple(formulas[row] for row in kept),
+        tuple(rules[row] for row in kept),
         counts[kept].ravel().tolist(),
         [None] * (len(kept) * len(tasks)),
         columns["measured_from"][kept].tolist(),
@@ -191,7 +211,7 @@ def _worth_keeping(formulas: Sequence[Formula], counts: np.ndarray, sizes: np.nd
     """Version 1 held thousands of rules, most of them a shorter one with words that changed no count."""
     lengths = np.array([description_length(formula, CLEVR) for formula in formulas])
     scores = label_evidence(counts.sum(axis=1).clip(0, sizes.sum(axis=0)), sizes.sum(axis=0)) - lengths
-    kept, alike = [0], defaultdict[bytes, list[set[Word]]](list)  # the first is the rule that it chose
+    kept, alike = [0], defaultdict[bytes, list[set[Term]]](list)  # the first is the rule that it chose
     for row in np.argsort(-scores, kind="stable").tolist():
         words, others = words_in(formulas[row]), alike[counts[row].tobytes()]
         if len(kept) < _ROWS_KEPT and not any(other < words for other in others):

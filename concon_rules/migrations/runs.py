@@ -79,8 +79,8 @@ def _to_7(run: Json) -> None:
 
 
 def _to_8(run: Json) -> None:
-    """The tasks of one file may be counted together."""
-    fill(run["settings"], continual=False)
+    """The tasks of one file may be counted together, and a table's columns may be named."""
+    fill(run["settings"], continual=False, target=None, task_column=None, ignore=[])
     for task in run["tasks"]:
         fill(task, tasks_at_hand=1)
 

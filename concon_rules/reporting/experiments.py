@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import PurePath
 
-from concon_rules.induction.language import Language
+from concon_rules.logic.language import Language
 from concon_rules.reporting.estimates import Accuracy, Estimate, estimate
 from concon_rules.reporting.text.wording import stale_scores
 from concon_rules.reporting.views import RunView

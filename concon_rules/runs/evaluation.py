@@ -20,7 +20,7 @@ from concon_rules.datasets.overlap import Overlap, fingerprint_of_tests, learned
 from concon_rules.datasets.sources import Source
 from concon_rules.induction.classifier import Classifier
 from concon_rules.induction.verdict.records import TaskReport
-from concon_rules.logic.conditions import conditions_of, needs_places
+from concon_rules.logic.formulas import is_spatial
 from concon_rules.logic.rule import Rule
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import GivenRule, Prediction, check_percepts, judge, with_user_rules
@@ -90,7 +90,7 @@ def perception_scores(
 
 def _groups(members: Sequence[Case], label: str, shortcut: Rule) -> list[Group]:
     scenes = [case.percept.scene for case in members]
-    if any(map(needs_places, conditions_of(shortcut.short_form.clauses))) and not all(scene.placed for scene in scenes):
+    if is_spatial(shortcut.short_form.clauses) and not all(scene.placed for scene in scenes):
         return []
     has_it = [shortcut.is_true_of(scene) for scene in scenes]
     examples = Counter(has_it)
@@ -154,7 +154,9 @@ def evaluate(
     warn_of_overlap(learned_among([*training, *held_out.sets], model.fingerprints), held_out.sets)
 
     percepts = [pipeline.percepts(checked.examples) for checked in held_out.sets]
-    check_percepts(used, [percept for of_set in percepts for percept in of_set])
+    check_percepts(
+        used, [percept for of_set in percepts for percept in of_set], *(each.examples for each in held_out.sets)
+    )
     cases = [cases_of(used, checked.examples, seen) for checked, seen in zip(held_out.sets, percepts, strict=True)]
     tested = dict(zip(held_out.tests, cases, strict=False))
     scores = scores_of(tested, used.classes, learner.history_[-1], [task.name for task in model.tasks])
@@ -172,8 +174,8 @@ def evaluate(
 
 def _checked(pipeline: Pipeline, data: Any, labels: Any, score_scenes: bool) -> tuple[HeldOut, list[Checked]]:
     """The labelled held-out examples, and the training tasks that lie beside them."""
-    scenario = pipeline.model.settings.scenario
-    dataset = open_dataset(data, scenario, labels, pipeline.classifier.classes)
+    scenario, columns = pipeline.model.settings.scenario, pipeline.model.settings.columns
+    dataset = open_dataset(data, scenario, labels, pipeline.classifier.classes, columns=columns)
     if dataset.unconfounded and not dataset.unconfounded.labels:
         dataset = replace(dataset, unconfounded=None)
     if not dataset.held_out and not dataset.unconfounded:
@@ -181,7 +183,7 @@ def _checked(pipeline: Pipeline, data: Any, labels: Any, score_scenes: bool) -> 
             f"{data} has no test or val examples, nor labelled unconfounded ones. Add some, or give --labels."
         )
     held_out = HeldOut.of(dataset, pipeline.learner.vocabulary_, score_scenes)
-    return held_out, [] if is_held(data) else training_at_hand(as_path(data, "data"), scenario, labels)
+    return held_out, [] if is_held(data) else training_at_hand(as_path(data, "data"), scenario, labels, columns)
 
 
 def require_finished(run: Path, model: Model) -> None:

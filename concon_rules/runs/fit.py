@@ -89,7 +89,7 @@ def _opened(data: Any, labels: Any, settings: Settings, out: Path) -> Dataset:
         raise ConconError(f"{out} was begun on {IN_MEMORY}. Give them again to fit, with resume=True.")
     if not is_held(data):
         data, labels = _source(settings), settings.labels
-    return open_dataset(data, settings.scenario, labels)
+    return open_dataset(data, settings.scenario, labels, columns=replace(settings.columns, are_required=True))
 
 
 def _check_perception(settings: Settings, dataset: Dataset, is_custom: bool, is_world_given: bool) -> None:

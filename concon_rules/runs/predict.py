@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from concon_rules.datasets.inputs import frame_examples, open_examples
+from concon_rules.datasets.inputs import open_examples
 from concon_rules.datasets.sources import Source
 from concon_rules.logic.english.writer import scene_in_words
 from concon_rules.runs.exhibits import require_drawable, write_explanations, write_sheet
@@ -22,7 +22,6 @@ from concon_rules.runs.predictions import (
 )
 from concon_rules.runs.store import output_path
 from concon_rules.scenes.percepts import Percept, Quality
-from concon_rules.support.containers import is_frame
 from concon_rules.support.errors import ConconError
 from concon_rules.support.files import is_same_file, write_json
 
@@ -67,12 +66,12 @@ def predict(pipeline: Pipeline, images: Any, rule: GivenRule, out: Any, details:
         raise ConconError(f"--out and --details are both {out}. Give two files.")
     learned = pipeline.classifier
     used = with_user_rules(learned, rule, pipeline.learner.vocabulary_)
-    examples = frame_examples(images) if is_frame(images) else open_examples(images)
+    examples = open_examples(images, pipeline.model.settings.columns)
     predictions = []
     if ids := examples.ids():  # a frame may be empty
         percepts = pipeline.percepts(examples)
         examples.warn_of_gaps()
-        check_percepts(used, percepts)
+        check_percepts(used, percepts, examples)
         predictions = judge(used, ids, percepts)
     if details:
         write_details(details, predictions, used, learned)
@@ -82,20 +81,21 @@ def predict(pipeline: Pipeline, images: Any, rule: GivenRule, out: Any, details:
 
 
 def explain(pipeline: Pipeline, images: Sequence[Any], out: Any) -> list[str]:
-    groups = list(map(open_examples, images))
+    groups = [open_examples(each, pipeline.model.settings.columns) for each in images]
     if not groups:
         raise ConconError("There are no images to explain. Name some.")
     if out := output_path(out, "out", ".png", [path for group in groups for path in group.paths], images):
         require_drawable(out, groups, each_drawn=True)
     percepts = [percept for group in groups for percept in pipeline.percepts(group)]
     names = [name for group in groups for name in group.full_names]
-    check_percepts(pipeline.classifier, percepts)
+    check_percepts(pipeline.classifier, percepts, *groups)
     predictions = judge(pipeline.classifier, names, percepts)
     if out:
         write_explanations(out, [file for group in groups for file in group.images], percepts, predictions)
     objects = [scene_in_words(percept.objects(), pipeline.learner.vocabulary_) for percept in percepts]
+    heading = "values" if pipeline.learner.vocabulary_.is_table else "objects"
     return [
-        f"{prediction.id}: {prediction.verdict}\n  objects: {seen}\n  {prediction.reason}"
+        f"{prediction.id}: {prediction.verdict}\n  {heading}: {seen}\n  {prediction.reason}"
         for prediction, seen in zip(predictions, objects, strict=True)
     ]
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from concon_rules.datasets.sources import Source
 from concon_rules.induction.classifier import Classifier
 from concon_rules.logic.english.parser import rules_by_class
 from concon_rules.logic.probability import RuleProbability
-from concon_rules.logic.rule import Rule, check_scenes, explain, require_places
+from concon_rules.logic.rule import Rule, check_scenes, explain, require_columns, require_places
 from concon_rules.scenes.labels import Label, class_name
 from concon_rules.scenes.percepts import Percept
+from concon_rules.scenes.tables import require_flat
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.files import read_bytes, write_csv, write_submission
@@ -38,8 +40,12 @@ def with_user_rules(classifier: Classifier, given: GivenRule, vocabulary: Vocabu
     return replace(classifier, rules={**classifier.rules, **rules_by_class(given, classifier.classes, vocabulary)})
 
 
-def check_percepts(classifier: Classifier, percepts: Sequence[Percept]) -> None:
+def check_percepts(classifier: Classifier, percepts: Sequence[Percept], *sources: Source) -> None:
     """Not for the test sets within `fit`, which may hold the words of tasks yet to come."""
+    for source in sources:
+        if source.flat_header:
+            require_flat(next(iter(classifier.rules.values())).vocabulary, str(source.folder))
+            require_columns(classifier.rules.values(), source.flat_header, str(source.folder))
     check_scenes(classifier.rules.values(), [percept.scene for percept in percepts])
 
 

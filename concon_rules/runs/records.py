@@ -10,11 +10,12 @@ from importlib.metadata import version
 from numbers import Integral
 
 from concon_rules.datasets.overlap import Overlap
-from concon_rules.induction.language import Language
 from concon_rules.induction.memory.exemplars import DEFAULT_BUFFER_SIZE
+from concon_rules.logic.language import Language
 from concon_rules.perception.protocol import WORLD_CHOICES
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.percepts import Agreement, Quality
+from concon_rules.scenes.tables import Columns
 from concon_rules.support.errors import ConconError, choices, kind_of
 from concon_rules.support.records import Amount, Share, Tally
 from concon_rules.version import __version__
@@ -39,6 +40,9 @@ class Settings:
     recipe: dict[str, str | Tally | Share | list[Share]] | None = None  # of generated data; learning never reads it
     data_seed: Tally | None = None
     continual: bool = False  # even the tasks of one file are learned one at a time
+    target: str | None = None  # a table's columns: of its labels, of its tasks, and those to leave out
+    task_column: str | None = None
+    ignore: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         for name, most in (("seed", 2**32 - 1), ("buffer_size", MAX_BUFFER_SIZE)):
@@ -48,6 +52,8 @@ class Settings:
             object.__setattr__(self, name, int(value))  # NumPy's numbers are not JSON
         if not isinstance(self.scenario, str | None):
             raise ConconError(f"The scenario is {kind_of(self.scenario)}. Give its name, such as 'strict'.")
+        if not all(isinstance(name, str) for name in (self.target or "", self.task_column or "", *self.ignore)):
+            raise ConconError("target, task_column and ignore name columns. Give each name as text.")
         if self.world not in WORLD_CHOICES:
             raise ConconError(f"There is no world {self.world!r}. {choices(str(self.world), WORLD_CHOICES)}")
         try:
@@ -57,6 +63,10 @@ class Settings:
         if not 0 < effort < math.inf:
             raise ConconError(f"The effort is {self.effort!r}. Give a number above 0; the default is 1.")
         object.__setattr__(self, "effort", effort)
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.target, self.task_column, tuple(self.ignore))
 
     @property
     def has_scenes(self) -> bool:

@@ -23,6 +23,7 @@ from concon_rules.runs.store import Model, require_room
 from concon_rules.scenes.labels import sorted_classes
 from concon_rules.scenes.percepts import Quality
 from concon_rules.scenes.reader import read_scenes
+from concon_rules.scenes.tables import require_flat
 from concon_rules.support.errors import ConconError, warn
 from concon_rules.support.files import as_path
 
@@ -53,7 +54,13 @@ def _checked_tasks(pipeline: Pipeline, task: Any, labels: Any) -> list[Checked]:
     if is_held(task):
         tasks = list(held_tasks(task, labels, first=len(pipeline.model.tasks)).values())
     else:
-        tasks = open_tasks(as_path(task, "task"), None if labels is None else as_path(labels, "labels"))
+        tasks = open_tasks(
+            as_path(task, "task"),
+            None if labels is None else as_path(labels, "labels"),
+            pipeline.model.settings.columns,
+        )
+    if tasks[0].flat_header:
+        require_flat(pipeline.learner.vocabulary_, str(tasks[0].folder))
     return [
         Checked.for_training(one, pipeline.model.settings.has_scenes, pipeline.learner.vocabulary_) for one in tasks
     ]
@@ -61,7 +68,8 @@ def _checked_tasks(pipeline: Pipeline, task: Any, labels: Any) -> list[Checked]:
 
 def _test_sets(pipeline: Pipeline, data: Any, tasks: list[Checked]) -> HeldOut:
     classes = sorted_classes(pipeline.classifier.classes, (label for task in tasks for label in task.labels))
-    dataset = open_dataset(data, pipeline.model.settings.scenario, None, classes, lone=tasks[-1].examples.name)
+    settings = pipeline.model.settings
+    dataset = open_dataset(data, settings.scenario, None, classes, tasks[-1].examples.name, settings.columns)
     return HeldOut.of(replace(dataset, unconfounded=None), pipeline.learner.vocabulary_)
 
 
@@ -166,7 +174,7 @@ def train(pipeline: Pipeline, task: Checked, at_hand: Sequence[Checked] = ()) ->
 
 
 def _labelled(task: Checked) -> Labelled:
-    return labelled_scenes(task.contents.scenes, task.labels)
+    return labelled_scenes(task.contents.scenes or [], task.labels)
 
 
 def _train_perceiver(pipeline: Pipeline, task: Checked) -> Trained:

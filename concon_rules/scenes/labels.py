@@ -21,9 +21,9 @@ MAX_CLASSES = 50
 
 def read_labels(labels: Any) -> list[Label]:
     """Booleans and whole numbers become integers. Other labels stay as they came."""
-    if not (is_listing(labels) or is_frame(labels)):
+    if not (is_listing(labels) or is_frame(labels) or (hasattr(labels, "__array__") and np.ndim(np.asarray(labels)))):
         raise ConconError(f"The labels are {kind_of(labels)}. Give a list with one label a scene.")
-    values = np.asarray(labels if hasattr(labels, "__array__") else list(labels), object)
+    values = np.asarray(labels).astype(object) if hasattr(labels, "__array__") else np.asarray(list(labels), object)
     if values.ndim > 1 and values.size != len(values):
         raise ConconError(f"The labels have the shape {values.shape}. Give one label a scene.")
     return [_label(value, number) for number, value in enumerate(values.ravel().tolist())]
@@ -56,7 +56,9 @@ def sorted_classes(known: Iterable[Label], labels: Iterable[Label]) -> tuple[Lab
     for label in (*known, *sorted(set(labels), key=lambda label: isinstance(label, str))):
         by_text.setdefault(str(label), label)
     if len(by_text) > MAX_CLASSES:
-        raise ConconError(f"There are {len(by_text):,} classes, and the limit is {MAX_CLASSES}. Merge some.")
+        is_continuous = any(isinstance(label, float) for label in by_text.values())
+        remedy = "The labels look continuous: put them into bins." if is_continuous else "Merge some."
+        raise ConconError(f"There are {len(by_text):,} classes, and the limit is {MAX_CLASSES}. {remedy}")
     return tuple(sorted(by_text.values(), key=lambda label: (isinstance(label, str), label)))
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from concon_rules.scenes.inference import extended
 from concon_rules.scenes.scene import CONCON_BOUNDS, Bounds, Place, Scene, Thing
-from concon_rules.scenes.tables import frame_scenes
-from concon_rules.scenes.vocabulary import CLEVR, INFERRED, Vocabulary, as_text, declared
+from concon_rules.scenes.tables import Row, as_table, is_row, table_scenes
+from concon_rules.scenes.vocabulary import CLEVR, INFERRED, Vocabulary, as_number, as_text, declared
 from concon_rules.support.containers import as_mapping, is_frame, is_listing
 from concon_rules.support.errors import ConconError, choices, kind_of
 from concon_rules.support.text import as_unicode
@@ -21,6 +22,7 @@ _PLACE_KEYS = frozenset({"pixel_coords", "x", "y"})
 _CLEVR_MEASUREMENTS = frozenset({"3d_coords", "rotation", "radius", "confidence"})
 _USUAL_BOUNDS = (Bounds.of_size(1, 1), CONCON_BOUNDS, Bounds.of_size(480, 320))
 _MOST_OFF_CENTRE = 0.1  # of an image's side: how far the middle of all places may lie from the image's
+_UNKNOWN = "?"  # a missing value, as the UCI and OpenML tables write it
 _OWN_WORDS = 'For words of your own, pass vocabulary="infer".'
 
 
@@ -37,7 +39,12 @@ def as_vocabulary(given: Any) -> Vocabulary:
 
 
 def read_scene(scene: Any, vocabulary: Vocabulary, where: str = "the scene") -> Scene:
-    """A list of dicts, or a CLEVR scene: a dict with `objects`, and perhaps the image's `width` and `height`."""
+    """A list of dicts, or a CLEVR scene: a dict with `objects`, and perhaps the image's `width` and `height`.
+
+    Any other dict is a table's row.
+    """
+    if not vocabulary.exhaustive and is_row(row := as_mapping(scene)):
+        scene = [Row(row)]
     return _Reader(vocabulary).scene(scene, where)
 
 
@@ -56,16 +63,17 @@ def listed_scenes(scenes: Any) -> list[Any]:
     if isinstance(scenes, str | PathLike):
         raise ConconError(f"The scenes are the path or text {str(scenes)[:80]!r}. Files are read by concon_rules.fit.")
     if not is_listing(scenes):
-        raise ConconError(f"The scenes are {kind_of(scenes)}. Give a list of scenes, or a frame with a row an object.")
+        raise ConconError(f"The scenes are {kind_of(scenes)}. Give a list of scenes, a frame or a 2-D array.")
     return list(scenes)
 
 
-def read_for_learning(scenes: Any, vocabulary: Vocabulary) -> tuple[list[Scene], Vocabulary]:
+def read_for_learning(scenes: Any, vocabulary: Vocabulary, thresholds: bool = True) -> tuple[list[Scene], Vocabulary]:
     """The scenes, and the vocabulary with what they add: new words, and the image's edges the first time."""
     given = listed_scenes(scenes)
     read = read_scenes(given, vocabulary)
-    if vocabulary.inferred:
-        vocabulary = vocabulary.including({w for scene in read for thing in scene.things for w in thing.words.items()})
+    known, vocabulary = vocabulary, extended(vocabulary, read, thresholds)
+    if vocabulary.ignored != known.ignored:
+        read = [_without(vocabulary.ignored, scene) for scene in read]
     places = [thing.place for scene in read for thing in scene.things if thing.place]
     if places and not vocabulary.bounds:
         own = [_own_bounds(scene, "a scene") for scene in given]
@@ -73,6 +81,13 @@ def read_for_learning(scenes: Any, vocabulary: Vocabulary) -> tuple[list[Scene],
         vocabulary = replace(vocabulary, bounds=bounds)
         read = [scene._replace(bounds=size or bounds) for scene, size in zip(read, own, strict=True)]
     return read, vocabulary
+
+
+def _without(attributes: Sequence[str], scene: Scene) -> Scene:
+    things = (
+        thing._replace(words={k: v for k, v in thing.words.items() if k not in attributes}) for thing in scene.things
+    )
+    return scene._replace(things=tuple(things))
 
 
 def as_dict(thing: Thing) -> dict[str, Any]:
@@ -100,11 +115,13 @@ def _own_bounds(scene: Any, where: str) -> Bounds | None:
     return Bounds.of_size(*size)
 
 
-def _frame_scene(frame: Any, where: str) -> Any:
+def _frame_scene(frame: Any, vocabulary: Vocabulary, where: str) -> Any:
     """One scene's rows of a table, whose reserved columns are no attributes."""
-    if "scene" not in [str(name).lower() for name in (*frame.columns, *frame.index.names)]:
-        return frame
-    scenes = frame_scenes(frame)
+    table = as_table(frame)
+    assert table is not None
+    if table.is_flat and not vocabulary.is_table:
+        return [dict(zip(table.header, row, strict=True)) for row in table.rows]
+    scenes = table_scenes(table)
     if len(scenes) > 1:
         raise ConconError(f"{where} is a frame of {len(scenes):,} scenes. Give the rows of one.")
     return scenes[0].content if scenes else []
@@ -122,19 +139,19 @@ class _Reader:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         # Few spellings recur many times, so each is looked up once.
-        self._attributes: dict[Any, str | None] = {}
+        self._attributes: tuple[dict[Any, str | None], ...] = {}, {}  # of objects, and of rows
         self._values: dict[tuple[str, str], str | None] = {}
 
     def scene(self, scene: Any, where: str) -> Scene:
         if isinstance(scene, Scene):
             return scene
         if is_frame(scene):
-            scene = _frame_scene(scene, where)
+            scene = _frame_scene(scene, self._vocabulary, where)
         bounds = _own_bounds(scene, where) or self._vocabulary.bounds or CONCON_BOUNDS
         if isinstance(scene, Mapping) and "objects" in scene:
             scene = scene["objects"]
         if is_frame(scene):
-            scene = scene.to_dict("records")
+            scene = _frame_scene(scene, replace(self._vocabulary, flat=False), where)
         if not is_listing(scene):
             raise ConconError(f"{where} is {kind_of(scene)}. Give a list of objects, each a dict of attributes.")
         objects = list(scene)
@@ -154,10 +171,11 @@ class _Reader:
         if not isinstance(thing, dict | Mapping):
             raise ConconError(f"is {kind_of(thing)}. Give a dict with {', '.join(vocabulary) or 'its attributes'}.")
         words: dict[str, str] = {}
+        attributes = self._attributes[isinstance(thing, Row)]
         for key, given in thing.items():
-            if key not in self._attributes:
-                self._attributes[key] = self._attribute(key)
-            attribute = self._attributes[key]
+            if key not in attributes:
+                attributes[key] = self._attribute(key, isinstance(thing, Row))
+            attribute = attributes[key]
             if attribute is None or (key in _CLEVR_MEASUREMENTS and vocabulary.inferred and "pixel_coords" in thing):
                 continue
             if type(given) is not str:
@@ -171,14 +189,15 @@ class _Reader:
             raise ConconError(
                 f"needs exactly one {lacking}. Choose from: {', '.join(vocabulary[lacking])}. {_OWN_WORDS}"
             )
-        names_no_attribute = not words and not any(map(self._attributes.get, thing))
+        names_no_attribute = not words and not any(map(attributes.get, thing))
         if names_no_attribute and not vocabulary.inferred and thing.keys() - _PLACE_KEYS:
             raise ConconError(f"has none of the vocabulary's attributes. Name them {', '.join(vocabulary)}.")
         return words
 
-    def _attribute(self, key: Any) -> str | None:
+    def _attribute(self, key: Any, of_row: bool) -> str | None:
         name = as_unicode(str(key)).strip()
-        if self._vocabulary.inferred and name in _PLACE_KEYS:
+        is_place = name in _PLACE_KEYS and not (of_row or name in self._vocabulary)
+        if (self._vocabulary.inferred and is_place) or name in self._vocabulary.ignored:
             return None
         return self._known(name, self._vocabulary) or (name if self._vocabulary.inferred else None)
 
@@ -186,7 +205,13 @@ class _Reader:
         if isinstance(given, Iterable) and not isinstance(given, str):
             raise ConconError(f"has {kind_of(given)} as its {attribute}. Give one word or number, or leave it out.")
         text = as_text(given)
+        if text == _UNKNOWN and text not in self._vocabulary.get(attribute, ()):
+            return None
         if text is None or self._vocabulary.inferred:
+            return text
+        if self._vocabulary.is_quantity(attribute):
+            if math.isnan(as_number(text)):
+                raise ConconError(f"has the {attribute} {text!r}, which is no number. Give one, or leave it out.")
             return text
         values = self._vocabulary[attribute]
         if (value := self._known(text, values)) is None:
@@ -201,6 +226,8 @@ class _Reader:
         return next((name for name in known if name.lower() == standard), None)
 
     def _place(self, thing: Mapping[Any, Any]) -> Place | None:
+        if isinstance(thing, Row):
+            return None
         given = thing.get("pixel_coords")
         if (
             given is None

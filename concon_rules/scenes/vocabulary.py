@@ -17,12 +17,15 @@ from concon_rules.support.containers import is_listing
 from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.text import as_unicode, natural_key
 
-MAX_ATTRIBUTES = 50
+MAX_ATTRIBUTES = 500
 MAX_VALUES = 2000  # of all attributes together
 
 _ADJECTIVE_ORDER = ("size", "age", "color", "colour", "material")  # as English has them
 _NOUNS = ("shape", "category", "kind", "type", "class", "name")
 _NUMBER_WITH_ZEROS = re.compile(r"(-?[0-9]+)\.0+|(-?[0-9]+\.[0-9]*[1-9])0+")
+_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|-?inf")  # 007 is a code
+_LARGEST = 1e300  # stands for infinity, so that a threshold can lie beyond it
+_FLAGS = (("no", "yes"), ("false", "true"), ("0", "1"), ("-1", "1"), ("n", "y"), ("f", "t"))
 _SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[eE][+-][0-9]{2}")  # as spreadsheets and Python write it
 
 # In the order of an English noun phrase. Saved networks depend on the order of attributes and values.
@@ -50,14 +53,23 @@ KINDS: tuple[tuple[str, ...], ...] = tuple(product(*ATTRIBUTES.values()))
 _KIND_INDEX = {kind: index for index, kind in enumerate(KINDS)}
 
 
-class Word(NamedTuple):
-    attribute: str
-    value: str
+class Scale(NamedTuple):
+    """Of an attribute whose values are numbers, so that a rule can put a threshold on it."""
+
+    spread: float = 0.0  # the widest range of them in any task
+    is_listed: bool = False  # they are few, so each is a word too. Otherwise the attribute is a quantity
+
+
+class Flag(NamedTuple):
+    """The values of an attribute that is only ever yes or no."""
+
+    no: str | None  # None until it has been seen
+    yes: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Vocabulary(Mapping[str, tuple[str, ...]]):
-    """A mapping from each attribute to its values, all as text."""
+    """A mapping from each attribute to its values, all as text. A quantity's numbers are not among them."""
 
     words: dict[str, tuple[str, ...]]
     inferred: bool = False  # it grows with the data, so no value is a mistake
@@ -65,6 +77,9 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
     synonyms: dict[str, str] = field(default_factory=dict)
     bounds: Bounds | None = None  # of the images whose scenes do not give their size
     flat: bool = False  # every scene is one object, as in a table with a row an example
+    scales: dict[str, Scale] = field(default_factory=dict)
+    complete: tuple[str, ...] = ()  # the flags and the numbers that no row of a flat table has lacked
+    ignored: tuple[str, ...] = ()  # columns that were taken for IDs
 
     def __post_init__(self) -> None:
         if len(self.words) > MAX_ATTRIBUTES:
@@ -73,7 +88,7 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
             widest = max(self.words, key=lambda attribute: len(self.words[attribute]))
             raise ConconError(
                 f"The attributes have more than {MAX_VALUES:,} values, which is the limit; {widest!r} has "
-                f"{len(self.words[widest]):,}. Drop it if it is an ID, or put it into bins if it is a measurement."
+                f"{len(self.words[widest]):,}. Leave it out, or merge its rarer values."
             )
 
     def __getitem__(self, attribute: str) -> tuple[str, ...]:
@@ -105,14 +120,32 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
         by_lower_case = {attribute.lower(): attribute for attribute in self.words}
         return next((by_lower_case[name] for name in _NOUNS if name in by_lower_case), None)
 
-    def all_words(self) -> list[Word]:
-        return [Word(attribute, value) for attribute, values in self.words.items() for value in values]
+    @cached_property
+    def flags(self) -> dict[str, Flag]:
+        found = {}
+        for attribute, values in self.words.items():
+            spelled = {value.lower(): value for value in values}
+            for no, yes in _FLAGS:
+                is_flag = yes in spelled and spelled.keys() <= {no, yes} and len(spelled) == len(values)
+                if is_flag and not self.is_quantity(attribute):
+                    found[attribute] = Flag(spelled.get(no), spelled[yes])
+        return found
 
-    def including(self, words: Iterable[tuple[str, str]]) -> "Vocabulary":
-        """With more words, in an order that does not depend on which came first."""
-        grown = {attribute: set(values) for attribute, values in self.words.items()}
-        for attribute, value in words:
-            grown.setdefault(attribute, set()).add(value)
+    @property
+    def is_table(self) -> bool:
+        """Whether rules speak of a row's columns. CLEVR's words describe objects, even one at a time."""
+        return self.flat and not self.exhaustive
+
+    def is_quantity(self, attribute: str) -> bool:
+        return attribute in self.scales and not self.scales[attribute].is_listed
+
+    def all_words(self) -> list[tuple[str, str]]:
+        """Each attribute with each of its values."""
+        return [(attribute, value) for attribute, values in self.words.items() for value in values]
+
+    def including(self, values: Mapping[str, Iterable[str]]) -> "Vocabulary":
+        """With more attributes and values, in an order that does not depend on which came first."""
+        grown = {name: {*self.get(name, ()), *values.get(name, ())} for name in (*self, *values)}
         ranks = {name: rank for rank, name in enumerate(_ADJECTIVE_ORDER)}
         order = sorted(grown, key=lambda name: (ranks.get(name.lower(), len(ranks)), natural_key(name)))
         return replace(self, words={name: tuple(sorted(grown[name], key=natural_key)) for name in order})
@@ -123,6 +156,8 @@ INFERRED = Vocabulary({}, inferred=True)
 
 def as_text(value: Any) -> str | None:
     """A value in one spelling, so that 3, 3.0 and "3" are one word. None for a missing one."""
+    if type(value) is int or (type(value) is float and 1e-4 <= abs(value) < 1e15):  # most of a large table
+        return repr(value).removesuffix(".0")
     if isinstance(value, str):
         text = unicodedata.normalize("NFC", as_unicode(value).strip())
         if _SCIENTIFIC.fullmatch(text):
@@ -136,19 +171,39 @@ def as_text(value: Any) -> str | None:
     return None if missing else str(value)
 
 
+def as_number(text: str) -> float:
+    """NaN for a value that is no number."""
+    return min(max(float(text), -_LARGEST), _LARGEST) if _NUMBER.fullmatch(text) else math.nan
+
+
+def spread_of(numbers: Iterable[float]) -> float:
+    finite = [number for number in numbers if abs(number) < _LARGEST]
+    return max(finite, default=0.0) - min(finite, default=0.0)
+
+
 def declared(words: Mapping[Any, Any]) -> Vocabulary:
-    """The vocabulary of a user's mapping from attribute to values."""
-    values_of = {}
+    """The vocabulary of a user's mapping from each attribute to its values, or to `float` for a quantity."""
+    values_of: dict[str, tuple[str, ...]] = {}
+    scales = {}
     for attribute, values in words.items():
+        name = str(attribute).strip()
+        if values is float or values is int:
+            values_of[name], scales[name] = (), Scale()
+            continue
         if not is_listing(values.keys() if isinstance(values, Mapping) else values):
-            raise ConconError(f"The vocabulary's {attribute!r} is {kind_of(values)}. Give a list of its values.")
+            raise ConconError(
+                f"The vocabulary's {attribute!r} is {kind_of(values)}. Give a list of its values, or float."
+            )
         texts = [text for text in map(as_text, values) if text is not None]
-        values_of[str(attribute).strip()] = tuple(
-            sorted(texts) if isinstance(values, set | frozenset) else dict.fromkeys(texts)
+        values_of[name] = tuple(sorted(texts) if isinstance(values, set | frozenset) else dict.fromkeys(texts))
+        numbers = list(map(as_number, values_of[name]))
+        if len(numbers) > 2 and not any(map(math.isnan, numbers)):
+            scales[name] = Scale(spread_of(numbers), is_listed=True)
+    if not values_of or not all(values or name in scales for name, values in values_of.items()):
+        raise ConconError(
+            "The vocabulary has an attribute without values, or no attribute. List some, or give float for a quantity."
         )
-    if not values_of or not all(values_of.values()):
-        raise ConconError("The vocabulary has an attribute without values, or no attribute. List some of each.")
-    return Vocabulary(values_of)
+    return Vocabulary(values_of, scales=scales)
 
 
 CLEVR = Vocabulary(ATTRIBUTES, exhaustive=True, synonyms=_SYNONYMS)

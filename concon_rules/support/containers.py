@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 def is_frame(value: Any) -> bool:
-    return hasattr(value, "columns") and hasattr(value, "itertuples")
+    return hasattr(value, "columns") and hasattr(value, "shape")
 
 
 def is_series(value: Any) -> bool:

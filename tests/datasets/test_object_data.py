@@ -202,7 +202,7 @@ def test_the_language_flag_narrows_the_search(frame, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.csv", "image,label,kind\n1,0,cat\n", "no header with a column named scene"),
+        ("a.csv", "image,class,kind\n1,0,cat\n", "Name their column with --target: image, class, kind"),
         ("a.csv", "scene,label,kind\n1,0,cat\n1,1,dog\n", "line 3: scene '1' has the labels 0 and 1"),
         ("a.csv", "scene,kind\n1,cat\n2,dog\n", "no label for its scenes"),
         ("a.csv", "scene,label,kind\n1,0,cat\n2,0,dog\n", "only the class 0"),
@@ -228,7 +228,7 @@ def test_a_file_that_cannot_be_used_is_named_with_what_it_is(name, content, caus
 
 
 def test_a_frame_is_called_a_frame(frame, tmp_path):
-    with pytest.raises(ConconError, match="The frame has no column named scene"):
-        RuleLearner(vocabulary="infer").fit(frame.drop(columns="scene"))
+    with pytest.raises(ConconError, match="The frame has only one of the columns x and y"):
+        RuleLearner(vocabulary="infer").fit(frame.drop(columns="y"))
     with pytest.raises(ConconError, match="data is a DataFrame, not a path"):
         fit(frame, out=tmp_path / "run")

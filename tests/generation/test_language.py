@@ -14,27 +14,22 @@ from concon_rules.generation.rejection import MARGIN, Demand, SceneSource, clear
 from concon_rules.generation.sampler import SceneSampler, all_kinds
 from concon_rules.generation.worlds import WORLDS
 from concon_rules.generation.worlds.flat import FLAT_WORDS, arrange_flat
-from concon_rules.logic.conditions import (
-    ABOVE,
-    HALVES,
-    LEFT_OF,
-    Count,
-    Relation,
-    condition_holds,
-    negation,
-    pair_of,
-    pattern_of,
-)
+from concon_rules.logic.conditions import Count
+from concon_rules.logic.conditions.count import HALVES
+from concon_rules.logic.conditions.pair import pair_of
+from concon_rules.logic.conditions.relations import ABOVE, LEFT_OF, Relation
+from concon_rules.logic.patterns import pattern_of
 from concon_rules.logic.rule import Rule
+from concon_rules.logic.terms import Word
 from concon_rules.scenes.scene import Scene, Thing
-from concon_rules.scenes.vocabulary import COLORS, SHAPES, Word
+from concon_rules.scenes.vocabulary import COLORS, SHAPES
 
 FEW = {"train": 4, "test": 0, "unconfounded": 6}
 FLAT_KINDS = all_kinds(FLAT_WORDS)
 patterns = st.sets(st.sampled_from([Word("size", "small"), Word("shape", "circle")])).map(pattern_of)
 relations = st.sampled_from([LEFT_OF, ABOVE, Relation("near", percent=30), Relation("same", "color")])
 conditions = st.builds(Count, patterns, st.integers(1, 3), st.sampled_from(["", *HALVES]), st.booleans()) | st.builds(
-    pair_of, patterns, patterns, relations, st.booleans()
+    pair_of, patterns, patterns, relations, least=st.integers(1, 2), negated=st.booleans()
 )
 
 
@@ -53,6 +48,8 @@ def flat_scene(kinds, places):
         ("clevr", "a small red metal cube left of a large blue rubber sphere", ["two cubes with the same color"]),
         ("clevr", "a cube with the same color as a sphere OR no small object", ["red"]),
         ("flat", "a circle near a square AND no triangle below a circle", ["red on the right", "exactly two blue"]),
+        ("clevr", "exactly one of red, blue and green AND a cube or sphere", ["at least three different colors"]),
+        ("flat", "a triangle near an object of another shape and color", ["a circle in front of two or more objects"]),
         ("flat", "no two objects with the same color", ["a circle within 40% of a square"]),
     ],
 )
@@ -74,11 +71,11 @@ def test_labels_are_true_of_the_written_scenes(world, rule, confounders, tmp_pat
 def test_a_condition_that_is_clearly_met_survives_a_misread_place(condition, seed):
     rng = np.random.default_rng(seed)
     kinds, places = rng.integers(len(FLAT_KINDS), size=(60, 4)), rng.uniform(50, 174, (60, 4, 2))
-    met, unmet = (clearly_met(one, kinds, places, FLAT_WORDS) for one in (condition, negation(condition)))
+    met, unmet = (clearly_met(one, kinds, places, FLAT_WORDS) for one in (condition, condition.negation()))
     assert (met | unmet).mean() > 0.6
     assert not (met & ~clearly_met(condition, kinds, None, FLAT_WORDS)).any()
     misread = places + rng.choice([-1, 1], places.shape) * MARGIN / 3  # two objects then part by less than the margin
-    holds = np.array([condition_holds(condition, flat_scene(*row)) for row in zip(kinds, misread, strict=True)])
+    holds = np.array([condition.holds(flat_scene(*row)) for row in zip(kinds, misread, strict=True)])
     assert holds[met].all()
     assert not holds[unmet].any()
 

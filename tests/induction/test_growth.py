@@ -15,13 +15,14 @@ from concon_rules import RuleLearner, Run, fit, parse_rule
 from concon_rules.generation.worlds.solids import arrange
 from concon_rules.induction.learner import widen_vocabulary
 from concon_rules.logic.bitsets import SceneBits
-from concon_rules.logic.conditions import only
+from concon_rules.logic.conditions import KINDS
+from concon_rules.logic.formulas import only
 from concon_rules.perception.protocol import Training
 from concon_rules.perception.provider import StandardProvider
 from concon_rules.perception.world import ALBEDO
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.scenes.reader import read_scenes
-from concon_rules.scenes.vocabulary import CLEVR, COLORS, KINDS, SHAPES, Vocabulary
+from concon_rules.scenes.vocabulary import CLEVR, COLORS, SHAPES, Vocabulary
 
 YELLOW = (250, 235, 60)
 EARLY = {"color": ("red", "blue"), "shape": ("circle", "square")}
@@ -51,7 +52,7 @@ def test_scenes_that_the_user_labelled_still_hold_after_new_words():
 
     learner = RuleLearner(vocabulary="infer").fit(*task("ball")).revise(scenes=[[{"shape": "cube"}]], labels=[1])
     learner.partial_fit(*task("cone"))
-    widen_vocabulary(learner, learner.vocabulary_.including([("size", "small"), ("size", "large")]), {"size": "large"})
+    widen_vocabulary(learner, learner.vocabulary_.including({"size": ["small", "large"]}), {"size": "large"})
     (correction,) = RuleLearner.from_json(learner.to_json()).corrections_
     assert str(learner.rule_) == "a cube"
     assert [(one.label, one.scene.things[0].words) for one in correction.scenes] == [
@@ -87,7 +88,7 @@ def test_a_run_gains_colours_a_size_and_a_shape_and_forgets_nothing(tmp_path):
 
     assert "Warning" not in succeeds("report", run.path, "--out", tmp_path / "report")
     page = (tmp_path / "report/report.html").read_text()
-    assert all(f"Objects that the run calls {word.value}" in page for word in run.learner.vocabulary_.all_words())
+    assert all(f"Objects that the run calls {value}" in page for _, value in run.learner.vocabulary_.all_words())
     assert "that the images show flat shapes" in page
 
 

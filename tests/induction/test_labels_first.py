@@ -294,7 +294,7 @@ def test_a_rule_is_told_in_presences_even_where_its_absences_are_shorter(names):
     rule = parse_rule("(a person AND a car) OR (a person AND a horse)", words)
     scenes, labels = labelled(rule, random_scenes(1500, words=words, objects=12))
     learner = RuleLearner(vocabulary=words).fit(scenes, [names[label] for label in labels])
-    assert str(learner.rule_.short_form) == str(rule)
+    assert (learner.rule_.short_form, str(learner.rule_.short_form)) == (rule, "a horse or car AND a person")
 
 
 def test_a_long_negation_is_exact_and_reads_back():
@@ -306,13 +306,13 @@ def test_a_long_negation_is_exact_and_reads_back():
     assert [not negation.holds(objects) for objects in scenes] == list(map(rule.holds, scenes))
     assert str(parse_rule("NOT (a cube AND a sphere)")) == "no sphere OR no cube"
     with pytest.raises(ConconError, match="around a whole rule"):
-        parse_rule("NOT (a cube) AND a sphere")
+        parse_rule("NOT (a cube AND red) AND a sphere")
 
 
 def test_in_a_flat_table_words_of_one_object_and_a_conjunction_are_one_rule():
     rule = parse_rule("a blond object with smiling=yes", FACES)
     learner = in_turn([labelled(rule, random_scenes(300, seed, FACES, objects=1)) for seed in range(2)])
-    assert (str(learner.rule_), learner.outcome_) == (str(rule), "one rule")
+    assert (learner.rule_, str(learner.rule_), learner.outcome_) == (rule, "hair = blond AND smiling", "one rule")
     apart = parse_rule("a blond object AND an object with smiling=yes", learner.vocabulary_)
     assert (learner.rule_, hash(learner.rule_)) == (apart, hash(apart))
     assert learner.revise(rule=apart).history_[-1].settled_by_user

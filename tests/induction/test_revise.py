@@ -13,6 +13,7 @@ from scenery import labelled_by, learn, random_scenes, task
 
 from concon_rules import ConconError, ConconWarning, RuleLearner, Run, generate, parse_rule
 from concon_rules.induction.memory.constraints import uses
+from concon_rules.logic.formulas import words_in
 from concon_rules.runs.store import FORMAT_VERSION
 from concon_rules.scenes.vocabulary import CLEVR
 from concon_rules.support.files import sole_writer
@@ -200,9 +201,12 @@ def test_a_scene_cannot_be_given_two_labels(tied):
         tied.revise(scenes=[settling], labels=[0]).revise(scenes=[settling], labels=[1])
 
 
-def test_an_attribute_given_as_a_shortcut_is_answered_with_its_values():
+def test_an_attribute_given_as_a_shortcut_rules_out_all_its_values_and_is_no_rule():
+    learner = RuleLearner.from_json(pets().revise(shortcut="place").to_json())
+    assert learner.outcome_ == "one rule"
+    assert {term.attribute for rule in learner.rules_.values() for term in words_in(rule.clauses)} == {"kind"}
     with pytest.raises(ConconError, match=r"'place' is an attribute\. Name one of its values: .*snow"):
-        pets().revise(shortcut="place")
+        learner.revise(rule={next(iter(learner.rules_)): "place"})
 
 
 def test_among_several_classes_each_may_have_a_list_of_shortcuts_and_a_mistyped_class_is_named():
@@ -211,8 +215,8 @@ def test_among_several_classes_each_may_have_a_list_of_shortcuts_and_a_mistyped_
     learner = RuleLearner(vocabulary="infer").fit(scenes * 30, [f"{kind}s" for kind in kinds] * 30)
     learner.revise(shortcut={"cats": ["sand", "snow"]})
     assert [(made.label, str(made.rule)) for made in learner.corrections_] == [
-        ("cats", "a sand object"),
-        ("cats", "a snow object"),
+        ("cats", "place = sand"),
+        ("cats", "place = snow"),
     ]
     with pytest.raises(ConconError, match="Did you mean 'dogs'"):
         learner.revise(rule="dog: a dog")

@@ -12,7 +12,6 @@ from scipy.stats import betabinom, binom
 from sklearn.metrics import mutual_info_score
 
 from concon_rules import Language, parse_rule
-from concon_rules.induction.language import description_length
 from concon_rules.induction.memory.bounds import Bounds
 from concon_rules.induction.model import evidence
 from concon_rules.induction.model.misreading import misreading_of
@@ -21,7 +20,7 @@ from concon_rules.induction.model.shortcuts import shift
 from concon_rules.induction.search.climb import Objective
 from concon_rules.induction.task import Batch, Task
 from concon_rules.logic.bitsets import SceneBits, parallel_popcount, unpack
-from concon_rules.logic.conditions import formula_of
+from concon_rules.logic.formulas import description_length, formula_of
 from concon_rules.scenes.percepts import Detection, Percept
 from concon_rules.scenes.reader import read_scenes
 from concon_rules.scenes.scene import CONCON_BOUNDS, Thing
@@ -60,7 +59,7 @@ def test_the_labels_evidence_is_a_bayes_factor_that_is_the_same_for_the_negation
 @given(st.integers(0, 999))
 def test_the_search_weighs_rules_as_the_model_does(seed):
     truth, (labels, strata) = np.split(np.random.default_rng(seed).random((7, 150)) < 0.4, [5])
-    objective, expected = Objective(truth, labels, strata), 0
+    objective, expected = Objective(truth, labels, strata, evidence.tabled_evidence(150)), 0
     for stratum in (strata, ~strata):
         sides = np.stack([stratum & ~labels, stratum & labels], axis=1).astype(int)
         expected += evidence.label_evidence(truth @ sides, sides.sum(axis=0))
@@ -69,7 +68,9 @@ def test_the_search_weighs_rules_as_the_model_does(seed):
 
 def test_the_search_counts_right_among_the_scenes_of_very_many_classes():
     labels = np.arange(70_000) < 10
-    objective = Objective(np.ones((1, len(labels)), bool), labels, np.zeros(len(labels), bool))
+    objective = Objective(
+        np.ones((1, len(labels)), bool), labels, np.zeros(len(labels), bool), evidence.accuracy_evidence
+    )
     assert objective.counts(objective.bits[..., None]).ravel().tolist() == [69_990, 10]
 
 
@@ -166,7 +167,7 @@ def test_only_a_shortcut_tells_its_task_from_the_others():
 
 def test_shuffled_scenes_keep_the_words_frequencies_and_nothing_else():
     twins = [objects[:1] * 3 for objects in random_scenes(2000)]
-    shuffled = Shuffled(batch_of(twins, [1] * len(twins)).totals(0, Language())["1"])
+    shuffled = Shuffled(batch_of(twins, [1] * len(twins)).totals(0, CLEVR, Language())["1"])
     expected = [1 - (2 / 3) ** 3, (1 / 3) ** 3, 1 - (15 / 16) ** 3]
     rules = ["a cube", "at least three cubes", "a small red object"]
     assert shuffled.shares(list(map(formula, rules))) == pytest.approx(expected, abs=0.03)
@@ -176,7 +177,7 @@ def test_shuffled_scenes_keep_the_words_frequencies_and_nothing_else():
 @given(st.integers(0, 999), st.lists(st.sampled_from(RULES + PARTS), min_size=1, max_size=8, unique=True))
 def test_the_bounds_from_a_tasks_totals_hold_the_counts_on_its_scenes(seed, known):
     past = batch_of(*labelled_by(parse_rule("a small cube").holds, 200, seed=seed, placed=True))
-    bounded = Bounds([past.totals(0, Language())], "1").rows(list(map(formula, RULES)), measured(known, past))
+    bounded = Bounds([past.totals(0, CLEVR, Language())], "1").rows(list(map(formula, RULES)), measured(known, past))
     true = measured(RULES, past).low
     assert (bounded.low <= true).all()
     assert (true <= bounded.high).all()
@@ -192,7 +193,7 @@ formulas = st.lists(st.lists(clauses, min_size=1, max_size=3).map(formula_of), m
 @given(st.integers(0, 9), formulas, formulas, formulas)
 def test_bounds_that_rest_on_related_rules_and_on_their_bounds_hold_the_counts(seed, counted, later, last):
     past = batch_of(*labelled_by(parse_rule("a red cube").holds, 60, seed=seed))
-    bounds, nowhere = Bounds([past.totals(0, Language())], "1"), 0 * past.bits.everywhere
+    bounds, nowhere = Bounds([past.totals(0, CLEVR, Language())], "1"), 0 * past.bits.everywhere
     known = past.measured(counted, "1", nowhere)
     bounded = bounds.rows([*last, *counted], known.with_rows(bounds.rows(later, known)))
     true = past.measured([*last, *counted], "1", nowhere).low
@@ -211,7 +212,7 @@ def test_bounds_that_rest_on_related_rules_and_on_their_bounds_hold_the_counts(s
 )
 def test_a_word_that_every_object_had_changes_no_count(known, new):
     past = batch_of(*labelled_by(parse_rule("a blue object").holds, 200, words={**CLEVR, "size": ["small"]}))
-    bounded = Bounds([past.totals(0, Language())], "1").rows([formula(new)], measured([known], past))
+    bounded = Bounds([past.totals(0, CLEVR, Language())], "1").rows([formula(new)], measured([known], past))
     assert bounded.low.tolist() == bounded.high.tolist() == measured([new], past).low.tolist()
 
 

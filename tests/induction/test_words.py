@@ -106,7 +106,7 @@ def test_scenes_that_lack_an_attribute_of_the_rule_get_a_warning(white_car):
         ("guess", [[]] * 2, 'Give "infer"'),
         ("infer", [[{"tags": ["a", "b"]}]] * 2, "a list as its tags"),
         ("infer", [[{"id": number}] for number in range(2100)], "2,000 values.*'id'"),
-        ("infer", [[{f"a{number}": 1 for number in range(51)}]] * 2, "limit is 50"),
+        ("infer", [[{f"a{number}": 1 for number in range(501)}]] * 2, "limit is 500"),
         ("infer", [[{"kind": "car"}] * 129] * 2, "129 objects, and the limit is 128"),
     ],
 )

@@ -10,15 +10,21 @@ from hypothesis import strategies as st
 from scenery import scene
 
 from concon_rules import ConconError, Rule, parse_rule
-from concon_rules.induction.verdict.rivals import settling_scene
+from concon_rules.induction.verdict.settling import settling_scene
 from concon_rules.logic.bitsets import SceneBits
-from concon_rules.logic.conditions import ABOVE, HALVES, LEFT_OF, Count, Relation, formula_holds, pair_of, pattern_of
+from concon_rules.logic.conditions import Count
+from concon_rules.logic.conditions.count import HALVES
+from concon_rules.logic.conditions.pair import pair_of
+from concon_rules.logic.conditions.relations import ABOVE, LEFT_OF, Relation
+from concon_rules.logic.formulas import formula_holds
+from concon_rules.logic.patterns import pattern_of
 from concon_rules.logic.probability import RuleProbability
 from concon_rules.logic.rule import explain
+from concon_rules.logic.terms import Word
 from concon_rules.scenes.percepts import Detection, Percept
 from concon_rules.scenes.reader import read_scene
 from concon_rules.scenes.scene import CONCON_BOUNDS, Scene, Thing
-from concon_rules.scenes.vocabulary import CLEVR, Word, declared
+from concon_rules.scenes.vocabulary import CLEVR, declared
 
 # Each value could be mistaken for another, or for the grammar.
 AWKWARD = declared(
@@ -45,7 +51,7 @@ def formulas(vocabulary, presence_only=False):
     conditions = st.builds(Count, patterns, st.just(1), st.just(""), st.booleans())
     if not presence_only:
         conditions |= st.builds(Count, patterns, st.integers(1, 3), st.sampled_from(["", *HALVES]), st.booleans())
-        conditions |= st.builds(pair_of, patterns, patterns, st.sampled_from(relations), st.booleans())
+        conditions |= st.builds(pair_of, patterns, patterns, st.sampled_from(relations), negated=st.booleans())
     return st.lists(st.lists(conditions, min_size=1, max_size=4).map(tuple), min_size=1, max_size=4).map(tuple)
 
 
@@ -118,6 +124,12 @@ def test_different_rules_have_a_scene_that_settles_them(one, other):
             "a cube on the left AND a cube on the right AND a cube left of another cube",
             "a cube on the left AND a cube on the right",
         ),
+        ("a red or blue cube", "a red cube OR a blue cube"),
+        ("no red or blue cube", "no red cube AND no blue cube"),
+        ("a red or blue cube near a sphere", "a red cube near a sphere OR a sphere near a blue cube"),
+        ("exactly one of cube and sphere", "(a cube AND no sphere) OR (a sphere AND no cube)"),
+        ("at least two of cube and sphere", "a cube AND a sphere"),
+        ("a cube near a sphere of another shape", "a cube near a sphere"),
         ("two cubes with the same shape", "at least two cubes"),
         ("a cube left of a sphere AND at least two objects", "a cube left of a sphere"),
     ],
@@ -158,10 +170,30 @@ def test_the_probability_of_a_rule_is_the_sum_over_all_readings(formula, uncerta
         ("a big grey matte ball.", "a large gray rubber sphere"),
         ("red AND (cube OR metallic)", "(a cube AND a red object) OR (a red object AND a metal object)"),
         ("small OR large", "an object"),
-        ("a red or blue cube", "a red cube OR a blue cube"),
-        ("a red OR blue cube", "a red cube OR a blue cube"),
-        ("a red, green or blue cube", "a red cube OR a blue cube OR a green cube"),
-        ("no red or blue cube", "no red cube AND no blue cube"),
+        ("a blue OR red cube", "a red or blue cube"),
+        ("a red, green or blue cube", "a red, blue or green cube"),
+        ("no red or blue cube", "no red or blue cube"),
+        ("a red or metal cube", "a red cube OR a metal cube"),
+        ("a small or large cube", "a cube"),
+        ("no cube or sphere", "no sphere or cube"),
+        ("a cube or a sphere", "a sphere OR a cube"),
+        ("a red object and a cube, a sphere, or a cylinder", "a red object"),
+        ("red AND a cube or sphere", "a sphere or cube AND a red object"),
+        ("a large object with shape in (cube, sphere)", "a sphere or cube with size=large"),
+        ("a large cube with color in {red, blue}", "a large cube with color in {red, blue}"),
+        ("2 or more red or blue cubes", "at least two red or blue cubes"),
+        ("exactly one of a cube and a sphere", "exactly one of sphere and cube"),
+        ("at most one of cube, sphere or cylinder", "fewer than two of sphere, cylinder and cube"),
+        ("none of red and blue", "no red or blue object"),
+        ("at least one of cube and sphere AND red", "a sphere or cube AND a red object"),
+        ("3 or more distinct colours among cubes", "at least three different colors among cubes"),
+        ("a cube in front of a sphere", "a sphere above a cube"),
+        ("a cube behind a sphere", "a cube above a sphere"),
+        ("a cyan object in front of two or more red things", "a cyan object below at least two red objects"),
+        ("a cube near an object of a different size and color", "a cube near an object of another color and size"),
+        ("a cube right of and near a sphere", "a sphere left of and near a cube"),
+        ("two cubes of the same size and color", "two cubes with the same color and size"),
+        ("NOT (a cube) AND a sphere", "a sphere AND no cube"),
         ("NOT a cube", "no cube"),
         ("NOT a cube OR a sphere", "a sphere OR no cube"),
         ("zero cubes", "no cube"),
@@ -210,7 +242,13 @@ def test_capitals_join_bare_words_as_whole_conditions(clauses):
         (" AND ".join(["(a cube OR a sphere)"] * 40), "12 clauses"),
         ("two cubes", "'at least 2' or 'exactly 2'"),
         ("a red cube or sphere", "may apply to the other side"),
-        ("no cube or sphere", "may apply to the other side"),
+        ("no red cube or sphere", "may apply to the other side"),
+        ("a cube near exactly two spheres", "counted from below"),
+        ("a cube near two spheres", "'at least 2' or 'exactly 2'"),
+        ("exactly one of cube and red", "values of one attribute"),
+        ("a cube with color != red", "Name the other values"),
+        ("a cube with color in {red, blue", "not closed"),
+        ("size > 3", "are not numbers"),
         ("a cube and a sphere on the left", "may apply to the other side"),
         ("a cube left of a sphere and a cylinder", "may apply to the other side"),
         ("a red and blue cube", "one object or two"),
@@ -219,7 +257,7 @@ def test_capitals_join_bare_words_as_whole_conditions(clauses):
         ("a cube and another cube", "at least two cubes"),
         ("a cube with color=red or blue", "two values or two objects"),
         ("a non-red cube", "Name the other values"),
-        ("at least two red or blue cubes", "counted together"),
+        ("at least two red or metal cubes", "counted together"),
     ],
     ids=lambda text: text[:40],
 )

@@ -15,7 +15,7 @@ from saved import saved_run
 from concon_rules import ConconError, RuleLearner, Run, report
 from concon_rules.baselines import compare
 from concon_rules.induction import serialisation
-from concon_rules.induction.language import Language
+from concon_rules.logic.language import Language
 from concon_rules.migrations.comparisons import COMPARISON, SWEEP
 from concon_rules.migrations.learners import LEARNER
 from concon_rules.migrations.runs import RUN

@@ -5,11 +5,12 @@ from typing import Any
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.listing import Listing, scene_names
 from concon_rules.scenes.tables import TableScene
+from concon_rules.scenes.vocabulary import as_number
 from concon_rules.support.errors import ConconError
 
 
 def read_coco(content: Any, file: Entry) -> Listing | None:
-    """An object has its category's name, its own `attributes` if any, and the centre of its box."""
+    """An object has its category's name, its own `attributes` if any, and the centre and area of its box."""
     if isinstance(content, list) and content and isinstance(content[0], dict) and "image_id" in content[0]:
         raise ConconError(
             f"{file} is a list of COCO detections, without their images and categories. "
@@ -38,6 +39,15 @@ def read_coco(content: Any, file: Entry) -> Listing | None:
         if annotation.get("bbox"):
             left, top, width, height = map(float, annotation["bbox"][:4])
             thing["pixel_coords"] = [left + width / 2, top + height / 2]
+            if (area := _share_of_image(width * height, scenes[annotation["image_id"]].content)) is not None:
+                thing.setdefault("area", area)
         scenes[annotation["image_id"]].content["objects"].append(thing)
+    derived = () if any("area" in (each.get("attributes") or ()) for each in content["annotations"]) else ("area",)
     image_ids = {str(number): scene.name for number, scene in scenes.items()}
-    return Listing(list(scenes.values()), dict(zip(file_names, names, strict=True)), image_ids)
+    return Listing(list(scenes.values()), dict(zip(file_names, names, strict=True)), image_ids, derived=derived)
+
+
+def _share_of_image(area: float, image: dict[str, Any]) -> float | None:
+    """To three digits, which is as well as a box is drawn. None where the image's size is not given."""
+    whole = as_number(str(image["width"])) * as_number(str(image["height"]))
+    return float(f"{area / whole:.3g}") if whole > 0 else None

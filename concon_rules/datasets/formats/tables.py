@@ -1,18 +1,21 @@
-"""Tables with a row an object: CSV files as spreadsheets save them, and pandas' records in JSON."""
+"""Tables: CSV files as spreadsheets save them, and pandas' records in JSON."""
 
 import csv
 import io
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.listing import Listing
 from concon_rules.scenes.labels import label_from_text
-from concon_rules.scenes.tables import table_scenes
+from concon_rules.scenes.tables import Columns, Table, is_row, of_records
 from concon_rules.support.errors import ConconError
 
 _SAVE_AGAIN = "Save it as 'CSV UTF-8'."
+_DELIMITERS = ",;\t|"
 _LATEST_HEADER = 20  # lines: a title may come before it
 
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
@@ -27,12 +30,9 @@ class Sheet(NamedTuple):
 
 def read_sheet(file: Entry, is_header: Callable[[list[str]], bool]) -> Sheet | None:
     """The rows below the first header, with whichever separator was used. `is_header` gets cells in lower case."""
-    try:
-        text = file.read().decode("utf-8-sig")
-    except UnicodeError:
-        raise ConconError(f"{file} is not UTF-8 text. {_SAVE_AGAIN}") from None
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, ""), delimiter=delimiter, skipinitialspace=True)
+    text = _text_of(file)
+    for delimiter in _DELIMITERS:
+        reader = _rows(text, delimiter)
         try:
             for header in reader:
                 if is_header([cell.strip().lower() for cell in header]):
@@ -46,6 +46,17 @@ def read_sheet(file: Entry, is_header: Callable[[list[str]], bool]) -> Sheet | N
         except csv.Error as error:
             raise ConconError(f"{file} is not a CSV file ({error}). {_SAVE_AGAIN}") from error
     return None
+
+
+def _text_of(file: Entry) -> str:
+    try:
+        return file.read().decode("utf-8-sig")
+    except UnicodeError:
+        raise ConconError(f"{file} is not UTF-8 text. {_SAVE_AGAIN}") from None
+
+
+def _rows(text: str, delimiter: str) -> Any:
+    return csv.reader(io.StringIO(text, ""), delimiter=delimiter, skipinitialspace=True)
 
 
 def _refuse_open_quote(line: int, last_lines: list[int], file: Entry) -> None:
@@ -65,32 +76,47 @@ def _even(rows: list[tuple[int, list[str]]], width: int, file: Entry) -> list[tu
     return [(line, (row + [""] * width)[:width]) for line, row in rows if any(row)]
 
 
-def read_table(file: Entry) -> Listing:
-    sheet = read_sheet(file, lambda cells: "scene" in cells)
-    if sheet is None:
-        raise ConconError(
-            f"{file} has no header with a column named scene. Give a row to each object, and name its scene there."
-        )
-    columns = [name.lower() for name in sheet.header]
+def read_table(file: Entry, columns: Columns) -> Listing:
+    names = {"scene", (columns.target or "label").strip().lower()}
+    sheet = read_sheet(file, lambda cells: not names.isdisjoint(cells)) or _read_any_sheet(file)
+    header = [name.lower() for name in sheet.header]
+    is_flat, target = "scene" not in header, (columns.target or "label").strip().lower()
 
     def cell(column: str, text: str) -> Any:
-        if not text or (text in _MISSING_CELLS and column not in ("scene", "label")):
+        if not text or (text in _MISSING_CELLS and (is_flat or column not in ("scene", target))):
             return None
         if column != "scene" and sheet.delimiter != "," and _DECIMAL_COMMA.fullmatch(text):
             text = text.replace(",", ".")
-        return label_from_text(text) if column == "label" else text
+        if column != target:
+            return text
+        return None if is_flat and text == "?" else label_from_text(text)
 
-    rows = ((f"line {line}", list(map(cell, columns, row))) for line, row in sheet.rows)
-    return Listing(table_scenes(sheet.header, rows, str(file)))
+    rows = [list(map(cell, header, row)) for _, row in sheet.rows]
+    return Listing.of(Table(sheet.header, rows, str(file), [line for line, _ in sheet.rows]), columns)
 
 
-def read_records(content: Any, file: Entry) -> Listing | None:
-    """A list of objects that all name one scene is that scene's own file, and no table."""
+def _read_any_sheet(file: Entry) -> Sheet:
+    """With no name to know it by, the header is the first row that is full, and as wide as most rows after it."""
+    text, headers = _text_of(file), []
+    for delimiter in _DELIMITERS:
+        with suppress(csv.Error):
+            start = list(islice(filter(any, _rows(text, delimiter)), 2 * _LATEST_HEADER))
+            for at, row in enumerate(start[:_LATEST_HEADER]):
+                is_as_wide = 2 * sum(len(other) == len(row) for other in start[at:]) > len(start[at:])
+                if is_as_wide and sum(map(bool, row)) >= max(len(row) - 1, 1):
+                    headers.append((len(row) == 1, at, -len(row), [cell.strip().lower() for cell in row]))
+    if not headers or not (sheet := read_sheet(file, min(headers)[-1].__eq__)):
+        raise ConconError(f"{file} has no header. Put the columns' names into its first line.")
+    return sheet
+
+
+def read_records(content: Any, file: Entry, columns: Columns) -> Listing | None:
+    """A list of objects that all name one scene, or that name none and have no label, is one scene's own file."""
     first = content[0] if isinstance(content, list) and content else None
-    if not isinstance(first, dict) or "scene" not in first or "image_id" in first:
+    if not isinstance(first, dict) or "image_id" in first:
         return None
-    if all(row["scene"] == first["scene"] for row in content):
+    if "scene" in first and all(row["scene"] == first["scene"] for row in content):
         return None
-    header = list(dict.fromkeys(key for row in content for key in row))
-    rows = ((f"record {at}", [row.get(key) for key in header]) for at, row in enumerate(content))
-    return Listing(table_scenes(header, rows, str(file)))
+    if "scene" not in first and not (columns.target or ("label" in first and is_row(first))):
+        return None
+    return Listing.of(of_records(content, str(file)), columns)

@@ -13,18 +13,12 @@ from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals, Totals, sides_of
 from concon_rules.induction.model.constants import MOST_MISREAD
 from concon_rules.induction.neighbours import stripped_of
-from concon_rules.logic.conditions import (
-    Clause,
-    Condition,
-    Count,
-    Formula,
-    Pattern,
-    conditions_of,
-    negation,
-    patterns_of,
-    words_of,
-)
-from concon_rules.logic.implication import entails
+from concon_rules.logic.conditions import Clause, Condition, Count, Formula
+from concon_rules.logic.conditions.base import entails
+from concon_rules.logic.conditions.count import is_existence
+from concon_rules.logic.formulas import conditions_of
+from concon_rules.logic.patterns import Pattern, with_term
+from concon_rules.logic.terms import Term
 
 Range = tuple[np.ndarray, np.ndarray]  # the fewest and the most scenes accepted, each (tasks, 2)
 
@@ -41,7 +35,7 @@ class Bounds:
 
     def of_condition(self, condition: Condition) -> Range:
         if condition.negated:
-            low, high = self.of_condition(negation(condition))
+            low, high = self.of_condition(condition.negation())
             return self.sizes - high, self.sizes - low
         if condition not in self._conditions:
             ranges = np.array([_in_totals(condition, totals) for totals in self._totals], int).reshape(-1, 2, 2)
@@ -60,7 +54,7 @@ class Bounds:
         """
         if condition not in self._hardly_varying:
             (low, high), sizes, few = self.of_condition(condition), self.sizes, MOST_MISREAD * self.sizes
-            if not words_of(condition):
+            if not condition.terms:
                 low, high, sizes, few = (each.sum(axis=0) for each in (low, high, sizes, 2 * few))
             self._hardly_varying[condition] = bool((high <= few).all() or (sizes - low <= few).all())
         return self._hardly_varying[condition]
@@ -152,25 +146,43 @@ def _gathered(values: np.ndarray, positions: np.ndarray, filler: np.ndarray | in
 def _in_totals(condition: Condition, totals: Totals) -> tuple[int, int]:
     """The fewest and the most scenes of one class that can meet a condition that is not negated."""
     if condition not in totals.conditions:  # where every object is small, "a small cube" is "a cube"
-        constant = [word for word in words_of(condition) if totals.words.get(word) == totals.objects]
+        constant = [term for term in condition.terms if totals.words.get(term) == totals.objects]
         condition = stripped_of(constant, condition) if constant else condition
     if (counted := totals.conditions.get(condition)) is not None:
         return counted, counted
-    objects = condition.least if isinstance(condition, Count) else 2
+    needs = condition.needs()
+    objects = max(need.least for need in needs)
     high = sum(scenes for size, scenes in totals.sizes.items() if size >= objects)
     if condition == Count((), objects):
         return high, high
-    high = min(high, *(_most_scenes(pattern, totals) for pattern in patterns_of(condition)))
-    for word in condition.pattern if isinstance(condition, Count) and objects > 1 else ():
-        spare = totals.words.get(word, 0) - totals.conditions.get(Count((word,)), 0)  # beyond each scene's first
-        high = min(high, spare // (objects - 1), totals.conditions.get(Count((word,), objects), high))
-    return 0, high
+    for pattern, least, _ in needs:
+        high = min(high, _most_scenes(pattern, totals))
+        for term in pattern if least > 1 else ():
+            spare = totals.objects_with(term)[1] - _showing(term, totals)[0]  # beyond each scene's first
+            high = min(high, spare // (least - 1), totals.conditions.get(Count((term,), least), high))
+    is_one_term = is_existence(condition) and len(condition.terms) == 1
+    return _showing(condition.terms[0], totals)[0] if is_one_term else 0, high
+
+
+def _showing(term: Term, totals: Totals) -> tuple[int, int]:
+    """The fewest and the most scenes in which some object passes, from the objects and from terms that were counted."""
+    if (counted := totals.conditions.get(Count((term,)))) is not None:
+        return counted, counted
+    (fewest, most), others = totals.objects_with(term), totals.showing.get(term.attribute, ())
+    low = max([-(-fewest // max(totals.sizes, default=1)) if fewest else 0, *(n for o, n in others if term.covers(o))])
+    if len(term.listed) > 1:
+        most = sum(_showing(word, totals)[1] for word in term.atoms)
+    return low, min([most, totals.scenes, *(scenes for other, scenes in others if other.covers(term))])
 
 
 def _most_scenes(pattern: Pattern, totals: Totals) -> int:
     if not pattern or Count(pattern) in totals.conditions:
         return totals.conditions.get(Count(pattern), totals.scenes)
-    if any(word not in totals.words for word in pattern):
-        return 0
-    parts = (Count(part) for size in range(1, len(pattern)) for part in combinations(pattern, size))
-    return min([totals.ceiling, *(totals.conditions[part] for part in parts if part in totals.conditions)])
+    parts = (Count(part) for size in range(2, len(pattern)) for part in combinations(pattern, size))
+    most = [_showing(term, totals)[1] for term in pattern]
+    most += [totals.conditions[part] for part in parts if part in totals.conditions]
+    if all(term.listed and term in totals.words for term in pattern):
+        most.append(totals.ceiling)
+    if values := next((term for term in pattern if len(term.listed) > 1), None):
+        most.append(sum(_most_scenes(with_term(pattern, word.attribute, word), totals) for word in values.atoms))
+    return min(most)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Literal
@@ -12,24 +12,24 @@ import numpy as np
 from concon_rules.induction.memory.exemplars import Exemplar, failures
 from concon_rules.induction.memory.table import Hypothesis
 from concon_rules.induction.verdict.records import SavedRule
-from concon_rules.logic.conditions import (
-    Clause,
-    Condition,
-    Count,
-    Formula,
+from concon_rules.logic.conditions import Clause, Condition, Count, Formula
+from concon_rules.logic.conditions.base import entails
+from concon_rules.logic.conditions.count import is_existence
+from concon_rules.logic.english.parser import MAX_CLAUSES
+from concon_rules.logic.formulas import (
+    as_held,
     complement,
-    formula_of,
-    is_existence,
-    pattern_of,
-    patterns_of,
-    word_by_word,
+    forbidden_patterns,
+    term_by_term,
+    topics_of,
     words_in,
 )
-from concon_rules.logic.english.parser import MAX_CLAUSES
-from concon_rules.logic.implication import entails, forbidden_patterns, implies
+from concon_rules.logic.implication import implies
+from concon_rules.logic.patterns import pattern_of, term_for, within
 from concon_rules.logic.rule import Negation, Rule
+from concon_rules.logic.terms import Term, Word
 from concon_rules.scenes.labels import Label
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.text import counted
 
 
@@ -69,7 +69,7 @@ class Constraints:
         return [scene for correction in self.corrections for scene in correction.scenes]
 
     @property
-    def words(self) -> set[Word]:
+    def words(self) -> set[Term]:
         """Those of the shortcuts."""
         return {word for shortcut in self.shortcuts for word in words_in(shortcut.clauses)}
 
@@ -98,9 +98,9 @@ def hypotheses_of(rule: Rule, labels: Sequence[str]) -> list[Hypothesis]:
         forms = [(labels[0], rule.clauses)]
     else:
         own, other = labels if isinstance(rule, Negation) else labels[::-1]
-        short = rule.short_form.clauses
+        short = term_by_term(rule.short_form.clauses) if rule.vocabulary.flat else rule.short_form.clauses
         forms = [(own, short), *((other, Rule(formula, rule.vocabulary).clauses) for formula in opposite(short))]
-    return [Hypothesis(label, word_by_word(f) if rule.vocabulary.flat else formula_of(f)) for label, f in forms]
+    return [Hypothesis(label, as_held(f, rule.vocabulary)) for label, f in forms]
 
 
 def opposite(formula: Formula) -> list[Formula]:
@@ -110,31 +110,35 @@ def opposite(formula: Formula) -> list[Formula]:
 
 def uses(formula: Formula, shortcut: Rule) -> bool:
     """Whether a clause names the shortcut, or demands it in other words, as "a cube AND no rubber cube" does metal."""
+    vocabulary = shortcut.vocabulary
+    named = as_held(shortcut.clauses, vocabulary)
     return any(
-        any(_names_all(_with_forced_words(clause, shortcut), parts) for parts in shortcut.clauses)
-        or implies((clause,), shortcut.clauses, shortcut.vocabulary)
+        any(_names_all(_with_forced_words(clause, shortcut), parts, vocabulary) for parts in named)
+        or implies((clause,), shortcut.clauses, replace(vocabulary, complete=()))
         for clause in formula
     )
 
 
 def _with_forced_words(clause: Clause, shortcut: Rule) -> Clause:
     """With each object that must have a word of the shortcut, since the clause forbids every other known value."""
-    forbidden = [set(pattern) for pattern in forbidden_patterns(clause)]
-    present = [(), *(pattern for c in clause if not c.negated for pattern in patterns_of(c))]
+    forbidden = forbidden_patterns(clause)
+    present = [(), *(pattern for c in clause if not c.negated for pattern in c.patterns)]
     for pattern, word in product(present, words_in(shortcut.clauses) if forbidden else ()):
         values = shortcut.vocabulary.get(word.attribute, ())
-        others = [{*pattern, Word(word.attribute, value)} for value in values if value != word.value]
-        are_all_forbidden = all(any(absent <= other for absent in forbidden) for other in others)
-        if others and word.attribute not in dict(pattern) and are_all_forbidden:
+        others = [(*pattern, Word(word.attribute, value)) for value in values if not word.accepts(value)]
+        are_all_forbidden = all(any(within(other, absent) for absent in forbidden) for other in others)
+        if others and term_for(word.attribute, pattern) is None and are_all_forbidden:
             clause += (Count(pattern_of((*pattern, word))),)
     return clause
 
 
-def _names_all(clause: Clause, parts: Clause) -> bool:
-    return all(any(_names(condition, part) for condition in clause) for part in parts)
+def _names_all(clause: Clause, parts: Clause, vocabulary: Vocabulary) -> bool:
+    return all(any(_names(condition, part, vocabulary) for condition in clause) for part in parts)
 
 
-def _names(condition: Condition, part: Condition) -> bool:
-    if isinstance(part, Count) and is_existence(part):
-        return any(set(part.pattern) <= set(pattern) for pattern in patterns_of(condition))
-    return entails(condition, part)
+def _names(condition: Condition, part: Condition, vocabulary: Vocabulary) -> bool:
+    """A set names each of its words, and a threshold every other on its side."""
+    if not is_existence(part):
+        return entails(condition, part)
+    wanted = [topics_of((term,), vocabulary) for term in part.terms]
+    return any(all(topics_of(pattern, vocabulary) & own for own in wanted) for pattern in condition.patterns)

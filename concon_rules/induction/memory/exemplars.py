@@ -9,7 +9,8 @@ import numpy as np
 from concon_rules.induction.memory.table import Hypothesis
 from concon_rules.induction.memory.totals import TaskTotals
 from concon_rules.logic.bitsets import SceneBits
-from concon_rules.logic.conditions import is_existence, is_spatial, only
+from concon_rules.logic.conditions.count import is_existence
+from concon_rules.logic.formulas import is_spatial, only
 from concon_rules.scenes.scene import Scene
 
 DEFAULT_BUFFER_SIZE = 10

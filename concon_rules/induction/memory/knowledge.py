@@ -6,14 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from concon_rules.induction.language import description_length, words_behind
 from concon_rules.induction.memory.bounds import Bounds
 from concon_rules.induction.memory.constraints import Correction, opposite
 from concon_rules.induction.memory.exemplars import Exemplar
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.memory.totals import TaskTotals
-from concon_rules.logic.conditions import Condition, Formula, conditions_of, negation
-from concon_rules.scenes.vocabulary import Vocabulary, Word
+from concon_rules.logic.conditions import Condition, Formula
+from concon_rules.logic.formulas import conditions_of, description_length, topics_behind, topics_of
+from concon_rules.logic.terms.base import Topic
+from concon_rules.scenes.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Knowledge:
     corrections: Sequence[Correction] = ()
     _lengths: dict[Formula, float] = field(default_factory=dict)
     _names: dict[Formula, str] = field(default_factory=dict)
-    _words: dict[Condition, frozenset[Word]] = field(default_factory=dict)
+    _topics: dict[Condition, frozenset[Topic]] = field(default_factory=dict)
 
     @cached_property
     def bounds(self) -> dict[str, Bounds]:
@@ -50,17 +51,20 @@ class Knowledge:
             self._names[formula] = repr(formula)
         return self._names[formula]
 
-    def words(self, hypothesis: Hypothesis, label: str) -> frozenset[Word]:
-        """Those that it speaks of, as a rule for that class."""
+    def topics(self, hypothesis: Hypothesis, label: str) -> frozenset[Topic]:
+        """What it speaks of, as a rule for that class."""
         conditions = (condition for clause in hypothesis.formula for condition in clause)
-        return frozenset().union(
-            *map(self.words_behind, conditions if hypothesis.label == label else map(negation, conditions))
-        )
+        told = conditions if hypothesis.label == label else (condition.negation() for condition in conditions)
+        return frozenset().union(*map(self.topics_behind, told))
 
-    def words_behind(self, condition: Condition) -> frozenset[Word]:
-        if (words := self._words.get(condition)) is None:
-            words = self._words[condition] = words_behind(condition, self.vocabulary)
-        return words
+    def topics_behind(self, condition: Condition) -> frozenset[Topic]:
+        if (topics := self._topics.get(condition)) is None:
+            topics = self._topics[condition] = topics_behind(condition, self.vocabulary)
+        return topics
+
+    def topics_in(self, formula: Formula) -> frozenset[Topic]:
+        """What it names."""
+        return topics_of((term for clause in formula for each in clause for term in each.terms), self.vocabulary)
 
     def in_presences(self, hypothesis: Hypothesis) -> Hypothesis | None:
         """Of two classes, the other's form of a rule that only denies."""

@@ -1,16 +1,11 @@
-"""Every statistical constant of the learner. Evidence and lengths are in nats."""
+"""Every statistical constant of the learner, but for the costs of rules in `logic.language`. Evidence is in nats."""
 
-# The prior: what each part of a rule costs to describe. A word costs the choice of its attribute and of its value.
-CLAUSE_COST = 3.0
-CONDITION_COST = 1.5
-NEGATION_COST = 2.0
-NUMBER_COST = 1.5  # of naming a count or a distance, beyond the logarithm of the count
-RELATION_COST = 4.0  # a half of the image, a position or a shared value
 PRIOR_COUNT = 0.5  # added to each count behind a rate: Jeffreys' prior
 
 # How much evidence is enough.
 CLOSE = 3.0  # odds of 20 to 1. A rule that is no further behind is a rival
 CLEAR = 6.0  # odds of 400 to 1. An effect with this much evidence is taken to be real
+LENGTH_TO_PREDICT = 0.5  # the share of its length that counts against a rule that need not be true, only predict
 
 # Noise.
 NOISIEST = 1 / 3  # the largest share of wrong labels under which a rule can still be said to fit

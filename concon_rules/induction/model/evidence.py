@@ -3,12 +3,17 @@
 The last axis of `sizes` and `accepted` is (negatives, positives), and that of `errors` (false positives, misses).
 """
 
-import numpy as np
-from scipy.special import betaln, xlogy
+from collections.abc import Callable
+from typing import Any
 
-from concon_rules.induction.model.constants import CLEAR, MOST_MISREAD, NOISIEST, PRIOR_COUNT
+import numpy as np
+from scipy.special import betaln, gammaln, xlogy
+
+from concon_rules.induction.model.constants import CLEAR, LENGTH_TO_PREDICT, MOST_MISREAD, NOISIEST, PRIOR_COUNT
 
 NEGATIVES, POSITIVES = 0, 1
+# What a search maximises: of the negatives and the positives that rules accept, and of how many there are of each.
+Measure = Callable[[np.ndarray, np.ndarray, Any, Any], np.ndarray]
 
 
 def share(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
@@ -41,6 +46,33 @@ def label_evidence(accepted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     apart = marginal(accepted[..., 0], accepted[..., 1]) + marginal(rejected[..., 0], rejected[..., 1])
     evidence = apart - marginal(sizes[..., 0], sizes[..., 1])
     return np.where(lift(accepted, sizes) > 0, evidence, -np.abs(evidence))
+
+
+def tabled_evidence(most: int) -> Measure:
+    """`label_evidence` of whole counts up to some limit, looked up. That is several times as fast."""
+    counts = np.arange(most + 1)
+    of_one, of_both = gammaln(counts + PRIOR_COUNT).take, gammaln(counts + 2 * PRIOR_COUNT).take
+
+    def of_two(one: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
+        return of_one(one) + of_one(other) - of_both(one + other)
+
+    def measure(false: np.ndarray, true: np.ndarray, negatives: Any, positives: Any) -> np.ndarray:
+        apart = of_two(false, true) + of_two(negatives - false, positives - true)
+        apart -= of_two(negatives, positives) + of_two(0, 0)
+        return np.where(true * negatives > false * positives, apart, -np.abs(apart))
+
+    return measure
+
+
+def accuracy_evidence(false: np.ndarray, true: np.ndarray, negatives: Any, positives: Any) -> np.ndarray:
+    """The evidence of a balanced accuracy against a coin, as if from as many scenes as would give it its variance.
+
+    It is scaled, so that a rule's length counts only in part against it.
+    """
+    gain = share(true, positives) - share(false, negatives)
+    right, wrong = (1 + gain) / 2, (1 - gain) / 2
+    scenes = share(4 * negatives * positives, negatives + positives)
+    return np.sign(gain) * scenes * (xlogy(right, 2 * right) + xlogy(wrong, 2 * wrong)) / LENGTH_TO_PREDICT
 
 
 def difference(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -14,7 +14,9 @@ from concon_rules.induction.memory.table import Table
 from concon_rules.induction.model.constants import CLEAR, CLOSE, MISREAD_SLACK, MOST_MISREAD
 from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, information, share
 from concon_rules.induction.model.scores import Scores, narrowed
-from concon_rules.logic.conditions import Formula, words_in, words_of
+from concon_rules.induction.neighbours import value_by_value
+from concon_rules.logic.conditions import Formula
+from concon_rules.logic.formulas import words_in
 
 # Scenes fall into four cells: a rule's answer is borderline or not (rows), and it is yes or no (columns).
 _MISREAD_CELLS = np.array([[[0, 0], [1, 1]], [[0, 0], [1, 0]], [[0, 0], [0, 1]]], bool)
@@ -118,8 +120,8 @@ def ask_for_strays(table: Table, knowledge: Knowledge, words: bool) -> np.ndarra
     """
 
     def asks(label: str, formula: Formula) -> bool:
-        conditions = (condition for clause in formula for condition in clause if words or not words_of(condition))
-        return any(map(knowledge.bounds[label].hardly_varies, conditions))
+        conditions = (condition for clause in formula for condition in clause if words or not condition.terms)
+        return any(knowledge.bounds[label].hardly_varies(each) for own in conditions for each in value_by_value(own))
 
     return np.array(list(starmap(asks, table.hypotheses)), bool)
 

@@ -16,9 +16,10 @@ from concon_rules.induction.memory.table import Table
 from concon_rules.induction.memory.totals import Sides, Totals
 from concon_rules.induction.model.constants import ABSENT, MOST_MISREAD
 from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, share, shortfall
-from concon_rules.logic.bitsets import MISSING, SceneBits, popcount
-from concon_rules.logic.conditions import Formula, Pattern
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.logic.bitsets import MISSING, Column, SceneBits, popcount
+from concon_rules.logic.conditions import Formula
+from concon_rules.logic.patterns import Pattern
+from concon_rules.logic.terms import Range, Term
 
 _OBJECTS_DRAWN = 24_000
 
@@ -40,16 +41,19 @@ class Shuffled(SceneBits):
     def share_of_objects(self, pattern: Pattern) -> float:
         return math.prod(1 - self._totals.share_without(word) for word in pattern)
 
-    def _values_of(self, attribute: str) -> tuple[dict[str, int], np.ndarray]:
-        counts = {word.value: n for word, n in sorted(self._totals.words.items()) if word.attribute == attribute}
-        edges = np.cumsum([0, *counts.values()])[1:] / max(self._totals.objects, 1)
+    def _column(self, attribute: str) -> Column:
+        """A bin of a quantity is drawn as the number at its upper end."""
+        own = self._totals.by_attribute.get(attribute, [])
+        values = [repr(word.up_to) if isinstance(word, Range) else word.listed[0] for word, _ in own]
+        codes = {value: at for at, value in enumerate(dict.fromkeys(values))}
+        edges = np.cumsum([objects for _, objects in own]) / max(self._totals.objects, 1)
         drawn = np.searchsorted(edges, np.random.default_rng(list(ascii(attribute).encode())).random(self._objects))
-        return {value: at for at, value in enumerate(counts)}, np.where(drawn < len(counts), drawn, MISSING)
+        return Column(codes, np.array([*map(codes.__getitem__, values), MISSING])[drawn])
 
 
-def constant_words(totals: Totals) -> list[Word]:
+def constant_words(totals: Totals) -> list[Term]:
     """Those that every object has, but for what misreading and wrong labels bring in."""
-    return [word for word in totals.words if totals.share_without(word) <= 2 * MOST_MISREAD]
+    return [word for word in totals.words if word.listed and totals.share_without(word) <= 2 * MOST_MISREAD]
 
 
 class Objects:
@@ -60,7 +64,7 @@ class Objects:
         self._shuffled: dict[tuple[int, int], Shuffled] = {}
 
     @cached_property
-    def untestable(self) -> dict[Word, list[int]]:
+    def untestable(self) -> dict[Term, list[int]]:
         """The words that every negative's every object has, each with the tasks in whose positives it varies."""
         found = defaultdict(list)
         for word in sorted(set.intersection(*(set(constant_words(sides.negatives)) for sides in self._tasks))):
@@ -69,7 +73,7 @@ class Objects:
                     found[word].append(task)
         return dict(found)
 
-    def stray_share(self, word: Word) -> float:
+    def stray_share(self, word: Term) -> float:
         """Of the objects, those without the word in the tasks that have no other value. They were misread."""
         tasks = [sides for sides in self._tasks if all(word in constant_words(totals) for totals in sides)]
         return max((totals.share_without(word) for sides in tasks for totals in sides), default=0)
@@ -115,7 +119,7 @@ class Objects:
         return self._drawn(task, side).shares([table.hypotheses[row].formula for row in rows])
 
 
-def _is_kept_from_negatives(word: Word, sides: Sides) -> bool:
+def _is_kept_from_negatives(word: Term, sides: Sides) -> bool:
     """Whether the positives have other values, and the negatives do not."""
     in_negatives, in_positives = (totals.share_without(word) for totals in sides)
     return in_positives > 2 * MOST_MISREAD and in_negatives < ABSENT * in_positives

@@ -11,14 +11,14 @@ import numpy as np
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.model import misreading
-from concon_rules.induction.model.constants import CLEAR, CLOSE
-from concon_rules.induction.model.evidence import as_errors, label_evidence
+from concon_rules.induction.model.constants import CLEAR, CLOSE, NEARLY
+from concon_rules.induction.model.evidence import accuracy_evidence, as_errors, label_evidence
 from concon_rules.induction.model.objects import Objects
 from concon_rules.induction.model.scores import Scores, narrowed
 from concon_rules.induction.model.shortcuts import Shortcuts
-from concon_rules.induction.neighbours import adds_a_relation, demands, without_words
-from concon_rules.logic.conditions import conditions_of, demanded_words, words_in, words_of
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.induction.neighbours import adds_a_relation, demands, in_clauses, without_words
+from concon_rules.logic.formulas import conditions_of, demanded_words, words_in, words_of
+from concon_rules.logic.terms import Word
 
 _ROWS_PAIRED = 60
 
@@ -53,6 +53,14 @@ class Ranking(Scores):
             self._ask_the_positives()
         self.two_causes = tuple(self.chosen if row == by_labels else row for row in self.two_causes)
 
+        # 5. Where even the likeliest rule does not fit, the best classifier.
+        self.likeliest = self.chosen
+        self.wants_a_classifier = not self.is_misread and any(
+            self.flaws[name][self.chosen] for name in ("many", "one-sided")
+        )
+        if self.wants_a_classifier:
+            self.chosen = self._best_classifier()
+
         self.is_users = self._take_the_users_rule()
 
     def leads(self) -> np.ndarray:
@@ -83,7 +91,10 @@ class Ranking(Scores):
     def _pass_over_a_drifting_leader(self) -> bool:
         """If there is a cause behind it, score every rule by what it adds to the tasks' cues."""
         confirmed = narrowed(self.standing, self.is_confirmed)
-        if not causes_behind(self, self.best(confirmed), self.standing & self.is_confirmed).any():
+        leader = self.best(confirmed)
+        # Natural labels have many causes, each of which adds to the others. Only drift shows one to be a shortcut.
+        drifts = (self.flaws["drift"] & (self.fits > NEARLY * self.fits[leader])).any()
+        if not (drifts and causes_behind(self, leader, self.standing & self.is_confirmed).any()):
             return False
         added = self.beyond_cue - self.lengths
         self.scores = np.where(self.is_noise & self.is_confirmed, added, np.minimum(added, 0))
@@ -104,7 +115,12 @@ class Ranking(Scores):
         label, formula = self.table.hypotheses[self.chosen]
         for demand, change in demands(formula):
             wide = self.table.row_of.get(Hypothesis(label, change.formula))
-            if isinstance(demand.part, Word) and wide is not None and self.standing[wide]:
+            if (
+                isinstance(demand.part, Word)
+                and not demand.condition.negated
+                and wide is not None
+                and self.standing[wide]
+            ):
                 is_close = self.scores[wide] > self.scores[self.chosen] - CLOSE
                 if is_close and self.objects[label].refutation(self.table, wide, self.chosen) > CLOSE:
                     self.chosen = wide
@@ -119,12 +135,13 @@ class Ranking(Scores):
         wide = self.table.row_of.get(Hypothesis(label, tested))
         if not untestable or wide is None or not self.within_misreading_of(self.chosen)[wide]:
             return
+        apart = in_clauses(tested)
         for row, (own, other) in enumerate(self.table.hypotheses):
             words = untestable.keys() & demanded_words(other) if own == label and self.allowed[row] else set()
             # Relations among a scene's objects, such as ConCon's twins, are beyond chance without being any rule's.
             if (
                 not words
-                or without_words(untestable, other, in_absences=False) != tested
+                or in_clauses(without_words(untestable, other, in_absences=False)) != apart
                 or adds_a_relation(other, tested)
             ):
                 continue
@@ -135,6 +152,13 @@ class Ranking(Scores):
                 self.untested[row] = self.standing[row] = True
         self.chosen = self.best(self.untested | (np.arange(len(self.table)) == self.chosen))
 
+    def _best_classifier(self) -> int:
+        """The labels' evidence rewards a rule that is sure of one side, and so is often the less accurate."""
+        sizes = self.sizes.sum(axis=1)
+        merit = accuracy_evidence(*as_errors(self.errors.sum(axis=1), sizes).T, *sizes.T) - self.lengths
+        merit[self.chosen] += CLOSE
+        return next(self.best_first(self.standing, by=merit))
+
     def _take_the_users_rule(self) -> bool:
         """Unless it fits far worse than the learner's own, and is no second cause."""
         rows = [self.table.row_of[each] for each in self.constraints.chosen if each in self.table.row_of]
@@ -142,7 +166,7 @@ class Ranking(Scores):
         if row is None or not self.allowed[row] or self.constraints.failures([self.table.hypotheses[row]])[0]:
             return False
         is_near = self.within_misreading_of(self.chosen)[row]
-        if is_near or (self.is_noise[row] and (row in self.two_causes or not self.is_noise[self.chosen])):
+        if is_near or (self.is_noise[row] and (row in self.two_causes or not self.is_noise[self.likeliest])):
             self.chosen = row
         return self.chosen == row
 
@@ -165,7 +189,7 @@ def two_causes(scores: Scores, chosen: int, among: np.ndarray) -> tuple[int, ...
     merit = np.where(adds & ~as_good, scores.beyond_cue, as_counted) - scores.lengths
     rows = list(scores.best_first(among & (as_good | adds | is_near), by=merit))
     forms = list(scores.best_first(scores.allowed & scores.is_confirmed & scores.is_plain & is_near, by=merit))
-    words = {row: knowledge.words(table.hypotheses[row], label) for row in (chosen, *rows, *forms)}
+    words = {row: knowledge.topics(table.hypotheses[row], label) for row in (chosen, *rows, *forms)}
 
     def plainest(cause: int, other: int) -> int:
         """Its best plain form. It may have absences, places and further clauses that only gather what was misread."""

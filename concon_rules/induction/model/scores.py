@@ -12,7 +12,7 @@ from concon_rules.induction.memory.table import Table
 from concon_rules.induction.model import evidence
 from concon_rules.induction.model.constants import CLEAR, CLOSE, MISREAD_SLACK, MOST_MISREAD
 from concon_rules.induction.model.evidence import NEGATIVES, POSITIVES, as_errors, label_evidence, share
-from concon_rules.logic.conditions import is_existence
+from concon_rules.logic.conditions.count import is_existence
 
 _BEHIND = 1e-3  # nats: enough to lose a tie, and no more
 

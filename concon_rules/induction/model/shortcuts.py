@@ -16,18 +16,13 @@ from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.model.constants import ABSENT, CLEAR, LEAST_LIFT, NEARLY
 from concon_rules.induction.model.evidence import POSITIVES, information, label_evidence, lift, share
 from concon_rules.induction.model.objects import constant_words
-from concon_rules.logic.conditions import (
-    Condition,
-    clause_of,
-    conditions_of,
-    is_existence,
-    negation,
-    only,
-    words_in,
-    words_of,
-)
-from concon_rules.logic.implication import entails
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.induction.neighbours import value_by_value
+from concon_rules.logic.conditions import Condition
+from concon_rules.logic.conditions.base import entails
+from concon_rules.logic.conditions.count import is_existence
+from concon_rules.logic.formulas import clause_of, conditions_of, only, outline, words_in, words_of
+from concon_rules.logic.terms import Term
+from concon_rules.logic.terms.base import Topic
 
 
 def shift(accepted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -38,13 +33,20 @@ def shift(accepted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.where((own >= LEAST_LIFT) & (own > lift(elsewhere, other_sizes) + LEAST_LIFT / 2), told.sum(axis=-1), 0)
 
 
+def _is_of_words(condition: Condition) -> bool:
+    """A presence without a set. Another task's shortcut among a set's values would spoil its estimate there."""
+    return is_existence(condition) and all(len(term.listed) < 2 for term in condition.terms)
+
+
 class _Fleeting(NamedTuple):
     shortcuts: set[Condition]
-    words: dict[Word, set[int]]  # those that are one alone, each with the tasks whose shortcut it is
+    words: dict[
+        Topic, set[int]
+    ]  # the words and thresholds that are one alone, each with the tasks whose shortcut it is
     predicts: dict[Condition, set[int]]  # the tasks in which each condition is known to predict the label
     tasks: set[int]  # those that have both negatives and positives
 
-    def is_steady(self, condition: Condition, words: Collection[Word]) -> bool:
+    def is_steady(self, condition: Condition, words: Collection[Topic]) -> bool:
         """Whether a condition with some of the words predicts in half of the tasks whose shortcut is none of them.
 
         "A large metal object" predicts wherever large or metal is the shortcut, so those tasks cannot speak for it.
@@ -64,7 +66,7 @@ class Shortcuts:
         if any(self.is_leaning(hypothesis.label, condition) for condition in conditions):
             return True
         for label in self._fleeting if len(conditions) > 1 else ():
-            own = conditions if label == hypothesis.label else list(map(negation, conditions))
+            own = conditions if label == hypothesis.label else [condition.negation() for condition in conditions]
             present = {word for condition in own if not condition.negated for word in words_of(condition)}
             if any(self._leaves_only(label, condition, present) for condition in own if condition.negated):
                 return True
@@ -72,11 +74,12 @@ class Shortcuts:
 
     def is_leaning(self, label: str, condition: Condition) -> bool:
         if (leans := self._leaning.get((label, condition))) is None:
-            leans = any(starmap(self._asks_for_one, self._forms(label, condition)))
+            forms = (form for each in value_by_value(condition) for form in self._forms(label, each))
+            leans = bool(self._fleeting) and any(starmap(self._asks_for_one, forms))
             self._leaning[label, condition] = leans
         return leans
 
-    def words_in(self, hypothesis: Hypothesis) -> set[Word]:
+    def words_in(self, hypothesis: Hypothesis) -> set[Topic]:
         """The words of those shortcuts that it could be speaking of."""
         forms = (form for c in conditions_of(hypothesis.formula) for form in self._forms(hypothesis.label, c))
         return {word for label, condition in forms for word in self._spoken_of(label, condition)}
@@ -84,11 +87,11 @@ class Shortcuts:
     def _forms(self, label: str, condition: Condition) -> Iterator[tuple[str, Condition]]:
         """Of two classes, what speaks for the one by its presence speaks for the other by its absence."""
         for name in self._fleeting:
-            yield name, condition if name == label else negation(condition)
+            yield name, condition if name == label else condition.negation()
 
-    def _spoken_of(self, label: str, condition: Condition) -> set[Word]:
-        words = self._fleeting[label].words.keys() & self._knowledge.words_behind(condition)
-        return words.difference(words_of(condition)) if words and condition.negated else words
+    def _spoken_of(self, label: str, condition: Condition) -> set[Topic]:
+        words = self._fleeting[label].words.keys() & self._knowledge.topics_behind(condition)
+        return words - self._knowledge.topics_in(only(condition)) if words and condition.negated else words
 
     def _asks_for_one(self, label: str, condition: Condition) -> bool:
         if condition.negated:
@@ -96,9 +99,9 @@ class Shortcuts:
         fleeting, words = self._fleeting[label], self._spoken_of(label, condition)
         return condition in fleeting.shortcuts or bool(words and not fleeting.is_steady(condition, words))
 
-    def _leaves_only(self, label: str, absence: Condition, present: Collection[Word]) -> bool:
+    def _leaves_only(self, label: str, absence: Condition, present: Collection[Term]) -> bool:
         """Whether it asks for one by elimination, as "a cube AND no small cube" asks for a large object."""
-        attributes = {word.attribute for word in self._spoken_of(label, absence)}
+        attributes = {attribute for attribute, _ in self._spoken_of(label, absence)}
         return bool(attributes) and all(word.attribute in attributes or word in present for word in words_of(absence))
 
     def of_tasks(self, table: Table, rule: Hypothesis) -> tuple[Table, dict[int, int]]:
@@ -113,6 +116,7 @@ class Shortcuts:
         """The best row, without a word that all the task's objects have or that says nothing more of its labels.
 
         Where one task's shortcut is metal and another's is large, "a small metal object" tells the first task best.
+        A threshold is put where it tells the task's labels best.
         """
         knowledge, best = self._knowledge, int(scores.argmax())
         label, formula = candidates.hypotheses[best]
@@ -125,10 +129,13 @@ class Shortcuts:
             return -len(constant & words_in(own)), round(evidence - knowledge.length(own), 6)
 
         near = ((row, candidates.hypotheses[row]) for row in np.flatnonzero(scores > NEARLY * scores[best]).tolist())
-        shorter = [row for row, each in near if each.label == label and words_in(each.formula) < words_in(formula)]
+        own = ((row, each.formula) for row, each in near if each.label == label)
+        shorter = [
+            row for row, other in own if words_in(other) < words_in(formula) or outline(other) == outline(formula)
+        ]
         return max([best, *shorter], key=merit)
 
-    def correlates(self, candidates: Table, without: Collection[Word]) -> list[int]:
+    def correlates(self, candidates: Table, without: Collection[Topic]) -> list[int]:
         """The rows of single patterns that go with the label in every task, the strongest first."""
         knowledge, sizes = self._knowledge, self._knowledge.sizes(candidates.hypotheses)
         lifts = np.where(sizes.min(axis=2) > 0, lift(candidates.low, sizes), np.inf).min(axis=1)
@@ -141,7 +148,7 @@ class Shortcuts:
         found, taken = [], set(without)
         for row in sorted((row for row in rows if scores[row] > 0), key=lambda row: -scores[row]):
             hypothesis = candidates.hypotheses[row]
-            words = knowledge.words(hypothesis, knowledge.labels[-1]) | knowledge.words(hypothesis, hypothesis.label)
+            words = knowledge.topics(hypothesis, knowledge.labels[-1]) | knowledge.topics(hypothesis, hypothesis.label)
             if taken.isdisjoint(words) and words:
                 found.append(row)
                 taken |= words
@@ -182,7 +189,7 @@ class Shortcuts:
             for number, at in np.argwhere(best & (by_task > 0)).tolist():
                 own = found[knowledge.labels[number]]
                 own.shortcuts.add(conditions[at])
-                for word in words_of(conditions[at]) if is_word[at] else ():
+                for word in knowledge.topics_in(only(conditions[at])) if is_word[at] else ():
                     own.words.setdefault(word, set()).add(task)
         return {label: own for label, own in found.items() if own.shortcuts}
 
@@ -193,7 +200,7 @@ class Shortcuts:
         """
         sizes = self._knowledge.sizes(candidates.hypotheses)
         could_be = among[:, None] & candidates.measured & (lift(candidates.low, sizes) >= LEAST_LIFT)
-        is_presence = [all(map(is_existence, formula[0])) for _, formula in candidates.hypotheses]
+        is_presence = [all(map(_is_of_words, formula[0])) for _, formula in candidates.hypotheses]
         could_be &= (candidates.measured.all(axis=1) | np.array(is_presence, bool))[:, None]  # others' bounds are loose
         told = shift(self._estimated(candidates, could_be.any(axis=1)), sizes)
         return np.minimum(told, 2 * information(candidates.low, sizes)) * could_be
@@ -203,10 +210,11 @@ class Shortcuts:
 
     def _candidates(self, table: Table, rule: Hypothesis) -> Table:
         """Every counted condition, and the table's conjunctions of presences. The rule's class comes first."""
-        own_words = words_in(rule.formula)
+        own_words = self._knowledge.topics_in(rule.formula)
 
         def is_other(hypothesis: Hypothesis) -> bool:
-            return not words_in(hypothesis.formula) <= own_words or not words_in(hypothesis.formula)
+            words = self._knowledge.topics_in(hypothesis.formula)
+            return not words <= own_words or not words
 
         rows = (
             row
@@ -214,7 +222,7 @@ class Shortcuts:
             if len(f) == 1 < len(f[0]) and all(map(is_existence, f[0]))
         )
         # A conjunction with a condition that one of the rule's own entails is a blend of the two.
-        parts = {condition._replace(negated=False) for condition in conditions_of(rule.formula)}
+        parts = {condition.affirmed for condition in conditions_of(rule.formula)}
         rows = (row for row in rows if not any(starmap(entails, product(parts, table.hypotheses[row].formula[0]))))
         candidates = table.take(row for row in rows if is_other(table.hypotheses[row]))
         conditions = [c for c in self._counted if is_other(Hypothesis("", only(c)))]

@@ -1,1 +1,1 @@
-"""Which rules a task proposes: a pool of conditions, local searches over it, and refinements of what they find."""
+"""Which rules a task proposes: a pool of conditions, local searches over it, and what is made of their results."""

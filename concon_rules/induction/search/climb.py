@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
 
 import numpy as np
-from scipy.special import gammaln
 
-from concon_rules.induction.language import Language
-from concon_rules.induction.model.constants import CLAUSE_COST, PRIOR_COUNT
+from concon_rules.induction.model.constants import PRIOR_COUNT
+from concon_rules.induction.model.evidence import Measure
 from concon_rules.logic.bitsets import pack, popcount
+from concon_rules.logic.language import CLAUSE_COST, Language
 
 _OPEN = 3  # rules whose moves are tried in one round
 _PATIENCE, _MOST_ROUNDS = 1, 20  # rounds without a better rule, and in all
@@ -29,7 +29,7 @@ _NO_CONDITION: RowClause = frozenset()
 class Objective:
     """The evidence of the labels, summed over strata of the scenes, so that what divides those earns nothing."""
 
-    def __init__(self, truth: np.ndarray, labels: np.ndarray, strata: np.ndarray) -> None:
+    def __init__(self, truth: np.ndarray, labels: np.ndarray, strata: np.ndarray, measure: Measure) -> None:
         members = [(strata == stratum) & (labels == label) for stratum in np.unique(strata) for label in (False, True)]
         # Each group of scenes gets whole integers of its own.
         self.bits = np.concatenate([pack(truth[:, group]) for group in members], axis=1)
@@ -39,9 +39,8 @@ class Objective:
         self._groups = [slice(*edges) for edges in zip([0, *ends], ends, strict=False)]
         self._sizes = [int(group.sum()) for group in members]
         self._count_type = np.min_scalar_type(max(self._sizes))  # narrow sums are the fastest
-        counts = np.arange(len(labels) + 1)
-        self._of_one, self._of_both = gammaln(counts + PRIOR_COUNT).take, gammaln(counts + 2 * PRIOR_COUNT).take
-        self.log = np.log(counts + PRIOR_COUNT).take
+        self._measure = measure
+        self.log = np.log(np.arange(len(labels) + 1) + PRIOR_COUNT).take
 
     def counts(self, bits: np.ndarray) -> np.ndarray:
         """(groups, rules, columns), from (rules, integers, columns). Negatives and positives take turns."""
@@ -49,22 +48,20 @@ class Objective:
         return np.stack([ones[:, group].sum(axis=1, dtype=self._count_type) for group in self._groups]).astype(np.intp)
 
     def evidence(self, counts: np.ndarray) -> np.ndarray:
-        """`evidence.label_evidence` from tables, which is several times as fast."""
-        total = np.zeros(counts.shape[1:])
-        for at in range(0, len(counts), 2):
-            (false, true), (negatives, positives) = counts[at : at + 2], self._sizes[at : at + 2]
-            apart = self._marginal(false, true) + self._marginal(negatives - false, positives - true)
-            apart -= self._marginal(negatives, positives) + self._marginal(0, 0)
-            total += np.where(true * negatives > false * positives, apart, -np.abs(apart))
-        return total
-
-    def _marginal(self, one: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
-        return self._of_one(one) + self._of_one(other) - self._of_both(one + other)
+        of_strata = (
+            self._measure(counts[at], counts[at + 1], *self._sizes[at : at + 2]) for at in range(0, len(counts), 2)
+        )
+        return sum(of_strata, np.zeros(counts.shape[1:]))
 
 
 class Search:
-    def __init__(self, objective: Objective, costs: np.ndarray, language: Language, effort: int = 1) -> None:
-        """`costs` has each condition's length and then each negation's, infinite for one that may not be used."""
+    def __init__(
+        self, objective: Objective, costs: np.ndarray, families: np.ndarray | None, language: Language, effort: int = 1
+    ) -> None:
+        """`costs` has each condition's length and then each negation's, infinite for one that may not be used.
+
+        Of those with one number in `families`, such as an attribute's thresholds, only the best is followed.
+        """
         self._objective, self._language, self._effort = objective, language, effort
         self._rows = np.concatenate([objective.bits, objective.bits ^ objective.everywhere])
         self._costs = costs
@@ -76,6 +73,7 @@ class Search:
         options = np.concatenate([columns, columns + len(objective.bits)])
         self._options = options.tolist()
         self._option_costs = np.where(np.isin(options, shortest), costs[options], np.inf)
+        self._families = None if families is None else families[options]
         self._clauses: dict[RowClause, tuple[np.ndarray, float]] = {}
         self._filled: set[Gap] = set()
         self.scores: dict[RowRule, float] = {}  # of every rule that was met
@@ -134,7 +132,7 @@ class Search:
         lengths = np.array([self.length(rest) + self._clause(start)[1] for rest, start in gaps])[:, None]
         costs = np.where((positives > 0) & (negatives < all_negatives), lengths + self._option_costs, np.inf)
         scores = objective.evidence(before + added) - costs
-        for number, at in _largest(scores, _KEPT_A_GAP):
+        for number, at in _largest(scores, _KEPT_A_GAP, self._families):
             rest, start = gaps[number]
             self.scores[rest | {start | {self._options[at]}}] = round(scores[number, at], 6)
 
@@ -143,7 +141,7 @@ class Search:
         gains = positives * (purity - objective.log(all_positives) + objective.log(all_positives + all_negatives))
         gains -= costs - lengths
         widths = np.array([max(1, _FOLLOWED * self._effort >> len(start)) for _, start in gaps])
-        chosen = [(number, at) for number, at in _largest(gains, widths) if gains[number, at] > 0]
+        chosen = [(number, at) for number, at in _largest(gains, widths, self._families) if gains[number, at] > 0]
         numbers, ats = np.array(chosen, int).reshape(-1, 2).T
         if_pure = before[:, numbers, 0] + added[:, numbers, ats] * (np.arange(len(added)) % 2)[:, None]
         following, best = [], max(self.scores.values(), default=-np.inf)
@@ -184,11 +182,11 @@ def _shorter(rule: RowRule) -> Iterator[RowRule]:
         yield from (rule - {clause} | {clause - {condition}} for condition in clause if len(clause) > 1)
 
 
-def _largest(values: np.ndarray, most: np.ndarray | int) -> Iterator[tuple[int, int]]:
+def _largest(values: np.ndarray, most: np.ndarray | int, families: np.ndarray | None) -> Iterator[tuple[int, int]]:
     """The row and column of the `most` largest in each row, without minus infinity. Of equals, the earlier is first."""
     values, rows = values.copy(), np.arange(len(values))
     for turn in range(np.max(most)):
         columns = values.argmax(axis=1)
         wanted = (values[rows, columns] > -np.inf) & (turn < most)
         yield from zip(rows[wanted].tolist(), columns[wanted].tolist(), strict=True)
-        values[rows, columns] = -np.inf
+        values[(rows, columns) if families is None else families == families[columns, None]] = -np.inf

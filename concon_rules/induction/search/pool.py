@@ -4,75 +4,80 @@ Patterns grow a word at a time, and the promising ones are kept, as in the Aprio
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from concon_rules.induction.language import Language
 from concon_rules.induction.model.evidence import information, share
-from concon_rules.logic.bitsets import SceneBits, count_in, nonempty, object_counts, pack, popcount
-from concon_rules.logic.conditions import (
-    ABOVE,
-    HALVES,
-    LEFT_OF,
-    NEAR_PERCENT,
-    Condition,
-    Count,
-    Pattern,
-    Relation,
-    pair_of,
-    pattern_of,
-)
-from concon_rules.scenes.vocabulary import Word
+from concon_rules.logic.bitsets import SceneBits, count_in, nonempty, pack, popcount
+from concon_rules.logic.candidates import Pool, largest
+from concon_rules.logic.conditions import KINDS
+from concon_rules.logic.language import Language
+from concon_rules.logic.patterns import Pattern, pattern_of
+from concon_rules.logic.terms import TERMS, Term
+from concon_rules.scenes.vocabulary import Vocabulary
 
 _PATTERNS_A_LENGTH = 110  # by each of two rankings
-_MOST_SINGLE_WORDS = 400
+_MOST_SINGLE_TERMS = 1200
 _WORDS_IN_PAIRS, _PATTERNS_IN_PAIRS = 28, 16
-_MOST_PAIRS, _MOST_HALVES = 300, 200
-_NEAR_PERCENTS = (10, NEAR_PERCENT, 35)  # the search's best rule is tuned afterwards
-
-Pool = dict[Condition, np.ndarray]  # each condition's bits
-
 _MOST_WORDS_ADDED = 96
 
 # From the scene counts (patterns, groups) of some patterns and of their parents: rankings, each a row of scores.
 Rank = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def build_pool(scenes: SceneBits, labels: np.ndarray, words: Sequence[Word], language: Language) -> Pool:
+@dataclass
+class _Survey:
+    """A `logic.candidates.Survey`."""
+
+    scenes: SceneBits
+    language: Language
+    patterns: list[Pattern]
+    likeliest: list[Pattern]
+    varied: list[str]
+    groups: np.ndarray
+
+    def gain(self, bits: np.ndarray, within: np.ndarray) -> np.ndarray:
+        return _gain(count_in(bits, self.groups), count_in(within, self.groups))
+
+
+def terms_in(scenes: SceneBits, vocabulary: Vocabulary, language: Language) -> list[Term]:
+    """The words that occur, and some thresholds on each number."""
+    found = (kind.candidates(name, scenes.column(name), vocabulary) for name in sorted(vocabulary) for kind in TERMS)
+    return [term for terms in found for term in terms if term.is_within(language)]
+
+
+def build_pool(scenes: SceneBits, labels: np.ndarray, vocabulary: Vocabulary, language: Language) -> Pool:
     """It is the same for the labels' opposite, so one pool serves both of two classes."""
-    groups = pack(np.stack([~labels, labels]))
+    groups, terms = pack(np.stack([~labels, labels])), terms_in(scenes, vocabulary, language)
     sizes = count_in(scenes.everywhere, groups)
 
     def by_coverage_and_gain(counts: np.ndarray, parents: np.ndarray) -> np.ndarray:
         return np.stack([share(counts, sizes).max(axis=1), _gain(counts, parents)])
 
-    grown = grow_patterns(scenes, words, groups, by_coverage_and_gain, language.words, _PATTERNS_A_LENGTH)
+    grown = grow_patterns(scenes, terms, groups, by_coverage_and_gain, language.words, _PATTERNS_A_LENGTH)
     rankings = by_coverage_and_gain(grown.counts, sizes)
     is_single = np.array([len(pattern) == 1 for pattern in grown.patterns], bool)
 
-    def best(among: np.ndarray, most: int) -> list[Pattern]:
+    def best(among: np.ndarray) -> list[Pattern]:
         """Taking turns between the rankings."""
         turns = np.flatnonzero(among)[np.argsort(-rankings[:, among], axis=1, kind="stable").T.ravel()]
-        return [grown.patterns[at] for at in dict.fromkeys(turns.tolist())][:most]
+        return [grown.patterns[at] for at in dict.fromkeys(turns.tolist())]
 
-    patterns = [(), *best(is_single, _MOST_SINGLE_WORDS), *best(~is_single, len(is_single))]
-    pool = _counts(scenes, patterns, "", language.count)
-    # Halves and pairs multiply the patterns, so only the likeliest get them.
+    singles = best(is_single)
+    # Halves and pairs multiply the patterns, so only the likeliest get them, and one threshold stands for its like.
+    first_of: dict[Term, Pattern] = {}
+    unlike = [own for own in singles if first_of.setdefault(own[0].outline, own) is own][:_WORDS_IN_PAIRS]
     coverage = np.where(is_single, -1, rankings[0])
-    commonest = [grown.patterns[at] for at in _largest(coverage, _PATTERNS_IN_PAIRS) if coverage[at] > 0]
-    distinctive = _most_distinctive(grown.patterns, grown.counts)
-    likeliest = list(dict.fromkeys([(), *best(is_single, _WORDS_IN_PAIRS), *commonest, *distinctive]))
-    if language.halves:
-        pool |= _halves(scenes, likeliest, groups, pool, language.count)
-    pool |= _pairs(scenes, likeliest, groups, list(_relations(words, language)))
-    return {c: bits for c, bits in pool.items() if bits.any() and (bits != scenes.everywhere).any()}
-
-
-def _largest(values: np.ndarray, most: int) -> np.ndarray:
-    """Their flat positions. Of equals, the earlier comes first."""
-    return np.argsort(-values, axis=None, kind="stable")[:most]
+    commonest = [grown.patterns[at] for at in largest(coverage, _PATTERNS_IN_PAIRS) if coverage[at] > 0]
+    likeliest = list(dict.fromkeys([(), *unlike, *commonest, *_most_distinctive(grown.patterns, grown.counts)]))
+    patterns = list(dict.fromkeys([(), *singles[:_MOST_SINGLE_TERMS], *best(~is_single), *likeliest]))
+    varied = [name for name, words in Counter(term.attribute for term in terms if term.listed).items() if words > 1]
+    survey = _Survey(scenes, language, patterns, likeliest, varied, groups)
+    pools = (kind.pool(survey) for kind in reversed(KINDS))
+    return {c: bits for pool in pools for c, bits in pool.items() if bits.any() and (bits != scenes.everywhere).any()}
 
 
 def _gain(counts: np.ndarray, within: np.ndarray) -> np.ndarray:
@@ -92,62 +97,7 @@ def _most_distinctive(patterns: list[Pattern], counts: np.ndarray) -> list[Patte
         rows = [at for at, _ in parts]
         of_wholes, of_parts = np.array([known[longer[at]] for at in rows]), np.array([known[p] for _, p in parts])
         np.minimum.at(gains, rows, _gain(of_wholes, of_parts))
-    return [longer[at] for at in _largest(gains, _PATTERNS_IN_PAIRS)]
-
-
-def _counts(scenes: SceneBits, patterns: list[Pattern], half: str, most: int) -> Pool:
-    masks = np.stack([scenes.matching(pattern) for pattern in patterns])
-    objects = object_counts(masks & scenes.in_half(half) if half else masks)
-    pool: Pool = {}
-    for least in range(1, most + 1):
-        bits = pack(objects >= least)
-        pool |= {Count(patterns[at], least, half): bits[at] for at in np.flatnonzero(bits.any(axis=1))}
-    return pool
-
-
-def _halves(scenes: SceneBits, patterns: list[Pattern], groups: np.ndarray, whole: Pool, most: int) -> Pool:
-    pool: Pool = {}
-    for half in HALVES:
-        pool |= _counts(scenes, patterns, half, most)
-    if not pool:
-        return pool
-    wider = np.stack([whole[condition._replace(half="")] for condition in pool if isinstance(condition, Count)])
-    gains = _gain(count_in(np.stack(list(pool.values())), groups), count_in(wider, groups))
-    conditions = list(pool)
-    return {conditions[at]: pool[conditions[at]] for at in _largest(gains, _MOST_HALVES)}
-
-
-def _relations(words: Sequence[Word], language: Language) -> Iterator[Relation]:
-    if language.positions:
-        yield from (LEFT_OF, ABOVE, *(Relation("near", percent=percent) for percent in _NEAR_PERCENTS))
-    if language.shared:
-        yield from (
-            Relation("same", attribute)
-            for attribute, values in Counter(w.attribute for w in words).items()
-            if values > 1
-        )
-
-
-def _pairs(scenes: SceneBits, patterns: list[Pattern], groups: np.ndarray, relations: list[Relation]) -> Pool:
-    """The pairs that say most beyond the presence of their two objects."""
-    if not relations:
-        return {}
-    masks = np.stack([scenes.matching(pattern) for pattern in patterns])
-    present = nonempty(masks)
-    both_present = count_in(present[:, None] & present, groups)
-    bits = np.stack([[nonempty(row & masks) for row in scenes.reached(masks, relation)] for relation in relations])
-    gains = _gain(count_in(bits, groups), both_present)
-    for at, relation in enumerate(relations):
-        if relation.symmetric:
-            gains[at][np.tril_indices(len(patterns), -1)] = -1
-        # Two objects that share a named value are a count, or two plain conditions.
-        naming = [row for row, pattern in enumerate(patterns) if relation.attribute in dict(pattern)]
-        gains[at, naming, :] = gains[at, :, naming] = -1
-    chosen = [at for at in _largest(gains, _MOST_PAIRS) if gains.flat[at] >= 0]
-    return {
-        pair_of(patterns[first], patterns[second], relations[relation]): bits[relation, first, second]
-        for relation, first, second in zip(*np.unravel_index(np.array(chosen, int), gains.shape), strict=True)
-    }
+    return [longer[at] for at in largest(gains, _PATTERNS_IN_PAIRS)]
 
 
 class Grown(NamedTuple):
@@ -157,7 +107,7 @@ class Grown(NamedTuple):
 
 
 def grow_patterns(
-    scenes: SceneBits, words: Sequence[Word], groups: np.ndarray, rank: Rank, longest: int, kept: int
+    scenes: SceneBits, words: Sequence[Term], groups: np.ndarray, rank: Rank, longest: int, kept: int
 ) -> Grown:
     """Every word that occurs, and of each longer length the best `kept` patterns of each ranking."""
     everything = popcount(groups).sum(axis=1, dtype=int)

@@ -17,19 +17,13 @@ from concon_rules.induction.neighbours import (
     exceptions,
     simplifications,
     with_fewer_clauses,
-    with_one_more_word,
+    with_one_more_demand,
 )
 from concon_rules.induction.verdict.records import Ground, Status
-from concon_rules.logic.conditions import (
-    Clause,
-    Formula,
-    conditions_of,
-    is_existence,
-    with_fewer_words,
-    words_in,
-    words_of,
-)
-from concon_rules.logic.english.writer import condition_in_words, formula_in_words, in_reading_order, part_in_words
+from concon_rules.logic.conditions import Clause, Formula
+from concon_rules.logic.conditions.count import is_existence
+from concon_rules.logic.english.writer import formula_in_words, in_reading_order, part_in_words
+from concon_rules.logic.formulas import as_told, conditions_of, words_in, words_of
 
 _MOST_REFUTED = 4
 
@@ -52,7 +46,7 @@ class Grounds:
             if len(words_of(demand.condition)) > 1
         ]
         for clause in in_reading_order(chosen, self._vocabulary):
-            whole = formula_in_words((clause,), self._vocabulary)
+            whole = self._in_words(clause)
             found += [
                 self._admits(whole, None, rest)
                 for rest in with_fewer_clauses(chosen)
@@ -98,7 +92,7 @@ class Grounds:
         """
         ranking, shorter = self._ranking, []
         if len(self._sizes) == 1 and (ranking.is_misread or ranking.knowledge.doubt):
-            shorter += [change.formula for demand, change in demands(self._chosen) if demand.part == "condition"]
+            shorter += [change.formula for demand, change in demands(self._chosen) if demand.part is None]
         if ranking.errors[ranking.chosen].any() and not self._vocabulary.flat:
             shorter += [c.formula for demand, c in exceptions(self._chosen) if demand.part in self._objects.untestable]
         rows = (ranking.table.row_of.get(Hypothesis(self._label, other)) for other in shorter)
@@ -116,18 +110,42 @@ class Grounds:
     def _riders(self) -> list[tuple[Demand, int, bool]]:
         """Each word that the positives have beyond chance, the row with it, and whether the negatives refute it."""
         ranking, table, found = self._ranking, self._ranking.table, []
-        words = {word for label, formula in table.hypotheses if label == self._label for word in words_in(formula)}
-        for demand, change in with_one_more_word(self._chosen, () if self._vocabulary.flat else sorted(words)):
+        words = {
+            word
+            for label, formula in table.hypotheses
+            if label == self._label
+            for word in words_in(formula)
+            if word.listed
+        }
+        for demand, change in with_one_more_demand(self._chosen, () if self._vocabulary.flat else sorted(words)):
             row = table.row_of.get(Hypothesis(self._label, change.formula), ranking.chosen)
             is_candidate = row != ranking.chosen and ranking.standing[row] and self._can_lack(demand, change.before)
             if is_candidate and self._is_coincidence(row):
                 found.append((demand, row, self._objects.refutation(table, ranking.chosen, row) > CLEAR))
-        return found
+        return self._relation_riders() + found
+
+    def _relation_riders(self) -> list[tuple[Demand, int, bool]]:
+        """The same for how a pair's objects compare. Those that hold together come first."""
+        ranking, table, level = self._ranking, self._ranking.table, [self._chosen]
+        found: dict[int, Demand] = {}
+        while level:
+            steps = [step for formula in level for step in with_one_more_demand(formula, (), self._vocabulary)]
+            rows = {table.row_of.get(Hypothesis(self._label, change.formula), ranking.chosen): d for d, change in steps}
+            new = {
+                row: d
+                for row, d in rows.items()
+                if row != ranking.chosen and row not in found and ranking.standing[row]
+            }
+            found |= (new := {row: demand for row, demand in new.items() if self._is_coincidence(row)})
+            level = [table.hypotheses[row].formula for row in new]
+        return [
+            (d, row, self._objects.refutation(table, ranking.chosen, row) > CLEAR) for row, d in reversed(found.items())
+        ]
 
     def _can_lack(self, demand: Demand, clause: Clause) -> bool:
         """Whether such an object was ever seen without the word. No bus is anything but a vehicle."""
         bounds = self._ranking.knowledge.bounds[self._label]
-        plain = next(wider for wider in with_fewer_words(demand.condition) if wider in clause)
+        plain = next(wider for _, wider in demand.condition.with_wider_terms() if wider in clause)
         return bool((bounds.of_condition(plain)[1] > bounds.of_condition(demand.condition)[0]).any())
 
     @cached_property
@@ -158,10 +176,14 @@ class Grounds:
         return "needed" if label_evidence(accepted, accepted + rejected) > CLOSE else "untested"
 
     def _admits(self, part: str, within: str | None, narrower: Formula) -> Ground:
-        """A clause, or a word that limits an absence, lets scenes in. So positives are its evidence."""
+        """A clause, a value in a set or a word that limits an absence lets scenes in. Positives are its evidence."""
         negatives, positives = self._gained(narrower, self._chosen).tolist()
         return Ground(part, within, "admits", negatives, positives)
 
     def _named(self, demand: Demand) -> tuple[str, str | None]:
-        whole = condition_in_words(demand.condition, self._vocabulary)
-        return (whole, None) if demand.part == "condition" else (part_in_words(*demand, self._vocabulary), whole)
+        whole = self._in_words((demand.condition,))
+        return (whole, None) if demand.part is None else (part_in_words(demand.part, self._vocabulary), whole)
+
+    def _in_words(self, clause: Clause) -> str:
+        told = as_told((clause,), self._vocabulary) if self._vocabulary.is_table else (clause,)
+        return formula_in_words(in_reading_order(told, self._vocabulary), self._vocabulary)

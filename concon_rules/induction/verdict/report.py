@@ -30,6 +30,8 @@ class Verdict:
         self._chosen, self.labels = ranking.chosen, ranking.knowledge.labels
         self._sizes = self._knowledge.bounds[self.labels[-1]].sizes
         self._grounds, self._misfit = Grounds(ranking), misfit(ranking, ranking.chosen)
+        if not (self._misfit or ranking.is_users) and (why := misfit(ranking, ranking.likeliest)):
+            self._misfit = f"another rule says more of the labels, and even that is not their rule: {why}"
         self._others = Rivals(ranking, self._grounds)
         self._rule, self._rivals = self._others.rule, {} if self._misfit or ranking.is_users else self._others.found()
 
@@ -194,7 +196,7 @@ class Verdict:
     def _correlates(self) -> tuple[Shortcut, ...]:
         label = self._table.hypotheses[self._chosen].label
         told = [*(self._table.hypotheses[row] for row in self.rows), *self.named]
-        words = {word for each in told for word in self._knowledge.words(each, label)}
+        words = {word for each in told for word in self._knowledge.topics(each, label)}
         rows = self._ranking.shortcuts.correlates(self._plain, words)[:_MOST_CORRELATES]
         return tuple(self._described(self._plain, row, range(len(self._sizes)), False) for row in rows)
 

@@ -4,9 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from concon_rules.logic.conditions import Clause, Count, Pair, Relation, conditions_of, is_existence, pair_of, words_of
-from concon_rules.logic.english.phrases import SHARING, Tokens, read_condition
+from concon_rules.logic.conditions import KINDS, Clause, Count
+from concon_rules.logic.conditions.count import is_existence
+from concon_rules.logic.conditions.pair import pair_of
+from concon_rules.logic.conditions.relations import SHARING, Relation, read_attributes
+from concon_rules.logic.english.phrases import ARTICLES, read_named_term, starts_term
+from concon_rules.logic.english.tokens import Tokens
+from concon_rules.logic.formulas import as_one_object, conditions_of
 from concon_rules.logic.rule import Rule
+from concon_rules.logic.terms import Term, Word, one_of
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.reader import as_vocabulary
 from concon_rules.scenes.vocabulary import Vocabulary
@@ -33,8 +39,8 @@ def parse_rule(text: str, vocabulary: Any = None) -> Rule:
     try:
         if len(tokens) > MAX_TOKENS:
             raise ConconError(f"it has more than {MAX_TOKENS:,} words. Shorten it.")
-        is_negation = tokens.written() == "NOT" and tokens.peek(1) == "("
-        clauses = _Parser(tokens).negated_whole() if is_negation else _Parser(tokens).disjunction(depth=0)
+        denied = tokens.attempt(lambda ahead: _Parser(ahead).negated_whole())
+        clauses = denied or _Parser(tokens).disjunction(depth=0)
         if tokens:
             raise ConconError(
                 f"{tokens.peek()!r} is out of place. Write each condition like 'a red cube', 'at least two cubes "
@@ -43,8 +49,42 @@ def parse_rule(text: str, vocabulary: Any = None) -> Rule:
     except ConconError as error:
         raise ConconError(f"Cannot read the rule {text[:200]!r}: {error}") from None
     if not words:
-        words = words.including(word for condition in conditions_of(tuple(clauses)) for word in words_of(condition))
-    return Rule(clauses, words).negation() if is_negation else Rule(clauses, words)
+        terms = [term for condition in conditions_of(tuple(clauses)) for term in condition.terms]
+        words = words.including(
+            {t.attribute: [v for o in terms if o.attribute == t.attribute for v in o.listed] for t in terms}
+        )
+    rule = Rule(as_one_object(tuple(clauses)) if words.is_table else clauses, words)
+    return rule.negation() if denied else rule
+
+
+def _read_condition(tokens: Tokens) -> list[Clause]:
+    if tokens.take("without") or (tokens.peek() == "not" and tokens.peek(1) not in (*ARTICLES, "exactly")):
+        raise ConconError("'not' and 'without' can be read two ways here. Say what is absent, as in 'no red cube'.")
+    return next(clauses for kind in KINDS if (clauses := tokens.attempt(kind.read)) is not None)
+
+
+def _read_column(tokens: Tokens) -> list[Clause] | None:
+    """A condition on a table's row, which is a term alone: `age > 47`, `NOT smiling`, `island = Biscoe or Dream`."""
+    named = read_named_term(tokens)
+    is_negated = not named and bool(tokens.take("not"))
+    if not (named := named or read_named_term(tokens)):
+        return None
+    term, is_denied = named
+    if isinstance(term, Word) and tokens.vocabulary.is_table:
+        term = _with_further_values(term, tokens)
+    elif isinstance(term, Word) and not (is_negated or is_denied or term.attribute in tokens.vocabulary.flags):
+        return None  # it may begin an object's description
+    return [(Count((term,), negated=is_negated != is_denied),)] if tokens.peek() in ("", ")", "and", "or") else None
+
+
+def _with_further_values(word: Word, tokens: Tokens) -> Term:
+    values, known = [word.value], {value.lower() for value in tokens.vocabulary[word.attribute]}
+    while (
+        tokens.written() in (",", "or") and tokens.peek(1).strip('"') in known and not read_named_term(tokens.copy(1))
+    ):
+        tokens.pop()
+        values.append(tokens.value_of(word.attribute))
+    return one_of(word.attribute, values)
 
 
 class _Parser:
@@ -60,20 +100,19 @@ class _Parser:
             clauses = _within_limits(clauses + self._conjunction(self._tokens.pop(), depth))
         return clauses
 
-    def negated_whole(self) -> list[Clause]:
-        """What stands between the brackets of "NOT (...)"."""
-        self._tokens.pop()
+    def negated_whole(self) -> list[Clause] | None:
+        """What stands between the brackets of "NOT (...)", if that is the whole text."""
+        if self._tokens.pop() != "NOT" or self._tokens.peek() != "(":
+            return None
         clauses = self._operand("", depth=0)
-        if self._tokens:
-            raise ConconError("'NOT (...)' can only stand around a whole rule. Say what is absent, as in 'no cube'.")
-        return clauses
+        return None if self._tokens else clauses
 
     def _conjunction(self, joint: str, depth: int) -> list[Clause]:
         operands = [self._operand(joint, depth)]
         while self._tokens.peek() == "and":
             operands.append(self._operand(self._tokens.pop(), depth))
             if self._tokens.take(*SHARING):
-                operands[-2:] = [_sharing(operands[-2], operands[-1], Relation("same", self._tokens.attribute()))]
+                operands[-2:] = [_sharing(operands[-2], operands[-1], read_attributes(self._tokens))]
         clauses: list[Clause] = [()]
         for operand in operands:
             clauses = _within_limits([one + other for one in clauses for other in operand])
@@ -81,9 +120,21 @@ class _Parser:
 
     def _operand(self, joint: str, depth: int) -> list[Clause]:
         tokens = self._tokens
+        if tokens.peek() == "not" and tokens.peek(1) == "(":
+            tokens.pop()
+            (first, *others), *further = self._operand(joint, depth)
+            if others or further:
+                raise ConconError(
+                    "'NOT (...)' can only stand around a whole rule or one condition. "
+                    "Say what is absent, as in 'no cube'."
+                )
+            return [(first.negation(),)]
+        if clauses := tokens.attempt(_read_column):
+            self._previous = ()
+            return clauses
         if not tokens.take("("):
-            lacks_article, opening = tokens.starts_word(), tokens.peek()
-            clauses = read_condition(tokens)
+            lacks_article, opening = starts_term(tokens), tokens.peek()
+            clauses = _read_condition(tokens)
             if opening == "another" and not tokens.copy().take(*SHARING):
                 raise ConconError("one object may serve two conditions. For 'another', write 'at least two cubes'.")
             if opening == "not" and tokens.written() in ("and", "or"):
@@ -102,15 +153,15 @@ class _Parser:
     def _refuse_ambiguity(self, joint: str, following: Clause, lacks_article: bool) -> None:
         before, after = self._previous[0], following[0]
         noun = self._tokens.vocabulary.noun
-        is_qualified = isinstance(before, Pair) or before.negated or before.least > 1
-        has_adjective = any(word.attribute != noun for word in words_of(before))
-        is_noun_alone = [word.attribute for word in words_of(after)] == [noun]
+        is_qualified = before.negated or before.compares_objects or any(need.least > 1 for need in before.needs())
+        has_adjective = any(term.attribute != noun for term in before.terms)
+        is_noun_alone = [term.attribute for term in after.terms] == [noun]
         readings = (
-            lacks_article and is_qualified,  # "no cube or sphere"
+            lacks_article and is_qualified,  # "no red cube or sphere"
             lacks_article and joint.lower() == "or" and has_adjective and is_noun_alone,  # "a red cube or sphere"
-            isinstance(before, Pair) and is_existence(after),  # "a cube left of a sphere and a cylinder"
+            len(before.patterns) > 1 and is_existence(after),  # "a cube left of a sphere and a cylinder"
             # "a cube and a sphere on the left", "a cube or a sphere near a cylinder"
-            is_existence(before) and not after.negated and (isinstance(after, Pair) or bool(after.half)),
+            is_existence(before) and not after.negated and (len(after.patterns) > 1 or after.needs_places),
         )
         if any(readings):
             raise ConconError(
@@ -120,16 +171,16 @@ class _Parser:
             )
 
 
-def _sharing(firsts: list[Clause], seconds: list[Clause], relation: Relation) -> list[Clause]:
+def _sharing(firsts: list[Clause], seconds: list[Clause], attributes: list[str]) -> list[Clause]:
     """Reads "a cube and a sphere of one colour" once both objects have been read as conditions."""
-    sides = []
+    sides, relations = [], [Relation("same", attribute) for attribute in attributes]
     for clauses in (firsts, seconds):
         sides.append([c.pattern for c, *more in clauses if not more and isinstance(c, Count) and is_existence(c)])
         if len(sides[-1]) < len(clauses):
             raise ConconError(
                 "only two single objects can share a value. Write 'a cube with the same color as a sphere'."
             )
-    return [(pair_of(first, second, relation),) for first in sides[0] for second in sides[1]]
+    return [(pair_of(first, second, *relations),) for first in sides[0] for second in sides[1]]
 
 
 def _within_limits(clauses: list[Clause]) -> list[Clause]:

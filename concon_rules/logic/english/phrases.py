@@ -1,209 +1,114 @@
-"""A rule's text as tokens, and the grammar of one condition, such as "at least two red cubes on the left"."""
+"""The noun phrases of conditions, both ways: "no red or blue cube", "at least two cars with area > 0.2"."""
 
-import copy
-import json
 import re
-import unicodedata
-from functools import lru_cache
-from itertools import product
+from dataclasses import replace
 from typing import NamedTuple
 
-from concon_rules.logic.conditions import (
-    ABOVE,
-    LEFT_OF,
-    NEAR_PERCENT,
-    Clause,
-    Condition,
-    Count,
-    Pattern,
-    Relation,
-    negation,
-    pair_of,
-    pattern_of,
+from concon_rules.logic.english.spelling import (
+    GENERIC_NOUNS,
+    KEYWORDS,
+    NUMBERS,
+    bare_words,
+    in_order,
+    listed,
+    plural,
+    ranks,
 )
-from concon_rules.logic.english.writer import GENERIC_NOUNS, HALF_PHRASES, KEYWORDS, NUMBERS, plural, quoted, spellings
+from concon_rules.logic.english.tokens import PUNCTUATION, Tokens
+from concon_rules.logic.patterns import Pattern, merged, term_for
+from concon_rules.logic.terms import TERMS, Term, Word, one_of
 from concon_rules.scenes.reader import MAX_OBJECTS
-from concon_rules.scenes.vocabulary import Vocabulary, Word, as_text
+from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError, choices, some_of
 
-PUNCTUATION = ("", "(", ")", ",", "=")  # the empty token is the end of the text
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[(),="]|[^\s(),="]+')
-
-_ARTICLES = ("a", "an", "some", "any", "another")
-SHARING = ("with the same", "of the same", "of one")
+ARTICLES = ("a", "an", "some", "any", "another")
 _BOUNDS = ("at least", "at most", "more than", "fewer than", "less than", "exactly")
-# Each phrase, its relation, and whether the two objects are named the other way round.
-_RELATIONS = {
-    **dict.fromkeys(("left of", "to the left of", "on the left of"), (LEFT_OF, False)),
-    **dict.fromkeys(("right of", "to the right of", "on the right of"), (LEFT_OF, True)),
-    **dict.fromkeys(("near", "close to"), (Relation("near", percent=NEAR_PERCENT), False)),
-    "above": (ABOVE, False),
-    "below": (ABOVE, True),
-}
-_HALVES = {phrase: half for half, phrase in HALF_PHRASES.items()} | {f"in the {h} half": h for h in HALF_PHRASES}
+_MAY_FOLLOW = KEYWORDS | {*PUNCTUATION, "behind"}  # a description
+_OTHER_VALUES = "Name the other values, as in 'a blue or green cube'."
 
 
-class Tokens:
-    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
-        self._tokens: list[str] = _TOKEN.findall(unicodedata.normalize("NFC", text).strip().rstrip("."))
-        self._at = 0
-
-    def __len__(self) -> int:
-        return len(self._tokens) - self._at
-
-    def copy(self) -> "Tokens":
-        """For reading ahead."""
-        return copy.copy(self)
-
-    def written(self, ahead: int = 0) -> str:
-        return self._tokens[self._at + ahead] if ahead < len(self) else ""
-
-    def peek(self, ahead: int = 0) -> str:
-        return self.written(ahead).lower()
-
-    def pop(self) -> str:
-        token = self.written()
-        self._at += bool(token)
-        return token
-
-    def take(self, *phrases: str) -> str:
-        """Pass over the first of these phrases that comes next, and return it."""
-        for phrase in phrases:
-            if all(self.peek(ahead) == part for ahead, part in enumerate(phrase.split())):
-                self._at += len(phrase.split())
-                return phrase
-        return ""
-
-    def starts_word(self, ahead: int = 0) -> bool:
-        return bool(self._longest_match(ahead)[0])
-
-    def word(self) -> Word | None:
-        """The value that comes next, with or without `attribute=` before it."""
-        if self.peek(1) == "=":
-            attribute = self.attribute()
-            self.pop()
-            return Word(attribute, self._value_of(attribute))
-        length, words = self._longest_match(0)
-        if len(words) > 1:
-            ways = some_of([f"{quoted(word.attribute)}={quoted(word.value)}" for word in words], separator=" or ")
-            raise ConconError(f"{words[0].value!r} has several meanings. Write 'an object with' {ways}.")
-        self._at += length
-        return words[0] if words else None
-
-    def attribute(self) -> str:
-        name = self._name()
-        known = self._known(name, list(self.vocabulary))
-        if known is None and self.vocabulary:
-            raise ConconError(f"{name!r} is not an attribute. {choices(name, self.vocabulary)}")
-        return known or name
-
-    def _value_of(self, attribute: str) -> str:
-        value = self._name()
-        if not self.vocabulary:  # "infer", before any data
-            return as_text(value) or value
-        known = self._known(as_text(value) or value, list(self.vocabulary[attribute]))
-        if known is None:
-            raise ConconError(f"{value!r} is not a known {attribute}. {choices(value, self.vocabulary[attribute])}")
-        return known
-
-    def _known(self, text: str, names: list[str]) -> str | None:
-        standard = self.vocabulary.synonyms.get(text.lower(), text.lower())
-        spelled = (
-            name for name in names if name.lower().replace("colour", "color") == standard.replace("colour", "color")
-        )
-        return text if text in names else next(spelled, None)
-
-    def _name(self) -> str:
-        token = self.pop()
-        if token in PUNCTUATION:
-            raise ConconError("a name or value is missing. Write one such as color=red.")
-        return _unquoted(token)
-
-    def _longest_match(self, ahead: int) -> tuple[int, list[Word]]:
-        """How many tokens spell a value, and the words that have it."""
-        if self.peek(ahead + 1) == "=":
-            return 3, []  # attribute, =, value
-        by_spelling, longest = _by_spelling(self.vocabulary)
-        if self.peek(ahead).startswith('"'):
-            words = by_spelling.get(_unquoted(self.written(ahead)).lower(), [])
-            return int(bool(words)), words
-        for length in range(min(longest, len(self) - ahead), 0, -1):
-            text = " ".join(self.peek(ahead + at) for at in range(length))
-            if text in by_spelling and self.peek(ahead) not in KEYWORDS:
-                return length, by_spelling[text]
-        return 0, []
+# Writing.
 
 
-def _unquoted(token: str) -> str:
-    try:
-        return json.loads(token, strict=False) if token.startswith('"') else token
-    except ValueError:
-        raise ConconError(f"the quotation {token} is not closed, or has a stray backslash. Mend it.") from None
+def one(pattern: Pattern, vocabulary: Vocabulary, negated: bool = False) -> str:
+    phrase = noun_phrase(pattern, vocabulary)
+    article = "an" if phrase[0].lower() in "aeiou" else "a"
+    return f"{'no' if negated else article} {phrase}"
 
 
-@lru_cache(maxsize=32)
-def _by_spelling(vocabulary: Vocabulary) -> tuple[dict[str, list[Word]], int]:
-    """The words that each spelling may mean, and the most tokens in a spelling."""
-    found: dict[str, list[Word]] = {}
-    for word in vocabulary.all_words():
-        for text in spellings(word, vocabulary):
-            found.setdefault(text, []).append(word)
-    for synonym, standard in vocabulary.synonyms.items():
-        for text, meant in ((synonym, standard), (plural(synonym), plural(standard))):
-            if meant in found:
-                found.setdefault(text, found[meant])
-    return found, max((len(text.split()) for text in found), default=1)
+def noun_phrase(pattern: Pattern, vocabulary: Vocabulary, several: bool = False) -> str:
+    """A set is written bare only at the start. "A red cube or sphere" would not say whether the sphere is red."""
+    terms = sorted(pattern, key=lambda term: _rank(term, vocabulary))
+    bare = [term for term in terms if is_bare(term, vocabulary)]
+    noun = term_for(vocabulary.noun or "", tuple(bare))
+    adjectives = [] if noun and len(noun.listed) > 1 else [term for term in bare if term != noun]
+    if noun is None:  # "a red or blue large object" might be a red object
+        adjectives = [term for term in adjectives if len(term.listed) == 1 or len(adjectives) == 1]
+    adjectives = [term for at, term in enumerate(adjectives) if len(term.listed) == 1 or not at]
+    nouns = in_order(noun.attribute, noun.listed, vocabulary) if noun else ["object"]
+    parts = [listed(in_order(term.attribute, term.listed, vocabulary), "or") for term in adjectives]
+    parts.append(listed(list(map(plural, nouns)) if several else nouns, "or"))
+    of_objects = replace(vocabulary, flat=False) if vocabulary.is_table else vocabulary
+    named = ", ".join(term.in_words(of_objects) for term in terms if term != noun and term not in adjectives)
+    return " ".join(parts) + (f" with {named}" if named else "")
 
 
-class _Description(NamedTuple):
-    words: list[Word]  # in the order written
-    has_noun: bool
+def is_bare(term: Term, vocabulary: Vocabulary) -> bool:
+    """Whether its values can be written without the attribute."""
+    return bool(term.listed) and all((term.attribute, value) in bare_words(vocabulary) for value in term.listed)
 
 
-def read_condition(tokens: Tokens) -> list[Clause]:
-    """Several clauses where the words offer alternatives, as "a red or blue cube" does."""
-    if tokens.take("without") or (tokens.peek() == "not" and tokens.peek(1) not in _ARTICLES):
-        raise ConconError("'not' and 'without' can be read two ways here. Say what is absent, as in 'no red cube'.")
+def pattern_order(pattern: Pattern, vocabulary: Vocabulary) -> tuple[int, ...]:
+    """That of the vocabulary's nouns, and then of its other words."""
+    noun = term_for(vocabulary.noun or "", pattern)
+    noun_rank = _rank(noun, vocabulary) if noun else len(ranks(vocabulary))
+    return noun_rank, *sorted(_rank(term, vocabulary) for term in pattern)
+
+
+def _rank(term: Term, vocabulary: Vocabulary) -> int:
+    known = ranks(vocabulary)
+    of_attribute = known.get((term.attribute, ""), len(known))
+    return min((known.get((term.attribute, value), of_attribute) for value in term.listed), default=of_attribute)
+
+
+# Reading.
+
+
+class Opening(NamedTuple):
+    """What comes before a description: "a", "no", "at least two"."""
+
+    negated: bool
+    bound: str  # "at least", "at most", "more than", "fewer than", "exactly", or none
+    number: int | None
+    is_introduced: bool  # a noun is then still to come
+
+
+def read_opening(tokens: Tokens) -> Opening:
     negated = bool(tokens.take("no", "not"))
-    bound = tokens.take(*_BOUNDS)
+    bound = tokens.take(*_BOUNDS).replace("less", "fewer")
     number = _number(tokens, expected=bool(bound))
     if number is None:
-        is_introduced = bool(tokens.take(*_ARTICLES)) or negated
-        return _any_or_none(_about_one_object(tokens, is_introduced), negated)
+        return Opening(negated, "", None, bool(tokens.take(*ARTICLES)) or negated)
     bound = bound or {"or more": "at least", "or fewer": "at most", "": ""}[tokens.take("or more", "or fewer")]
-    patterns = _patterns(tokens, is_introduced=True)
-    if number == 2 and bound in ("", "at least") and tokens.take(*SHARING):
-        relation = Relation("same", tokens.attribute())
-        return _any_or_none([pair_of(one, other, relation) for one, other in product(patterns, repeat=2)], negated)
-    if not bound and number == 0:
-        bound = "exactly"
+    return Opening(negated, bound or "exactly" * (number == 0), number, True)
+
+
+def limits(opening: Opening) -> tuple[int, int | None]:
+    """The least number that it allows, and the least above that which it does not. Its negation is left aside."""
+    bound, number = opening.bound, opening.number
+    if number is None:
+        return 1, None
     if not bound:
         raise ConconError(f"{number} may mean 'at least {number}' or 'exactly {number}'. Write one of those.")
-    if len(patterns) > 1:
-        raise ConconError("objects of several kinds cannot be counted together. Count each kind by itself.")
-    clause = _counted(Count(patterns[0], number, _half(tokens)), bound)
-    return [(negation(condition),) for condition in clause] if negated else [clause]
-
-
-def _any_or_none(alternatives: list[Condition], negated: bool) -> list[Clause]:
-    return [tuple(map(negation, alternatives))] if negated else [(condition,) for condition in alternatives]
-
-
-def _counted(count: Count, bound: str) -> Clause:
-    more = count._replace(least=count.least + 1)
-    if count.least == 0 and bound in ("at least", "fewer than", "less than"):
+    if number == 0 and bound in ("at least", "fewer than"):
         raise ConconError(f"'{bound} zero' is always or never true. Leave it out.")
-    if bound == "exactly":
-        return (count, negation(more)) if count.least else (negation(more),)
-    if bound in ("fewer than", "less than"):
-        return (negation(count),)
-    return ({"at least": count, "more than": more, "at most": negation(more)}[bound],)
+    least = {"at least": number, "exactly": number, "more than": number + 1}.get(bound, 0)
+    return least, {"fewer than": number, "exactly": number + 1, "at most": number + 1}.get(bound)
 
 
 def _number(tokens: Tokens, expected: bool) -> int | None:
     token = tokens.peek()
-    is_digits = re.fullmatch(r"[0-9]{1,9}", token) and (expected or not tokens.starts_word())
+    is_digits = re.fullmatch(r"[0-9]{1,9}", token) and (expected or not starts_term(tokens))
     number = NUMBERS.index(token) if token in NUMBERS else int(token) if is_digits else None
     if number is None and expected:
         raise ConconError(f"a number is missing before {token!r}. Write one, as in 'at least two cubes'.")
@@ -214,39 +119,31 @@ def _number(tokens: Tokens, expected: bool) -> int | None:
     return number
 
 
-def _half(tokens: Tokens) -> str:
-    return _HALVES.get(tokens.take(*_HALVES), "")
+def read_named_term(tokens: Tokens) -> tuple[Term, bool] | None:
+    """A term that names its attribute, and whether it is denied."""
+    return next(filter(None, (tokens.attempt(kind.read) for kind in TERMS)), None)
 
 
-def _about_one_object(tokens: Tokens, is_introduced: bool) -> list[Condition]:
-    firsts = _patterns(tokens, is_introduced)
-    relation, turned = _relation(tokens)
-    if relation is None:
-        half = _half(tokens)
-        return [Count(pattern, 1, half) for pattern in firsts]
-    seconds = _patterns(tokens, is_introduced=bool(tokens.take(*_ARTICLES)))
-    pairs = product(seconds, firsts) if turned else product(firsts, seconds)
-    return [pair_of(first, second, relation) for first, second in pairs]
+def starts_term(tokens: Tokens, ahead: int = 0) -> bool:
+    return bool(read_named_term(tokens.copy(ahead))) or tokens.starts_value(ahead)
 
 
-def _relation(tokens: Tokens) -> tuple[Relation | None, bool]:
-    if phrase := tokens.take(*_RELATIONS):
-        return _RELATIONS[phrase]
-    if tokens.take("within"):
-        percent = re.fullmatch(r"([1-9][0-9]?|100)%", tokens.pop())
-        if not percent or not tokens.take("of"):
-            raise ConconError("'within' needs a share of the image's longer side, as in 'within 30% of a cube'.")
-        return Relation("near", percent=int(percent[1])), False
-    # Without "as", this is the end of "a cube and a sphere of the same colour".
-    if tokens.peek(4) == "as" and tokens.take("with the same", "of the same"):
-        relation = Relation("same", tokens.attribute())
-        tokens.pop()
-        return relation, False
-    return None, False
+def read_term(tokens: Tokens) -> Term | None:
+    if named := read_named_term(tokens):
+        if named[1]:
+            raise ConconError(f"an object cannot be described by what its {named[0].attribute} is not. {_OTHER_VALUES}")
+        return named[0]
+    value = tokens.value()
+    return Word(*value) if value else None
 
 
-def _patterns(tokens: Tokens, is_introduced: bool) -> list[Pattern]:
-    """One pattern, or the alternatives of "a red, green or blue cube".
+class _Description(NamedTuple):
+    terms: list[Term]  # in the order written
+    has_noun: bool
+
+
+def read_patterns(tokens: Tokens, is_introduced: bool) -> list[Pattern]:
+    """One pattern, or several where "or" stands between words of different attributes, as in "a red or metal cube".
 
     "A red" and "no red" still await their noun. A bare "red" is a whole pattern when a capital AND or OR follows.
     """
@@ -255,78 +152,111 @@ def _patterns(tokens: Tokens, is_introduced: bool) -> list[Pattern]:
     def awaits_noun() -> bool:
         return not parts[-1].has_noun and (is_introduced or tokens.written() not in ("AND", "OR"))
 
-    while awaits_noun() and (length := _joint_length(tokens)) and tokens.starts_word(length):
+    while awaits_noun() and (length := _joint_length(tokens)) and starts_term(tokens, length):
         offers_choice |= "or" in [tokens.pop().lower() for _ in range(length)]
         parts.append(_description(tokens))
-    if awaits_noun() and tokens.peek() == "and" and _describes_a_noun(tokens):
+    if awaits_noun() and tokens.peek() == "and" and _describes_a_noun(tokens.copy(1)):
         raise ConconError("adjectives joined by 'and' may describe one object or two. Give each object its noun.")
-    named = _named_words(tokens)
+    terms = [term for part in parts for term in part.terms]
+    if is_introduced and [term.attribute for term in terms] == [tokens.vocabulary.noun] and terms[0].listed:
+        nouns = [*terms[0].listed, *(tokens.attempt(_further_nouns) or ())]
+        terms = [one_of(terms[0].attribute, nouns)]
+    named = _named_terms(tokens)
     if not offers_choice:
-        return [_checked([word for part in parts for word in part.words] + named)]
-    options, shared = [part.words[0] for part in parts], parts[-1].words[1:]
-    of_one_attribute = len({word.attribute for word in options}) == 1
-    shares_adjectives = any(word.attribute != tokens.vocabulary.noun for word in shared)
-    if any(len(part.words) > 1 for part in parts[:-1]) or (shares_adjectives and not of_one_attribute):
+        return [_checked(terms + named)]
+    options, shared = [part.terms[0] for part in parts], parts[-1].terms[1:]
+    of_one_attribute = len({term.attribute for term in options}) == 1
+    shares_adjectives = any(term.attribute != tokens.vocabulary.noun for term in shared)
+    if any(len(part.terms) > 1 for part in parts[:-1]) or (shares_adjectives and not of_one_attribute):
         raise ConconError("it is not clear which words 'or' stands between. Give each object its noun.")
+    if of_one_attribute and all(term.listed for term in options):
+        options = [one_of(options[0].attribute, (value for term in options for value in term.listed))]
     return [_checked([option, *shared, *named]) for option in options]
+
+
+def _further_nouns(tokens: Tokens) -> list[str] | None:
+    """The rest of "a bicycle, horse or motorcycle". Without a comma, "a cube or a sphere" is two conditions."""
+    nouns: list[str] = []
+    ends_in_or = has_comma = False
+    while (length := _joint_length(tokens)) and tokens.written(length - 1) != "OR":
+        ahead = tokens.copy(length)
+        has_comma |= tokens.peek() == ","
+        skipped = length + bool(has_comma and ahead.take("a", "an"))
+        value = None if read_named_term(ahead.copy()) else ahead.value()
+        if value is None or value[0] != tokens.vocabulary.noun or starts_term(ahead):
+            break
+        ends_in_or = "or" in [tokens.pop() for _ in range(skipped)]
+        tokens.value()
+        nouns.append(value[1])
+    return nouns if ends_in_or else None
 
 
 def _joint_length(tokens: Tokens) -> int:
     return 2 if (tokens.peek(), tokens.peek(1)) == (",", "or") else int(tokens.peek() in (",", "or"))
 
 
-def _describes_a_noun(tokens: Tokens) -> bool:
-    """Whether adjectives and then a noun come after the next token, with no article before them."""
-    ahead = tokens.copy()
-    ahead.pop()
-    if not ahead.starts_word():
+def _describes_a_noun(ahead: Tokens) -> bool:
+    """Whether adjectives and then a noun come next, with no article before them."""
+    if not starts_term(ahead):
         return False
     following = _description(ahead)
-    return following.has_noun and any(word.attribute != tokens.vocabulary.noun for word in following.words)
+    return following.has_noun and any(term.attribute != ahead.vocabulary.noun for term in following.terms)
 
 
 def _description(tokens: Tokens) -> _Description:
-    words, has_noun = [], False
+    terms, has_noun = [], False
     while True:
-        if word := tokens.word():
-            words.append(word)
-            has_noun |= word.attribute == tokens.vocabulary.noun
+        if term := read_term(tokens):
+            terms.append(term)
+            has_noun |= term.attribute == tokens.vocabulary.noun
         elif tokens.take(*GENERIC_NOUNS):
             has_noun = True
         else:
             break
     token = tokens.peek()
-    if token not in KEYWORDS and token not in PUNCTUATION:
-        if own := tokens.vocabulary.get(token):
-            raise ConconError(f"{token!r} is an attribute. Name one of its values: {some_of(own, most=10)}.")
-        values = [word.value for word in tokens.vocabulary.all_words()]
-        remedy = choices(token, values) if values else "Name its attribute, as in 'an object with color=red'."
-        if token.startswith("non-"):
-            remedy = "Name the other values, as in 'a blue or green cube'."
-        raise ConconError(f"{token!r} is not a known word. {remedy}")
-    if not words and not has_noun:
+    if token not in _MAY_FOLLOW:
+        raise _unknown(tokens)
+    if not terms and not has_noun:
         raise ConconError("a pattern is missing. Write one such as 'a red cube'.")
-    if token in _ARTICLES:
+    if token in ARTICLES:
         raise ConconError(f"the words around {token!r} name two objects. Put AND or OR between them.")
-    return _Description(words, has_noun)
+    return _Description(terms, has_noun)
 
 
-def _named_words(tokens: Tokens) -> list[Word]:
-    """The end of "a car with wheels=3, roof=flat"."""
-    words: list[Word] = []
-    while tokens.peek(2) == "=" and tokens.take("," if words else "with") and (word := tokens.word()):
-        words.append(word)
-    if words and tokens.written() in ("and", "or") and tokens.starts_word(1):
+def _unknown(tokens: Tokens) -> ConconError:
+    token, vocabulary = tokens.peek(), tokens.vocabulary
+    if attribute := tokens.known_attribute(tokens.written()):
+        if vocabulary.is_quantity(attribute):
+            return ConconError(f"{token!r} is a quantity. Give it a threshold, as in {tokens.written()} > 3.")
+        return ConconError(
+            f"{token!r} is an attribute. Name one of its values: {some_of(vocabulary[attribute], most=10)}."
+        )
+    known = [value for _, value in vocabulary.all_words()] + list(vocabulary if vocabulary.is_table else ())
+    remedy = choices(token, known) if known else "Name its attribute, as in 'an object with color=red'."
+    return ConconError(f"{token!r} is not a known word. {_OTHER_VALUES if token.startswith('non-') else remedy}")
+
+
+def _named_terms(tokens: Tokens) -> list[Term]:
+    """The end of "a car with wheels=3, area > 0.2"."""
+    terms: list[Term] = []
+    while tokens.peek() == ("," if terms else "with") and read_named_term(tokens.copy(1)):
+        tokens.pop()
+        terms += filter(None, [read_term(tokens)])
+    if terms and tokens.written() in ("and", "or") and starts_term(tokens, 1):
         raise ConconError(
             f"{tokens.written()!r} may join two values or two objects. Put a comma between the values of one object, "
-            "and write alternatives in full, as in 'a car with wheels=2 OR a car with wheels=4'."
+            "and write alternatives as a set, as in 'a car with wheels in {2, 4}'."
         )
-    return words
+    return terms
 
 
-def _checked(words: list[Word]) -> Pattern:
-    values: dict[str, str] = {}
-    for attribute, value in words:
-        if values.setdefault(attribute, value) != value:
-            raise ConconError(f"one object cannot be {values[attribute]} and {value}. Put AND or OR between.")
-    return pattern_of(words)
+def _checked(terms: list[Term]) -> Pattern:
+    if (pattern := merged(terms)) is not None:
+        return pattern
+    clash = next(
+        own for name in {t.attribute for t in terms} if merged(own := [t for t in terms if t.attribute == name]) is None
+    )
+    if all(term.listed for term in clash):
+        values = " and ".join(listed(term.listed, "or") for term in clash[:2])
+        raise ConconError(f"one object cannot be {values}. Put AND or OR between.")
+    raise ConconError(f"no {clash[0].attribute} passes all that is asked of one object. Put AND or OR between.")

@@ -40,11 +40,11 @@ def pictured_concepts(run: RunView) -> list[Concept]:
     }
     words = run.world.words if run.world else {}
     keys = {
-        word: concept_key(word.attribute, words[word.attribute].index(word.value))
-        for word in run.vocabulary.all_words()
-        if word.value in words.get(word.attribute, ())
+        (attribute, value): concept_key(attribute, words[attribute].index(value))
+        for attribute, value in run.vocabulary.all_words()
+        if value in words.get(attribute, ())
     }
-    return [Concept(word.attribute, word.value, *strips[key]) for word, key in keys.items() if key in strips]
+    return [Concept(*word, *strips[key]) for word, key in keys.items() if key in strips]
 
 
 @dataclass(frozen=True)

@@ -136,12 +136,13 @@ def correction_in_words(made: Correction, verdicts: Sequence[TaskReport]) -> str
 
 def how_to_settle(rival: Rival, report: TaskReport) -> str:
     scene = scene_in_words(rival.settling_scene, rival.rule.vocabulary, places=True)
+    what = "a row with just these values" if rival.rule.vocabulary.is_table else "a scene with just this in it"
     is_accepted = rival.rule.holds(rival.settling_scene)
     own, other = ("accepts it", "rejects it") if is_accepted else ("rejects it", "accepts it")
     if report.said(rival.rule) != str(rival.rule):
         classes = [report.label, report.otherwise]
         own, other = (f"calls it {label}" for label in (classes if is_accepted else classes[::-1]))
-    told = f"To settle it, label a scene with just this in it: {scene}. This rival {own}, and the rule {other}."
+    told = f"To settle it, label {what}: {scene}. This rival {own}, and the rule {other}."
     errors = next((leader.errors for leader in report.leaders if leader.rule == rival.rule), None)
     if errors and min(map(sub, errors, report.leaders[0].errors)) > _FAR_MORE_ERRORS:
         told += " It errs more, but steadily, as the truth would if some labels were wrong."

@@ -1,0 +1,90 @@
+"""Sets, thresholds, counts of values and richer pairs are learned, one task at a time too, and stay out elsewhere."""
+
+import random
+import re
+
+import pytest
+from scenery import learn, random_scenes, together
+
+from concon_rules import Language, RuleLearner, parse_rule
+from concon_rules.logic.formulas import allows
+
+STREET = {"kind": ["bicycle", "bus", "car", "dog", "horse", "motorcycle", "person", "tree", "truck"]}
+SHAPES = {"color": ["red", "blue"], "shape": ["circle", "triangle"]}
+BOXES = {"kind": ["car", "dog", "tree"], "area": [at / 100 for at in range(1, 60)]}
+KINDS = {
+    "sets": ("a bicycle, horse or motorcycle AND a person", STREET, ("a dog", "a tree")),
+    "thresholds": ("a car with area > 0.2", BOXES, ("a dog", "a tree")),
+    "variety": ("exactly one of bicycle, bus, car and motorcycle", STREET, ("a dog", "a tree")),
+    "joint_relations": ("a triangle above an object of another color", SHAPES, ("a circle on the left", "red")),
+    "pair_counts": ("a triangle below at least two red objects", SHAPES, ("a circle on the left", "a blue circle")),
+}
+
+
+def tasks_for(words, vocabulary, shortcuts):
+    """Of the scenes in which a task's shortcut disagrees with the rule, it keeps a tenth."""
+    rule, rng = parse_rule(words, vocabulary), random.Random(0)
+    for seed, shortcut in enumerate(parse_rule(each, vocabulary) for each in shortcuts):
+        drawn = random_scenes(700, seed, vocabulary, objects=4, placed=vocabulary is SHAPES)
+        scenes = [scene for scene in drawn if rule.holds(scene) == shortcut.holds(scene) or rng.random() < 0.1]
+        yield scenes, [int(rule.holds(scene)) for scene in scenes]
+
+
+@pytest.mark.parametrize("switch", KINDS)
+def test_each_kind_is_learned_one_task_at_a_time_and_saved(switch):
+    words, *_ = KINDS[switch]
+    first, second = tasks_for(*KINDS[switch])
+    saved = RuleLearner(vocabulary="infer").partial_fit(*first).to_json()
+    learner = RuleLearner.from_json(saved)
+    assert learner.to_json() == saved
+    assert str(learner.partial_fit(*second).rule_) == words
+    assert learner.revise(rule=words).history_[-1].settled_by_user
+    assert [learner.explain(scene).holds for scene in second[0][:20]] == list(map(bool, second[1][:20]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("switch", KINDS)
+def test_a_kind_that_is_switched_off_is_not_searched(switch):
+    language = Language(**{switch: False})
+    learner = RuleLearner(vocabulary="infer", language=language).fit(*together(list(tasks_for(*KINDS[switch]))))
+    assert all(allows(language, each.rule.short_form.clauses) for each in learner.history_[-1].leaders)
+
+
+def rows(ages, rng):
+    scenes = [[{"age": age, "hours": rng.randint(1, 80)}] for age in ages]
+    return scenes, [int(row["age"] > 47 and row["hours"] <= 40) for (row,) in scenes]
+
+
+def test_a_later_task_moves_a_threshold_and_its_earlier_counts_are_proved():
+    rng = random.Random(0)
+    with_a_gap = rows([age for age in range(18, 80) if not 44 < age < 56] * 10, rng)
+    learner = learn([with_a_gap], vocabulary="infer")
+    assert (str(learner.rule_), learner.outcome_) == ("age > 50 AND hours <= 40", "one rule")
+    learner.partial_fit(*rows(list(range(18, 80)) * 10, rng))
+    assert (str(learner.rule_), learner.outcome_) == ("age > 47 AND hours <= 40", "one rule")
+    assert learner.history_[-1].training.tasks == (0, 1)
+
+
+def test_a_threshold_is_named_as_a_shortcut():
+    rng, tasks = random.Random(0), []
+    for shortcut in (lambda row: row["hours"] > 33, lambda row: row["pay"] <= 700, lambda row: row["hat"]):
+        drawn = [
+            {name: rng.randrange(top) for name, top in (("age", 80), ("hours", 70), ("pay", 1500), ("hat", 2))}
+            for _ in range(900)
+        ]
+        kept = [row for row in drawn if (row["age"] > 47) == shortcut(row) or rng.random() < 0.03]
+        tasks.append(([[row] for row in kept], [int(row["age"] > 47) for row in kept]))
+    report = learn(tasks, vocabulary="infer").history_[-1]
+    assert str(report.rule) == "age > 47"
+    assert re.fullmatch(r"hours > 33; pay <= 7[01]\d; hat", "; ".join(str(s.rule) for s in report.shortcut_strengths))
+
+
+def test_a_relation_that_only_the_positives_show_is_a_rival():
+    words = {"color": ["red", "blue", "green"], "shape": ["circle", "square", "triangle"]}
+    wide, whole = (
+        parse_rule(f"a red triangle near an object{end}", words) for end in ("", " of another color and shape")
+    )
+    drawn = random_scenes(1500, words=words, objects=4, placed=True)
+    scenes = [s for s in drawn if whole.holds(s)][:40] + [s for s in drawn if not wide.holds(s)][:80]
+    learner = RuleLearner(vocabulary=words).fit(scenes, list(map(whole.holds, scenes)))
+    assert whole in [learner.rule_, *(rival.rule for rival in learner.rivals_)]

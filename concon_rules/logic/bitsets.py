@@ -5,7 +5,8 @@ An object mask has the shape (..., integers, scenes), where bit i of a scene's i
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_, or_
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -171,18 +172,13 @@ class SceneBits:
         return nearly & ~firmly
 
     def of_clause(self, clause: Sequence["Condition"]) -> np.ndarray:
-        bits = self.everywhere
-        for condition in clause:
-            bits = bits & self.of_condition(condition)
-        return bits
+        return reduce(and_, map(self.of_condition, clause)) if clause else self.everywhere
 
     def of_formulas(self, formulas: Sequence["Formula"]) -> np.ndarray:
         """A row of bits a formula."""
-        bits = np.zeros((len(formulas), len(self.everywhere)), np.uint64)
-        for row, formula in zip(bits, formulas, strict=True):
-            for clause in formula:
-                row |= self.of_clause(clause)
-        return bits
+        of_clauses = {clause: self.of_clause(clause) for clause in {c for formula in formulas for c in formula}}
+        rows = [reduce(or_, map(of_clauses.__getitem__, own)) if own else 0 * self.everywhere for own in formulas]
+        return np.array(rows, np.uint64).reshape(len(formulas), len(self.everywhere))
 
     def truth(self, formulas: Sequence["Formula"]) -> np.ndarray:
         """A row a formula, a column a scene."""

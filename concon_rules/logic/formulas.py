@@ -65,6 +65,8 @@ def topics_behind(condition: Condition, vocabulary: Vocabulary) -> frozenset[Top
 
     To deny much of an attribute is to assert the rest: "a cube AND no rubber cube" speaks of metal.
     """
+    if not (condition.negated or condition.compared):
+        return topics_of(condition.terms, vocabulary)
     topics = set(topics_of(condition.terms, vocabulary))
     denied = {term.attribute: len(term.listed) for term in condition.terms if condition.negated}
     for name, words in (dict.fromkeys(condition.compared, 1) | denied).items():
@@ -159,5 +161,5 @@ def as_held(formula: Formula, vocabulary: Vocabulary) -> Formula:
 
 def _lone_term(condition: Condition, vocabulary: Vocabulary) -> Term | None:
     """The one term that a condition asserts or denies, if no row has lacked its attribute."""
-    terms = condition.terms if is_existence(condition.affirmed) else []
+    terms = condition.terms if is_existence(condition.affirmed) else ()
     return terms[0] if len(terms) == 1 and terms[0].attribute in vocabulary.complete else None

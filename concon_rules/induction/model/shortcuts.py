@@ -73,11 +73,23 @@ class Shortcuts:
         return False
 
     def is_leaning(self, label: str, condition: Condition) -> bool:
+        if not self._fleeting:
+            return False
         if (leans := self._leaning.get((label, condition))) is None:
+            is_named = condition.affirmed in self._suspects or not self._suspects.isdisjoint(self._topics(condition))
             forms = (form for each in value_by_value(condition) for form in self._forms(label, each))
-            leans = bool(self._fleeting) and any(starmap(self._asks_for_one, forms))
-            self._leaning[label, condition] = leans
+            leans = self._leaning[label, condition] = is_named and any(starmap(self._asks_for_one, forms))
         return leans
+
+    @cached_property
+    def _suspects(self) -> set[Condition | Topic]:
+        """A condition that is none of these, and speaks of none, is soon cleared."""
+        shortcuts = [each for own in self._fleeting.values() for each in own.shortcuts]
+        return {*shortcuts, *self._knowledge.topics_in((tuple(shortcuts),))}
+
+    def _topics(self, condition: Condition) -> frozenset[Topic]:
+        """Its denial speaks of all that it does."""
+        return self._knowledge.topics_behind(condition if condition.negated else condition.negation())
 
     def words_in(self, hypothesis: Hypothesis) -> set[Topic]:
         """The words of those shortcuts that it could be speaking of."""

@@ -1,6 +1,7 @@
 """What a search for the fewest errors passes over, and the model may still prefer or need."""
 
 from collections.abc import Collection, Iterator, Sequence
+from operator import itemgetter
 
 import numpy as np
 
@@ -82,17 +83,19 @@ class Refinements:
         least = (1 - MOST_MISREAD) * count_in(accepted, self._sides)[POSITIVES] / len(formula)
         words = [word for word, scenes in zip(words, showing[:, POSITIVES], strict=True) if scenes >= least]
         for _ in range(_MOST_STEPS):
-            options: dict[Formula, tuple[int, int]] = {}
+            options = []
             for wider in level:
                 steps = list(self._steps(wider, words, untestable))
-                # Few are kept, so only those are put into their shortest form.
                 raw = [tuple(after if own == before else own for own in wider) for before, after in steps]
                 own, *others = self._accepted([wider, *raw]).tolist()
                 for step, (negatives, positives) in zip(steps, others, strict=True):
-                    is_kept = positives >= (1 - MOST_MISREAD) * own[POSITIVES] > 0
-                    if is_kept and (other := changed(wider, *step).formula) != wider and other not in found:
-                        options[other] = negatives, -positives
-            level = sorted(options, key=options.__getitem__)[: min(_MOST_NARROWER - len(found), _MOST_NARROWER // 3)]
+                    if positives >= (1 - MOST_MISREAD) * own[POSITIVES] > 0:
+                        options.append(((negatives, -positives), wider, step))
+            # Few are kept, so only those are put into their shortest form.
+            level, room = [], min(_MOST_NARROWER - len(found), _MOST_NARROWER // 3)
+            for _, wider, step in sorted(options, key=itemgetter(0)):
+                if len(level) < room and (other := changed(wider, *step).formula) not in (wider, *found, *level):
+                    level.append(other)
             found |= dict.fromkeys(level)
             words = [word for word in words if any(word in words_of(c) for f in level for c in conditions_of(f))]
         return list(found)

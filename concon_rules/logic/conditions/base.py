@@ -79,7 +79,7 @@ class Condition(Ordered):
         return self.negation() if self.negated else self
 
     @property
-    def terms(self) -> list[Term]:
+    def terms(self) -> Sequence[Term]:
         return [term for pattern in self.patterns for term in pattern]
 
     def with_term(self, position: int, attribute: str, term: Term | None) -> "Condition":

@@ -47,6 +47,10 @@ class Count(Condition, _Fields):
     def patterns(self) -> tuple[Pattern, ...]:
         return (self.pattern,)
 
+    @property
+    def terms(self) -> Pattern:
+        return self.pattern
+
     def with_patterns(self, *patterns: Pattern) -> "Count":
         return Count(patterns[0], self.least, self.half, self.negated)
 

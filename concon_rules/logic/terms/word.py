@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from concon_rules.logic.english.spelling import is_named_flag, quoted
 from concon_rules.logic.english.tokens import Tokens
-from concon_rules.logic.terms.base import Term
+from concon_rules.logic.terms.base import Term, Topic
 from concon_rules.scenes.vocabulary import Vocabulary, as_number
 
 if TYPE_CHECKING:
@@ -55,6 +55,9 @@ class Word(Term, _Fields):
         """It is one of a attributes and one of its v values, so it costs log(a v + 1)."""
         spread = vocabulary.scales[self.attribute].spread if vocabulary.is_quantity(self.attribute) else 0
         return math.log(len(vocabulary) * (len(vocabulary[self.attribute]) + spread) + 1)
+
+    def topics(self, vocabulary: Vocabulary) -> Iterable[Topic]:
+        return (self,)
 
     @classmethod
     def candidates(cls, attribute: str, column: "Column", vocabulary: Vocabulary) -> Iterable[Term]:

@@ -57,10 +57,12 @@ def test_the_readme_learns_from_a_download_from_own_images_and_from_an_own_table
     scenes, labels = labelled_by(lambda scene: {"kind": "dog"} in scene, 60, words=words, objects=2)
     rows = [{"scene": at, "label": int(labels[at])} | thing for at, scene in enumerate(scenes) for thing in scene]
     pd.DataFrame(rows).to_csv("objects.csv", index=False)
-    downloaded, images, table = run_commands(blocks_of("README.md"))
+    pd.DataFrame({"flipper": range(190, 220), "species": ["Adelie"] * 17 + ["Gentoo"] * 13}).to_csv("penguins.csv")
+    downloaded, images, table, flat = run_commands(blocks_of("README.md"))
     assert "kaggle competitions submit" in downloaded
     assert "\nRule for class with: a red object\nRule for class without: otherwise\n" in images
     assert "\nRule: a dog\n" in table
+    assert "\nRule for class Gentoo: flipper > 206\n" in flat
 
 
 def test_the_readme_shows_what_fit_prints_for_scenes_of_the_samples_recipe(tmp_path):

@@ -12,7 +12,7 @@ from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.model.objects import constant_words
 from concon_rules.induction.model.ranking import Ranking
 from concon_rules.induction.model.shortcuts import Shortcuts
-from concon_rules.induction.neighbours import in_clauses, without_words
+from concon_rules.induction.neighbours import in_clauses, in_sets, without_words
 from concon_rules.induction.search.proposals import Proposals
 from concon_rules.induction.search.refinements import Refinements
 from concon_rules.induction.task import Batch
@@ -25,7 +25,7 @@ _INCUMBENTS = 4  # carried hypotheses that the searches start from
 _MOST_ROUNDS = 5  # of refining the chosen rule
 _KEPT_BY_WORDS = (70, 40, 20)  # the best hypotheses; the best in other words than the first; and again
 _KEPT_BEYOND_CUE = 10
-_ROWS_STRIPPED = 30
+_ROWS_STRIPPED, _RUNNERS_UP = 30, 10
 
 
 class Contest:
@@ -83,6 +83,10 @@ class Contest:
             found += [*front[-1:], *fitting]
             for hypothesis in fitting[:1] + fitting[-1:]:  # the shortest, and the best
                 found += self._refinements_of(hypothesis)
+        # A runner-up with a rare clause may come close once that is a value in a set.
+        runners_up = (self._table.hypotheses[row] for row in islice(ranking.best_first(ranking.standing), _RUNNERS_UP))
+        shorter = (Hypothesis(label, other) for label, formula in runners_up for other in in_sets(formula))
+        found += [each for each in shorter if allows(self._language, each.formula)]
         chosen = self._table.hypotheses[ranking.chosen]
         for refinements in self._refinements.values():
             for task in range(len(self._batch.tasks)):

@@ -54,7 +54,7 @@ def test_scenes_that_the_user_labelled_still_hold_after_new_words():
     learner.partial_fit(*task("cone"))
     widen_vocabulary(learner, learner.vocabulary_.including({"size": ["small", "large"]}), {"size": "large"})
     (correction,) = RuleLearner.from_json(learner.to_json()).corrections_
-    assert str(learner.rule_) == "a cube"
+    assert str(learner.rule_) == "shape = cube"
     assert [(one.label, one.scene.things[0].words) for one in correction.scenes] == [
         ("1", {"shape": "cube", "size": "large"})
     ]

@@ -214,7 +214,7 @@ def test_a_conjunction_is_found_behind_one_pattern_that_nearly_fits():
         ("a cube AND no red object", Language(negation=False, count=1, shared=False, positions=False, halves=False)),
         ("at least two cubes", Language(count=1, shared=False, positions=False, halves=False)),
         ("a red cube OR a blue sphere OR a green cylinder", Language(clauses=1, conditions=2)),
-        ("a cube AND a sphere AND a cylinder AND a red object", Language(conditions=2, clauses=2)),
+        ("a cube AND a sphere AND a cylinder AND a red object", Language(conditions=2, clauses=2, variety=False)),
         ("a small red cube", Language(words=1, conditions=1)),
         ("a cube on the left", Language(halves=False, positions=False)),
     ],

@@ -10,6 +10,7 @@ from concon_rules.induction.memory.table import Hypothesis
 from concon_rules.induction.memory.totals import never_lacking
 from concon_rules.induction.model.constants import CLEAR, CLOSE
 from concon_rules.induction.model.ranking import Ranking
+from concon_rules.induction.neighbours import in_clauses
 from concon_rules.induction.verdict.grounds import Grounds
 from concon_rules.induction.verdict.records import Rival
 from concon_rules.induction.verdict.settling import settling_scene
@@ -68,7 +69,7 @@ class Rivals:
     def _steady_instead(self) -> list[int]:
         """A rule that asks for nothing else than a shortcut, or for those of several tasks, may be no more."""
         ranking, (label, formula) = self._ranking, self._table.hypotheses[self._chosen]
-        leaning = [ranking.shortcuts.is_leaning(label, condition) for condition in conditions_of(formula)]
+        leaning = [ranking.shortcuts.is_leaning(label, condition) for condition in conditions_of(in_clauses(formula))]
         if sum(leaning) < min(2, len(leaning)):
             return []
         return list(islice(ranking.best_first(ranking.allowed & ~ranking.leaning & (ranking.scores > 0)), 1))

@@ -12,7 +12,7 @@ from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.induction.verdict.report import objection
 from concon_rules.logic.conditions import Count
 from concon_rules.logic.english.parser import names_a_class, rule_of, rules_by_class
-from concon_rules.logic.english.spelling import by_spelling
+from concon_rules.logic.english.spelling import by_spelling, is_named_flag
 from concon_rules.logic.formulas import only
 from concon_rules.logic.rule import Rule
 from concon_rules.logic.terms import Known
@@ -84,7 +84,7 @@ def _whole_attribute(given: Any, vocabulary: Vocabulary) -> Rule | None:
     """An attribute's name alone rules out all its values, unless it is a word too."""
     name = given.strip().lower() if isinstance(given, str) else None
     attribute = next((own for own in vocabulary if own.lower() == name), None)
-    if attribute is None or attribute in vocabulary.flags or name in by_spelling(vocabulary)[0]:
+    if attribute is None or is_named_flag(attribute, vocabulary) or name in by_spelling(vocabulary)[0]:
         return None
     return Rule(only(Count((Known(attribute),))), vocabulary)
 

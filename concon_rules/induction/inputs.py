@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from concon_rules.scenes.inference import FEW_NUMBERS
 from concon_rules.scenes.labels import Label, read_labels
 from concon_rules.scenes.reader import listed_scenes
 from concon_rules.scenes.tables import (
@@ -24,6 +25,7 @@ from concon_rules.scenes.vocabulary import Vocabulary, as_text
 from concon_rules.support.containers import is_frame, is_listing, is_series
 from concon_rules.support.errors import ConconError, kind_of, warn
 
+_LEAST_COUNTED = 0.25  # of a class's scenes. Balanced weights leave half or more
 _MOST_REPEATS = 20  # of a scene, on average. Larger whole weights are no counts
 
 
@@ -88,6 +90,8 @@ def training_tasks(scenes: Table | list[Any], labels: Any, tasks: Any = None, we
     """The scenes by their task, which `tasks` gives, or else a table's column. Of a table, only the training rows."""
     if isinstance(scenes, Table):
         listed = _with_tasks(scenes, labels, tasks)
+        if scenes.is_flat and labels is not None:
+            _warn_of_reserved_names(scenes, listed, has_tasks=tasks is not None)
         weights = read_weights(weights, listed, scenes)
         kept = [at for at, scene in enumerate(listed) if split_of(scene, scenes.source) == "train"]
         if len(kept) < len(listed):
@@ -101,6 +105,8 @@ def training_tasks(scenes: Table | list[Any], labels: Any, tasks: Any = None, we
         names = [""] * len(given) if tasks is None else _task_names(tasks, len(given))
         weights = read_weights(weights, given)
     counts = None if weights is None else _as_counts(weights)
+    if counts is not None:
+        _warn_of_light_classes(read, counts)
     counted = [at for at in range(len(given)) if counts is None or counts[at]]
     members = [[at for at in counted if names[at] == name] for name in task_order(names[at] for at in counted) or [""]]
     return [
@@ -135,6 +141,30 @@ def _as_counts(weights: np.ndarray) -> np.ndarray:
         return weights
     shares = weights / weights.max()
     return shares * np.count_nonzero(shares) / max(shares.sum(), 1)
+
+
+def _warn_of_light_classes(labels: Sequence[Label], counts: np.ndarray) -> None:
+    for label in dict.fromkeys(labels):
+        own = counts[[each == label for each in labels]]
+        if own.sum() < _LEAST_COUNTED * np.count_nonzero(own):
+            warn(
+                f"By their weights, the {np.count_nonzero(own):,} scenes of class {label} count as {own.sum():.0f}, "
+                "so the rule may lack a part. Give less uneven weights."
+            )
+
+
+def _warn_of_reserved_names(table: Table, rows: Sequence[TableScene], has_tasks: bool) -> None:
+    """Beside `y`, a column called label or Task may well be meant as a feature."""
+    own = table.column("label")
+    if own is not None and [_as_label(row.label) for row in rows] != list(map(_as_label, own)):
+        warn("X has a column named label that is not y. That name is reserved, so it is left out. Rename it to use it.")
+    tasks = {row.task for row in rows}
+    if not has_tasks and tasks != {None} and ("task" not in table.header or len(tasks) > FEW_NUMBERS):
+        warn(f"The column named task divides X into {len(tasks):,} tasks. Rename it to use it as a feature.")
+
+
+def _as_label(cell: Any) -> str | None:
+    return as_text(int(cell) if isinstance(cell, bool | np.bool_) else cell)
 
 
 def _labelled(scenes: list[TableScene]) -> Labelled:

@@ -34,7 +34,7 @@ from concon_rules.scenes.labels import Label, as_array, read_labels
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.reader import as_vocabulary, read_for_learning, read_scene, read_scenes
 from concon_rules.scenes.scene import Scene
-from concon_rules.scenes.tables import Table, as_table
+from concon_rules.scenes.tables import Row, Table, as_table
 from concon_rules.scenes.vocabulary import CLEVR, INFERRED, Vocabulary
 from concon_rules.support.errors import ConconError, choices, some_of, warn
 
@@ -251,7 +251,8 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
     def _blank(self, given: Any = None) -> State:
         """Before any task. A flat table that is not in CLEVR's words brings its own."""
         header = given.header if isinstance(given, Table) and given.is_flat else ()
-        has_own_words = self.vocabulary is None and header and not CLEVR.keys() <= {*map(str.lower, header)}
+        names = header or _columns_of_rows(given)
+        has_own_words = self.vocabulary is None and names and not CLEVR.keys() <= {*map(str.lower, names)}
         columns = tuple(name for name in header if name.strip().lower() != "label")
         return State(INFERRED if has_own_words else as_vocabulary(self.vocabulary), columns=columns)
 
@@ -338,6 +339,13 @@ def widen_vocabulary(learner: RuleLearner, vocabulary: Vocabulary, first_words: 
 
 class _SeveralRules(ConconError, AttributeError):
     """An AttributeError too, so that `hasattr` and notebooks' displays pass over `rule_`."""
+
+
+def _columns_of_rows(scenes: Any) -> list[str]:
+    """If `as_scenes` made them of a flat table."""
+    first = scenes[0] if isinstance(scenes, list) and scenes else None
+    objects = first.get("objects") if isinstance(first, dict) else None
+    return list(objects[0]) if isinstance(objects, list) and objects and isinstance(objects[0], Row) else []
 
 
 def _lack(labels: Sequence[Label]) -> str | None:

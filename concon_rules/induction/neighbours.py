@@ -98,7 +98,7 @@ def in_sets(formula: Formula) -> Iterator[Formula]:
     for clause in formula:
         for first, second in combinations(clause, 2):
             for neither in _either(first, second, negated=True):
-                yield formula_of([{*clause, neither} - {first, second}, *(c for c in formula if c != clause)])
+                yield formula_of([{*clause} - {first, second} | {neither}, *(c for c in formula if c != clause)])
 
 
 def in_clauses(formula: Formula) -> Formula:

@@ -61,6 +61,10 @@ class Column:
         """By code. NaN for a value that is no number."""
         return np.array(list(map(as_number, self.codes)), float)
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool((self.of_objects == MISSING).any())
+
     def numbers_of_objects(self, among: np.ndarray | bool = True) -> np.ndarray:
         numbers = self.numbers[self.of_objects[(self.of_objects != MISSING) & among]]
         return numbers[~np.isnan(numbers)]

@@ -1,6 +1,6 @@
 """Clauses and formulas of any conditions, and the plain evaluator that defines what they mean."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 
 from concon_rules.logic.conditions import Clause, Condition, Count, Formula
@@ -60,19 +60,19 @@ def topics_of(terms: Iterable[Term], vocabulary: Vocabulary) -> frozenset[Topic]
     return frozenset(topic for term in terms for topic in term.topics(vocabulary))
 
 
-def topics_behind(condition: Condition, vocabulary: Vocabulary) -> frozenset[Topic]:
-    """What a condition can speak of, in its own terms or in others.
+def topics_behind(conditions: Sequence[Condition], vocabulary: Vocabulary) -> frozenset[Topic]:
+    """What some conditions can speak of, in their own terms or in others.
 
     To deny much of an attribute is to assert the rest: "a cube AND no rubber cube" speaks of metal.
     """
-    if not (condition.negated or condition.compared):
-        return topics_of(condition.terms, vocabulary)
-    topics = set(topics_of(condition.terms, vocabulary))
-    denied = {term.attribute: len(term.listed) for term in condition.terms if condition.negated}
-    for name, words in (dict.fromkeys(condition.compared, 1) | denied).items():
+    topics = {topic for each in conditions for term in each.terms for topic in term.topics(vocabulary)}
+    denied: dict[str, set[str]] = {name: set() for each in conditions for name in each.compared}
+    for term in (term for each in conditions if each.negated for term in each.terms):
+        denied.setdefault(term.attribute, set()).update(term.listed or vocabulary.get(term.attribute, ()))
+    for name, words in denied.items():
         if vocabulary.is_quantity(name):
             topics |= {(name, "<"), (name, ">")}
-        elif len(values := vocabulary.get(name, ())) <= _FEW_VALUES * words or not words:
+        elif len(values := vocabulary.get(name, ())) <= _FEW_VALUES * max(len(words), 1):
             topics |= {(name, value) for value in values}
     return frozenset(topics)
 

@@ -139,7 +139,7 @@ class Negation(Rule):
     @property
     def _is_short(self) -> bool:
         """A row without a number fails `age > 47` and `age <= 47` alike, so a threshold cannot be turned round."""
-        has_threshold = any(not term.listed for each in conditions_of(self._parts) for term in each.terms)
+        has_threshold = any(term.opposite for each in conditions_of(self._parts) for term in each.terms)
         is_few = math.prod(map(len, self._parts)) <= _MOST_CLAUSES_SPELLED_OUT
         return is_few and not (has_threshold and self.vocabulary.is_table)
 

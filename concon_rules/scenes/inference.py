@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -13,6 +13,7 @@ from concon_rules.support.errors import some_of, warn
 
 FEW_NUMBERS = 12  # so many may be codes, and each is a word too
 _SAMPLE = 1000  # different values, which show whether a column is of numbers
+_WITH_UNITS = " Write numbers without units or separators."
 _FEWEST_IDS = 20  # fewer values may all differ by chance
 _LEAST_DISTINCT = {True: 0.5, False: 0.95}  # the share of an ID's values: in a flat table, and among objects
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|idx)|index|row|row[\W_]?(number|names?))|.*[a-z](Id|ID)")
@@ -30,28 +31,42 @@ def extended(vocabulary: Vocabulary, scenes: Sequence[Scene], thresholds: bool) 
     for attribute, value in (word for scene in scenes for thing in scene.things for word in thing.words.items()):
         columns[attribute].append(value)
     is_flat = all(len(scene.things) == 1 for scene in scenes)
-    ids = [name for name, values in columns.items() if name not in vocabulary and _is_id(name, values, is_flat)]
-    if ids := sorted(ids) if len(ids) < len(columns) else []:
-        warn(f"Left out {some_of(ids, most=10)}: an ID, a name or free text says nothing of other examples.")
+    ids = _new_ids(columns, vocabulary, is_flat)
     values_of = {name: set(values) for name, values in columns.items() if name not in ids}
     noun, scales = vocabulary.including(dict.fromkeys(values_of, ())).noun, dict(vocabulary.scales)
     for name, values in values_of.items():
-        numbers = {value: number for value in values if not math.isnan(number := as_number(value))}
         may_measure = thresholds and vocabulary.inferred and (is_flat or name != noun) and not is_id_name(name)
-        earlier = [value for value in vocabulary.get(name, ()) if value not in values]
-        if name in scales or (
-            may_measure and _are_mostly(len(numbers) + _count_numbers(earlier), len(values) + len(earlier))
-        ):
+        numbers = _numbers_among(values) if may_measure or name in scales else {}
+        earlier = {*vocabulary.get(name, ())} - values
+        all_numbers = len(numbers) + len(_numbers_among(earlier))
+        if name in scales or (may_measure and _are_mostly(all_numbers, len(values) + len(earlier))):
             known = scales.get(name, Scale(is_listed=True))
-            is_few = not vocabulary.inferred or len({*vocabulary.get(name, ()), *numbers}) <= FEW_NUMBERS
-            scales[name] = Scale(max(known.spread, spread_of(numbers.values())), known.is_listed and is_few)
-            values.difference_update(() if scales[name].is_listed else numbers)
+            is_listed = known.is_listed and (all_numbers <= FEW_NUMBERS or not vocabulary.inferred)
+            scales[name] = Scale(max(known.spread, spread_of(numbers.values())), is_listed)
+            if dressed := sorted(map(repr, filter(_is_dressed, values.difference(numbers, vocabulary.get(name, ()))))):
+                warn(f"{name} is mostly numbers, but {some_of(dressed)} can pass no threshold.{_WITH_UNITS}")
+            values.difference_update(() if is_listed else numbers)
     vocabulary = replace(vocabulary, scales=dict(sorted(scales.items())), ignored=(*vocabulary.ignored, *ids))
     return vocabulary.including(values_of) if vocabulary.inferred else vocabulary
 
 
-def _count_numbers(values: Collection[str]) -> int:
-    return sum(not math.isnan(as_number(value)) for value in values)
+def _new_ids(columns: Mapping[str, list[str]], vocabulary: Vocabulary, is_flat: bool) -> list[str]:
+    """None, if nothing else would be left to learn from."""
+    ids = sorted(name for name, values in columns.items() if name not in vocabulary and _is_id(name, values, is_flat))
+    if len(ids) in (0, len(columns)):
+        return []
+    remedy = _WITH_UNITS * any(_is_dressed(columns[name][0]) for name in ids)
+    warn(f"Left out {some_of(ids, most=10)}: an ID, a name or free text says nothing of other examples.{remedy}")
+    return ids
+
+
+def _is_dressed(value: str) -> bool:
+    """Whether it is a number with a unit or separators, as $1,200 and 45% are."""
+    return bool(re.fullmatch(r"[$€£¥<>-]* ?[0-9][0-9,. ]* ?[%+a-zA-Z€]{0,3}", value)) and math.isnan(as_number(value))
+
+
+def _numbers_among(values: Iterable[str]) -> dict[str, float]:
+    return {value: number for value in values if not math.isnan(number := as_number(value))}
 
 
 def _are_mostly(numbers: int, values: int) -> bool:
@@ -70,4 +85,6 @@ def _is_id(name: str, values: list[str], is_flat: bool) -> bool:
     counts_the_rows = values[0] in ("0", "1") and all(
         value == str(at) for at, value in enumerate(values, int(values[0]))
     )
-    return counts_the_rows or not _are_mostly(_count_numbers(sample := list(islice(distinct, _SAMPLE))), len(sample))
+    return counts_the_rows or not _are_mostly(
+        len(_numbers_among(sample := list(islice(distinct, _SAMPLE)))), len(sample)
+    )

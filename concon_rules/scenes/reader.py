@@ -207,10 +207,12 @@ class _Reader:
         text = as_text(given)
         if text == _UNKNOWN and text not in self._vocabulary.get(attribute, ()):
             return None
+        if text is not None and (flag := self._vocabulary.flags.get(attribute)):
+            text = flag.spelled(text)
         if text is None or self._vocabulary.inferred:
             return text
         if self._vocabulary.is_quantity(attribute):
-            if math.isnan(as_number(text)):
+            if math.isnan(as_number(text)) and text not in self._vocabulary[attribute]:
                 raise ConconError(f"has the {attribute} {text!r}, which is no number. Give one, or leave it out.")
             return text
         values = self._vocabulary[attribute]

@@ -66,6 +66,17 @@ class Flag(NamedTuple):
     no: str | None  # None until it has been seen
     yes: str
 
+    def spelled(self, text: str) -> str:
+        """Its own value for TRUE, yes or 1, and for their opposites. Any other text stays."""
+        if text.lower() in ("yes", "true", "1"):
+            return self.yes
+        is_no = text.lower() in ("no", "false") or (text == "0" and self.no != "-1")  # beside -1 and 1, 0 is a third
+        return self.no if is_no and self.no else text
+
+
+class _OfQuantity(tuple[str, ...]):
+    """A quantity's words, if it has any. By this type, `dict(vocabulary)` still declares it."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Vocabulary(Mapping[str, tuple[str, ...]]):
@@ -92,7 +103,7 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
             )
 
     def __getitem__(self, attribute: str) -> tuple[str, ...]:
-        return self.words[attribute]
+        return _OfQuantity(self.words[attribute]) if self.is_quantity(attribute) else self.words[attribute]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.words)
@@ -187,8 +198,8 @@ def declared(words: Mapping[Any, Any]) -> Vocabulary:
     scales = {}
     for attribute, values in words.items():
         name = str(attribute).strip()
-        if values is float or values is int:
-            values_of[name], scales[name] = (), Scale()
+        if values is float or values is int or isinstance(values, _OfQuantity):
+            values_of[name], scales[name] = tuple(values) if isinstance(values, tuple) else (), Scale()
             continue
         if not is_listing(values.keys() if isinstance(values, Mapping) else values):
             raise ConconError(

@@ -101,6 +101,30 @@ def test_a_spreadsheets_export_gives_the_same_rule_and_rows_without_a_label_are_
     assert (str(run.rule), run.learner.vocabulary_["y"]) == (RULE, ())
 
 
+@pytest.mark.parametrize(
+    ("separator", "other", "told"),
+    [
+        (",", "a", "pay > 900"),
+        ("\t", "0.5", "pay > 900"),
+        (";", "0,5", "True: pay <= "),
+        ("\t", "a", "has 1,000, which may be"),
+    ],
+)
+def test_a_comma_in_a_number_is_read_as_the_file_shows_or_refused(separator, other, told, tmp_path):
+    pay = range(100, 1600, 25)
+    table = pd.DataFrame({"pay": [f"{each:,}" for each in pay], "z": other, "label": [int(each > 900) for each in pay]})
+    table["label"] &= (table.index >= 36) | (separator != ";")
+    table.to_csv(tmp_path / "a.csv", sep=separator, index=False)
+    command = refuses if "may be" in told else succeeds
+    assert told in command("fit", "--data", tmp_path / "a.csv", "--out", tmp_path / "run")
+
+
+def test_a_row_of_missing_values_is_predicted_in_its_place(fitted, tmp_path):
+    (tmp_path / "a.csv").write_text("flipper,island\n210,Biscoe\n,\n\n211,Biscoe\n,\n")
+    found = Run.open(fitted[0] / "run").predict(tmp_path / "a.csv")
+    assert [(each.id, each.label) for each in found] == [("1", "Gentoo"), ("2", "Adelie"), ("3", "Gentoo")]
+
+
 def test_a_box_gives_its_share_of_the_image(tmp_path):
     rng = random.Random(0)
     images = [{"id": at, "width": 100 * (1 + at % 3), "height": 100} for at in range(200)]

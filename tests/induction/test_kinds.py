@@ -4,10 +4,16 @@ import random
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scenery import learn, random_scenes, together
 
 from concon_rules import Language, RuleLearner, parse_rule
-from concon_rules.logic.formulas import allows
+from concon_rules.induction.neighbours import in_clauses, in_sets
+from concon_rules.logic.bitsets import SceneBits
+from concon_rules.logic.formulas import allows, formula_of
+from concon_rules.scenes.reader import read_scenes
+from concon_rules.scenes.vocabulary import declared
 
 STREET = {"kind": ["bicycle", "bus", "car", "dog", "horse", "motorcycle", "person", "tree", "truck"]}
 SHAPES = {"color": ["red", "blue"], "shape": ["circle", "triangle"]}
@@ -19,6 +25,9 @@ KINDS = {
     "joint_relations": ("a triangle above an object of another color", SHAPES, ("a circle on the left", "red")),
     "pair_counts": ("a triangle below at least two red objects", SHAPES, ("a circle on the left", "a blue circle")),
 }
+
+PARTS = ["a bus", "a car", "a bus or dog", "no bus", "no dog", "no bus or dog", "at least two cars"]
+STREETS = SceneBits(read_scenes(random_scenes(300, words=STREET), declared(STREET)))
 
 
 def tasks_for(words, vocabulary, shortcuts):
@@ -48,6 +57,14 @@ def test_a_kind_that_is_switched_off_is_not_searched(switch):
     language = Language(**{switch: False})
     learner = RuleLearner(vocabulary="infer", language=language).fit(*together(list(tasks_for(*KINDS[switch]))))
     assert all(allows(language, each.rule.short_form.clauses) for each in learner.history_[-1].leaders)
+
+
+@given(st.lists(st.lists(st.sampled_from(PARTS), min_size=1, max_size=3), min_size=1, max_size=3))
+def test_a_rule_means_the_same_in_sets_and_in_clauses(clauses):
+    formula = formula_of([parse_rule(part, STREET).clauses[0][0] for part in clause] for clause in clauses)
+    others = [*in_sets(formula), in_clauses(formula)]
+    assert all(all(other) for other in others)  # no clause is left empty
+    assert (STREETS.truth(others) == STREETS.truth([formula])).all()
 
 
 def rows(ages, rng):

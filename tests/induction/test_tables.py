@@ -106,6 +106,42 @@ def test_a_missing_value_passes_no_test(missing):
     assert [parse_rule(text, words).holds(row) for text in texts] == [False] * 5 + [True]
 
 
+def test_labels_that_follow_what_is_missing_get_a_rule_that_says_so():
+    table, _ = birds()
+    table["x"] = table["x"].mask(table["glasses"])
+    assert str(RuleLearner().fit(table.drop(columns="glasses"), table["glasses"]).rule_) == "x is missing"
+
+
+def test_a_flag_is_known_in_any_spelling():
+    table, _ = birds()
+    learner = RuleLearner().fit(table.rename(columns={"glasses": "has glasses"}), table["glasses"])
+    assert learner.predict([{"has glasses": value} for value in (1, "Yes", 0, "no")]).tolist() == [1, 1, 0, 0]
+    for words in (learner.vocabulary_, dict(learner.vocabulary_)):
+        assert parse_rule("has glasses = yes AND flipper > 3", words).implies(learner.rule_)
+    assert parse_rule("not (NOT has glasses)", learner.vocabulary_) == learner.rule_
+
+
+@pytest.mark.parametrize("text", ["flipper between 1 and 2", "flipper < 10 or > 60", "not Dream", "x > 1,000"])
+def test_a_mistaken_rule_gets_advice_about_tables(learner, text):
+    with pytest.raises(ConconError, match="Write conditions like 18 < age <= 65") as raised:
+        parse_rule(text, learner.vocabulary_)
+    assert "cube" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("change", "weights", "notice"),
+    [
+        ({"island": "Label"}, None, "label that is not y"),
+        ({"glasses": "Task"}, None, "divides X into 2 tasks"),
+        ({}, [1, 1000], "scenes of class 0 count as"),
+    ],
+)
+def test_what_does_not_count_as_a_user_may_expect_is_named(change, weights, notice):
+    table, labels = birds(100)
+    with pytest.warns(ConconWarning, match=notice):
+        RuleLearner().fit(table.rename(columns=change), labels, sample_weight=weights and np.take(weights, labels))
+
+
 def test_few_numbers_are_words_too_and_many_are_a_quantity(learner):
     table = pd.DataFrame({"wheels": np.arange(300) % 7, "zip": [f"0{at % 15}" for at in range(300)]})
     rules = [RuleLearner().fit(table, labels).rule_ for labels in (table["wheels"] == 3, table["wheels"] > 3)]

@@ -35,6 +35,7 @@ VALUES = {
     "kind": ("bus", "car", "fire engine"),
     "color": ("red", "blue", "3"),
     "left": ("no", "yes"),
+    "not": ("in", "is"),
     "wet": ("0", "1"),
 }
 AREAS = ("-1", "0", "0.25", "0.3", "2", "unknown")

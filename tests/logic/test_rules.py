@@ -191,6 +191,12 @@ def test_the_probability_of_a_rule_is_the_sum_over_all_readings(formula, uncerta
         ("a cube behind a sphere", "a cube above a sphere"),
         ("a cyan object in front of two or more red things", "a cyan object below at least two red objects"),
         ("a cube near an object of a different size and color", "a cube near an object of another color and size"),
+        ("red AND cube, sphere or cylinder", "a red object"),
+        ("cube or sphere and cylinder", "(a sphere AND a cylinder) OR a cube"),
+        (
+            "a cube near a thing of another size and the same color",
+            "a cube near an object of the same color and of another size",
+        ),
         ("a cube right of and near a sphere", "a sphere left of and near a cube"),
         ("two cubes of the same size and color", "two cubes with the same color and size"),
         ("NOT (a cube) AND a sphere", "a sphere AND no cube"),

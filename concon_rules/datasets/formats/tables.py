@@ -19,6 +19,8 @@ _DELIMITERS = ",;\t|"
 _LATEST_HEADER = 20  # lines: a title may come before it
 
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
+_DECIMAL_POINT = re.compile(r"[+-]?[0-9]*\.[0-9]+")
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
 _MISSING_CELLS = frozenset({"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"})
 
 
@@ -26,6 +28,7 @@ class Sheet(NamedTuple):
     header: list[str]
     rows: list[tuple[int, list[str]]]  # each with its line, and as long as the header
     delimiter: str
+    gaps: list[int]  # the lines between those rows whose cells are all empty. A blank line is one only in one column
 
 
 def read_sheet(file: Entry, is_header: Callable[[list[str]], bool]) -> Sheet | None:
@@ -40,7 +43,10 @@ def read_sheet(file: Entry, is_header: Callable[[list[str]], bool]) -> Sheet | N
                     rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
                     if text.count('"') % 2:
                         _refuse_open_quote(first, [line for line, _ in rows], file)
-                    return Sheet([cell.strip() for cell in header], _even(rows, len(header), file), delimiter)
+                    full = _even(rows, len(header), file)
+                    empty = [line for line, row in rows if not any(row) and max(len(row), 1) == len(header)]
+                    gaps = [line for line in empty if full and line < full[-1][0]]
+                    return Sheet([cell.strip() for cell in header], full, delimiter, gaps)
                 if reader.line_num > _LATEST_HEADER:
                     break
         except csv.Error as error:
@@ -82,17 +88,37 @@ def read_table(file: Entry, columns: Columns) -> Listing:
     header = [name.lower() for name in sheet.header]
     is_flat, target = "scene" not in header, (columns.target or "label").strip().lower()
 
+    with_comma = _meaning_of_commas(sheet, file)
+
     def cell(column: str, text: str) -> Any:
         if not text or (text in _MISSING_CELLS and (is_flat or column not in ("scene", target))):
             return None
-        if column != "scene" and sheet.delimiter != "," and _DECIMAL_COMMA.fullmatch(text):
-            text = text.replace(",", ".")
+        if "," in text and column != "scene" and with_comma.fullmatch(text):
+            text = text.replace(",", "." if with_comma is _DECIMAL_COMMA else "")
         if column != target:
             return text
         return None if is_flat and text == "?" else label_from_text(text)
 
-    rows = [list(map(cell, header, row)) for _, row in sheet.rows]
-    return Listing.of(Table(sheet.header, rows, str(file), [line for line, _ in sheet.rows]), columns)
+    # In a flat table, a row of missing values is still an example.
+    lines = sorted([*sheet.rows, *((line, [""] * len(header)) for line in sheet.gaps if is_flat)])
+    rows = [list(map(cell, header, row)) for _, row in lines]
+    return Listing.of(Table(sheet.header, rows, str(file), [line for line, _ in lines]), columns)
+
+
+def _meaning_of_commas(sheet: Sheet, file: Entry) -> re.Pattern[str]:
+    """Whether 1,200 is 1.2 or 1200. The separator or the file's other numbers have to show it."""
+    if sheet.delimiter == ",":
+        return _THOUSANDS
+    cells = {cell for _, row in sheet.rows for cell in row if "," in cell or "." in cell}
+    either = sorted(cell for cell in cells if _THOUSANDS.fullmatch(cell) and _DECIMAL_COMMA.fullmatch(cell))
+    if any(map(_DECIMAL_COMMA.fullmatch, cells := cells.difference(either))):
+        return _DECIMAL_COMMA
+    if either and not any(_THOUSANDS.fullmatch(cell) or _DECIMAL_POINT.fullmatch(cell) for cell in cells):
+        raise ConconError(
+            f"{file} has {either[0]}, which may be a decimal or have a separator of thousands. "
+            "Save it with decimal points, and without that separator."
+        )
+    return _THOUSANDS
 
 
 def _read_any_sheet(file: Entry) -> Sheet:

@@ -29,6 +29,7 @@ class Knowledge:
     _lengths: dict[Formula, float] = field(default_factory=dict)
     _names: dict[Formula, str] = field(default_factory=dict)
     _topics: dict[Condition, frozenset[Topic]] = field(default_factory=dict)
+    _of_hypotheses: dict[tuple[Hypothesis, str], frozenset[Topic]] = field(default_factory=dict)
 
     @cached_property
     def bounds(self) -> dict[str, Bounds]:
@@ -53,13 +54,15 @@ class Knowledge:
 
     def topics(self, hypothesis: Hypothesis, label: str) -> frozenset[Topic]:
         """What it speaks of, as a rule for that class."""
-        conditions = (condition for clause in hypothesis.formula for condition in clause)
-        told = conditions if hypothesis.label == label else (condition.negation() for condition in conditions)
-        return frozenset().union(*map(self.topics_behind, told))
+        if (topics := self._of_hypotheses.get((hypothesis, label))) is None:
+            conditions = conditions_of(hypothesis.formula)
+            told = conditions if hypothesis.label == label else [condition.negation() for condition in conditions]
+            topics = self._of_hypotheses[hypothesis, label] = topics_behind(told, self.vocabulary)
+        return topics
 
     def topics_behind(self, condition: Condition) -> frozenset[Topic]:
         if (topics := self._topics.get(condition)) is None:
-            topics = self._topics[condition] = topics_behind(condition, self.vocabulary)
+            topics = self._topics[condition] = topics_behind((condition,), self.vocabulary)
         return topics
 
     def topics_in(self, formula: Formula) -> frozenset[Topic]:

@@ -157,7 +157,7 @@ class Ranking(Scores):
         sizes = self.sizes.sum(axis=1)
         merit = accuracy_evidence(*as_errors(self.errors.sum(axis=1), sizes).T, *sizes.T) - self.lengths
         merit[self.chosen] += CLOSE
-        return next(self.best_first(self.standing, by=merit))
+        return next(self.best_first(self.standing, by=merit), self.chosen)
 
     def _take_the_users_rule(self) -> bool:
         """Unless it fits far worse than the learner's own, and is no second cause."""

@@ -150,9 +150,13 @@ class Proposals:
         return int((self._batch.labels == label).sum())
 
     def _tuned(self, end: End, bans: Sequence[Ban]) -> Hypothesis:
-        """A rule far behind an earlier search's is not worth it. Of two classes, the other is given the opposite."""
+        """A rule far behind an earlier search's is not worth it, unless it has run out of room for a set's values.
+
+        Of two classes, the other is given the opposite.
+        """
         (score, best), self._best_score = end, max(self._best_score, end[0])
-        for _ in range(_MOST_TUNINGS if score >= NEARLY * self._best_score else 0):
+        is_full = len(best.formula) == self.language.clauses or max(map(len, best.formula)) == self.language.conditions
+        for _ in range(_MOST_TUNINGS if is_full or score >= NEARLY * self._best_score else 0):
             better = self._tuners[best.label].improved(best.formula, partial(self._is_banned, best.label, bans))
             if better == best.formula:
                 break

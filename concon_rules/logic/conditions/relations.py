@@ -128,7 +128,14 @@ def read_relations(tokens: Tokens, between: bool) -> list[Relation]:
         )
 
     def further(tokens: Tokens) -> list[Relation] | None:
-        return first(tokens) if tokens.pop() == "and" else None
+        if tokens.pop() != "and":
+            return None
+        # The preposition need not be repeated: "of another color and the same shape".
+        ahead = tokens.copy()
+        name = None if between else _COMPARISONS.get(f"of {ahead.take('the same', 'another', 'a different')}")
+        if name and ahead.starts_attribute() and tokens.take("the same", "another", "a different"):
+            return [Relation(name, attribute) for attribute in read_attributes(tokens)]
+        return first(tokens)
 
     relations = tokens.attempt(first) or []
     while relations and (more := tokens.attempt(further)):

@@ -24,6 +24,11 @@ MAX_TOKENS = 2000
 _DEEPEST_BRACKET = 100
 _NEITHER = "For neither of two, write 'no cube AND no sphere'."
 
+_TABLE_WORDING = (
+    "Write conditions like 18 < age <= 65, city = Oslo, city in {Oslo, Rome} or NOT smiling, "
+    "and join them with AND or OR."
+)
+
 OTHERWISE = "otherwise"  # in place of the rule of the second of two classes
 
 
@@ -47,7 +52,9 @@ def parse_rule(text: str, vocabulary: Any = None) -> Rule:
                 "on the left' or 'a cube left of a sphere'. Join them with AND or OR, and pair the brackets."
             )
     except ConconError as error:
-        raise ConconError(f"Cannot read the rule {text[:200]!r}: {error}") from None
+        raise ConconError(
+            f"Cannot read the rule {text[:200]!r}: {_for_a_table(error) if words.is_table else error}"
+        ) from None
     if not words:
         terms = [term for condition in conditions_of(tuple(clauses)) for term in condition.terms]
         words = words.including(
@@ -55,6 +62,12 @@ def parse_rule(text: str, vocabulary: Any = None) -> Rule:
         )
     rule = Rule(as_one_object(tuple(clauses)) if words.is_table else clauses, words)
     return rule.negation() if denied else rule
+
+
+def _for_a_table(error: ConconError) -> str:
+    """Advice about cubes is of no use there."""
+    cause, *advice = re.split(r"(?<=[.?]) (?=[A-Z])", str(error))
+    return " ".join([cause, *(sentence for sentence in advice if "cube" not in sentence), _TABLE_WORDING])
 
 
 def _read_condition(tokens: Tokens) -> list[Clause]:
@@ -102,7 +115,7 @@ class _Parser:
 
     def negated_whole(self) -> list[Clause] | None:
         """What stands between the brackets of "NOT (...)", if that is the whole text."""
-        if self._tokens.pop() != "NOT" or self._tokens.peek() != "(":
+        if self._tokens.pop().lower() != "not" or self._tokens.peek() != "(":
             return None
         clauses = self._operand("", depth=0)
         return None if self._tokens else clauses

@@ -158,7 +158,12 @@ def read_patterns(tokens: Tokens, is_introduced: bool) -> list[Pattern]:
     if awaits_noun() and tokens.peek() == "and" and _describes_a_noun(tokens.copy(1)):
         raise ConconError("adjectives joined by 'and' may describe one object or two. Give each object its noun.")
     terms = [term for part in parts for term in part.terms]
-    if is_introduced and [term.attribute for term in terms] == [tokens.vocabulary.noun] and terms[0].listed:
+    # Without an article, "cube or sphere and cylinder" is read as logic.
+    if (
+        (is_introduced or "and" not in tokens)
+        and [term.attribute for term in terms] == [tokens.vocabulary.noun]
+        and terms[0].listed
+    ):
         nouns = [*terms[0].listed, *(tokens.attempt(_further_nouns) or ())]
         terms = [one_of(terms[0].attribute, nouns)]
     named = _named_terms(tokens)

@@ -36,7 +36,7 @@ def _regular_plural(noun: str) -> str:
 
 
 def quoted(text: str) -> str:
-    return text if _NEEDS_NO_QUOTES.fullmatch(text) else json.dumps(text, ensure_ascii=False)
+    return text if _NEEDS_NO_QUOTES.fullmatch(text) and text.lower() != "not" else json.dumps(text, ensure_ascii=False)
 
 
 def number_in_words(count: int) -> str:

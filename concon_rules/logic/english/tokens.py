@@ -16,8 +16,8 @@ T = TypeVar("T")
 
 SIGNS = ("=", "!=", "<", "<=", ">", ">=")
 PUNCTUATION = ("", "(", ")", "{", "}", ",", *SIGNS)  # the empty token is the end of the text
-_OTHER_SIGNS = {"==": "=", "≠": "!=", "≤": "<=", "≥": ">="}
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[<>=!]=|[(){},="<>≠≤≥]|(?:[^\s(){},="<>≠≤≥!]|!(?!=))+')
+_OTHER_SIGNS = {"==": "=", "≠": "!=", "≤": "<=", "≥": ">=", "[": "{", "]": "}"}
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[<>=!]=|[(){}[\],="<>≠≤≥]|(?:[^\s(){}[\],="<>≠≤≥!]|!(?!=))+')
 
 
 class Tokens:
@@ -26,6 +26,19 @@ class Tokens:
         found = _TOKEN.findall(unicodedata.normalize("NFC", text).strip().rstrip("."))
         self._tokens: list[str] = [_OTHER_SIGNS.get(token, token) for token in found]
         self._at = 0
+        for name in (name for name in vocabulary if " " in name and name.lower() in text.lower()):
+            self._join(name.lower().split(), is_flag=vocabulary.is_table and name in vocabulary.flags)
+
+    def _join(self, parts: list[str], is_flag: bool) -> None:
+        """An attribute's name needs no quotation marks where a sign follows it."""
+        for at in reversed(range(len(self._tokens))):
+            is_name = [token.lower() for token in self._tokens[at : at + len(parts)]] == parts
+            if is_name and (self.peek(at + len(parts)) in (*SIGNS, "is") or (is_flag and not self.starts_value(at))):
+                self._tokens[at : at + len(parts)] = [json.dumps(" ".join(self._tokens[at : at + len(parts)]))]
+
+    def __contains__(self, token: str) -> bool:
+        """Anywhere in the text, as written."""
+        return token in self._tokens
 
     def __len__(self) -> int:
         return len(self._tokens) - self._at
@@ -98,7 +111,8 @@ class Tokens:
         text = as_text(value) or value
         if not self.vocabulary:  # "infer", before any data
             return text
-        known = self._known(text, list(self.vocabulary[attribute]))
+        flag = self.vocabulary.flags.get(attribute)
+        known = self._known(flag.spelled(text) if flag else text, list(self.vocabulary[attribute]))
         if known is None and self.vocabulary.is_quantity(attribute) and not math.isnan(as_number(text)):
             return text
         if known is None:

@@ -1,13 +1,16 @@
-"""Any value at all: `age is known`. It is never searched, and lets a user rule out a whole attribute."""
+"""Any value at all: `age is known`. It also lets a user rule out a whole attribute."""
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from concon_rules.logic.english.spelling import quoted
 from concon_rules.logic.english.tokens import Tokens
 from concon_rules.logic.terms.base import Term, Topic
 from concon_rules.scenes.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from concon_rules.logic.bitsets import Column
 
 
 class _Fields(NamedTuple):
@@ -47,3 +50,8 @@ class Known(Term, _Fields):
 
     def topics(self, vocabulary: Vocabulary) -> Iterable[Topic]:
         return [*super().topics(vocabulary), (self.attribute, "<"), (self.attribute, ">")]
+
+    @classmethod
+    def candidates(cls, attribute: str, column: "Column", vocabulary: Vocabulary) -> Iterable[Term]:
+        """Without it, a search would tell a table's missing values by a threshold beyond all the others."""
+        return [cls(attribute)] if vocabulary.flat and column.codes and column.has_gaps else []

@@ -89,12 +89,12 @@ def squashed_standin() -> None:
 
 
 def kandinsky() -> None:
-    header("Kandinsky patterns", "test accuracy", "rule", "outcome", "world")
+    header("Kandinsky patterns", "test accuracy", "rule", "outcome", "rivals", "world")
     for name in ("closeby", "red-triangle"):
         if not (path := options.work / name).exists():
             concon_rules("fit", "--data", outside(options) / "kandinsky" / name, "--out", path)
-        metrics = Run.open(path).metrics()
-        told = metrics["rule"], metrics["outcome"], metrics["world"]["description"]
+        metrics, rivals = (run := Run.open(path)).metrics(), "; ".join(str(each.rule) for each in run.learner.rivals_)
+        told = metrics["rule"], metrics["outcome"], rivals, metrics["world"]["description"]
         row([name, f"{100 * metrics['average_accuracy']:.1f}", *told])
 
 

@@ -82,6 +82,14 @@ def test_a_later_task_moves_a_threshold_and_its_earlier_counts_are_proved():
     assert learner.history_[-1].training.tasks == (0, 1)
 
 
+def test_tasks_that_only_cover_other_ages_have_no_shortcut():
+    rng = random.Random(0)
+    report = learn(
+        [rows(list(ages) * 12, rng) for ages in (range(40, 60), range(10, 90))], vocabulary="infer"
+    ).history_[-1]
+    assert (str(report.rule), report.outcome, report.shortcut_strengths) == ("age > 47 AND hours <= 40", "one rule", ())
+
+
 def test_a_threshold_is_named_as_a_shortcut():
     rng, tasks = random.Random(0), []
     for shortcut in (lambda row: row["hours"] > 33, lambda row: row["pay"] <= 700, lambda row: row["hat"]):

@@ -1,6 +1,7 @@
 """What earlier releases saved opens whole, and goes on learning."""
 
 import json
+import random
 
 import problems
 import pytest
@@ -110,3 +111,12 @@ def test_an_old_learner_ends_with_the_true_rule_though_it_counted_other_things(v
     learner = RuleLearner.from_json((SAVED_RUNS / f"format-{version}/learner-{family}.json").read_text())
     problems.learned(learner, tasks[len(learner.history_) :])
     assert (learner.rule_, learner.outcome_) == (truth, "one rule")
+
+
+def test_a_learner_whose_numbers_were_words_goes_on_to_a_threshold():
+    """Format 7 learned 300 rows like these, of the ages 30 to 60, and took "?" for a job."""
+    learner, rng = RuleLearner.from_json((SAVED_RUNS / "format-7/learner-table.json").read_text()), random.Random(1)
+    assert (str(learner.rule_), learner.outcome_) == ("an object with hat=1", "nothing fits")
+    rows = [{"age": rng.randint(20, 70), "job": rng.choice(["cook", "?"]), "hat": at % 2} for at in range(300)]
+    learner.partial_fit([[row] for row in rows], [row["age"] > 47 and row["hat"] for row in rows])
+    assert (str(learner.rule_), learner.outcome_) == ("age > 47 AND hat", "one rule")

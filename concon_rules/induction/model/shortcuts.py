@@ -17,10 +17,10 @@ from concon_rules.induction.model.constants import ABSENT, CLEAR, LEAST_LIFT, NE
 from concon_rules.induction.model.evidence import POSITIVES, information, label_evidence, lift, share
 from concon_rules.induction.model.objects import constant_words
 from concon_rules.induction.neighbours import value_by_value
-from concon_rules.logic.conditions import Condition
+from concon_rules.logic.conditions import Condition, Count
 from concon_rules.logic.conditions.base import entails
 from concon_rules.logic.conditions.count import is_existence
-from concon_rules.logic.formulas import clause_of, conditions_of, only, outline, words_in, words_of
+from concon_rules.logic.formulas import clause_of, conditions_of, only, outline, topics_of, words_in, words_of
 from concon_rules.logic.terms import Term
 from concon_rules.logic.terms.base import Topic
 
@@ -36,6 +36,20 @@ def shift(accepted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 def _is_of_words(condition: Condition) -> bool:
     """A presence without a set. Another task's shortcut among a set's values would spoil its estimate there."""
     return is_existence(condition) and all(len(term.listed) < 2 for term in condition.terms)
+
+
+def _denial(condition: Condition, is_flat: bool) -> Condition:
+    """In a flat table, that of a threshold is the opposite one, but for missing values."""
+    opposite = (
+        condition.terms[0].opposite if is_flat and is_existence(condition) and len(condition.terms) == 1 else None
+    )
+    return condition.negation() if opposite is None else Count((opposite,))
+
+
+def _predicting(least_lifts: np.ndarray) -> list[set[int]]:
+    """For each condition, the tasks in which it is known to predict the label."""
+    gone = ABSENT * least_lifts.max(axis=1, keepdims=True).clip(LEAST_LIFT)
+    return [set(compress(count(), own)) for own in (least_lifts > gone).tolist()]
 
 
 class _Fleeting(NamedTuple):
@@ -57,7 +71,7 @@ class _Fleeting(NamedTuple):
 
 class Shortcuts:
     def __init__(self, knowledge: Knowledge) -> None:
-        self._knowledge = knowledge
+        self._knowledge, self._is_flat = knowledge, knowledge.vocabulary.flat
         self._leaning: dict[tuple[str, Condition], bool] = {}
 
     def leans(self, hypothesis: Hypothesis) -> bool:
@@ -66,7 +80,7 @@ class Shortcuts:
         if any(self.is_leaning(hypothesis.label, condition) for condition in conditions):
             return True
         for label in self._fleeting if len(conditions) > 1 else ():
-            own = conditions if label == hypothesis.label else [condition.negation() for condition in conditions]
+            own = conditions if label == hypothesis.label else [_denial(each, self._is_flat) for each in conditions]
             present = {word for condition in own if not condition.negated for word in words_of(condition)}
             if any(self._leaves_only(label, condition, present) for condition in own if condition.negated):
                 return True
@@ -99,7 +113,7 @@ class Shortcuts:
     def _forms(self, label: str, condition: Condition) -> Iterator[tuple[str, Condition]]:
         """Of two classes, what speaks for the one by its presence speaks for the other by its absence."""
         for name in self._fleeting:
-            yield name, condition if name == label else condition.negation()
+            yield name, condition if name == label else _denial(condition, self._is_flat)
 
     def _spoken_of(self, label: str, condition: Condition) -> set[Topic]:
         words = self._fleeting[label].words.keys() & self._knowledge.topics_behind(condition)
@@ -109,6 +123,9 @@ class Shortcuts:
         if condition.negated:
             return self._leaves_only(label, condition, ())
         fleeting, words = self._fleeting[label], self._spoken_of(label, condition)
+        # Tasks seldom count the same threshold, but their bins bound it well.
+        if words and condition not in fleeting.predicts and not all(term.listed for term in condition.terms):
+            fleeting.predicts[condition] = _predicting(self._lifts([condition], label)[0])[0]
         return condition in fleeting.shortcuts or bool(words and not fleeting.is_steady(condition, words))
 
     def _leaves_only(self, label: str, absence: Condition, present: Collection[Term]) -> bool:
@@ -183,12 +200,9 @@ class Shortcuts:
         for label, bounds in knowledge.bounds.items():
             (low, high), sizes = self._ranges(conditions, label), bounds.sizes
             has_both = sizes.min(axis=1) > 0
-            least, most = (lift(np.where([False, True], *ends), sizes) for ends in ((low, high), (high, low)))
+            least, most = self._lifts(conditions, label)
             gone = ABSENT * least.max(axis=1, keepdims=True)
-            predicts = least > gone.clip(ABSENT * LEAST_LIFT)
-            by_condition = {
-                c: set(compress(count(), own)) for c, own in zip(conditions, predicts.tolist(), strict=True)
-            }
+            by_condition = dict(zip(conditions, _predicting(least), strict=True))
             found[label] = _Fleeting(set(), {}, by_condition, set(compress(count(), has_both)))
             goes = 2 * (most <= gone)[:, has_both].sum(axis=1) >= has_both.sum()
             goes &= (low < sizes)[..., POSITIVES].any(axis=1)  # what every positive meets may be a part of the rule
@@ -217,12 +231,19 @@ class Shortcuts:
         told = shift(self._estimated(candidates, could_be.any(axis=1)), sizes)
         return np.minimum(told, 2 * information(candidates.low, sizes)) * could_be
 
+    def _lifts(self, conditions: Sequence[Condition], label: str) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the most that each can have in each task."""
+        (low, high), sizes = self._ranges(conditions, label), self._knowledge.bounds[label].sizes
+        return lift(np.where([False, True], low, high), sizes), lift(np.where([False, True], high, low), sizes)
+
     def _ranges(self, conditions: Sequence[Condition], label: str) -> tuple[np.ndarray, np.ndarray]:
         return self._knowledge.bounds[label].of_conditions(conditions)
 
     def _candidates(self, table: Table, rule: Hypothesis) -> Table:
         """Every counted condition, and the table's conjunctions of presences. The rule's class comes first."""
-        own_words = self._knowledge.topics_in(rule.formula)
+        # One end of a quantity speaks for a class just as the other end speaks against it.
+        terms = [term for condition in conditions_of(rule.formula) for term in words_of(condition)]
+        own_words = topics_of([*terms, *filter(None, (term.opposite for term in terms))], self._knowledge.vocabulary)
 
         def is_other(hypothesis: Hypothesis) -> bool:
             words = self._knowledge.topics_in(hypothesis.formula)

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from concon_rules.induction.memory.constraints import Constraints
+from concon_rules.induction.memory.constraints import Constraints, opposite
 from concon_rules.induction.memory.knowledge import Knowledge
 from concon_rules.induction.memory.table import Hypothesis, Table
 from concon_rules.induction.model.objects import constant_words
@@ -106,12 +106,19 @@ class Contest:
         ranking = self._ranking()
         for _ in range(_MOST_ROUNDS):
             rows = ranking.likeliest, ranking.chosen, *ranking.two_causes
-            label, formula = self._table.hypotheses[ranking.chosen]
             refined = [each for row in rows for each in self._refinements_of(self._table.hypotheses[row])]
-            if not self._add([*refined, self._refinements[label].restarted(formula)]):
+            if not self._add([*refined, *self._restarted(self._table.hypotheses[ranking.chosen])]):
                 break
             ranking = self._ranking()
         return ranking
+
+    def _restarted(self, hypothesis: Hypothesis) -> list[Hypothesis]:
+        """Of two classes, several clauses for the one may be a single clause for the other."""
+        forms = [hypothesis]
+        if len(hypothesis.formula) > 1 and not self._knowledge.vocabulary.flat:
+            others = (label for label in self._labels if label != hypothesis.label)
+            forms += [Hypothesis(label, formula) for label in others for formula in opposite(hypothesis.formula)]
+        return [self._refinements[name].restarted(form) for name, form in forms if allows(self._language, form)]
 
     def _refinements_of(self, hypothesis: Hypothesis) -> list[Hypothesis]:
         if hypothesis not in self._refined:

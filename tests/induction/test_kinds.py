@@ -67,6 +67,12 @@ def test_a_rule_means_the_same_in_sets_and_in_clauses(clauses):
     assert (STREETS.truth(others) == STREETS.truth([formula])).all()
 
 
+def test_several_clauses_of_the_other_class_become_one_with_a_count_of_values():
+    rule = parse_rule("a person AND exactly one of bicycle and car", STREET)
+    scenes = random_scenes(600, words=STREET)
+    assert str(RuleLearner(vocabulary=STREET).fit(scenes, list(map(rule.holds, scenes))).rule_) == str(rule)
+
+
 def rows(ages, rng):
     scenes = [[{"age": age, "hours": rng.randint(1, 80)}] for age in ages]
     return scenes, [int(row["age"] > 47 and row["hours"] <= 40) for (row,) in scenes]

@@ -3,6 +3,7 @@
 import random
 import re
 
+import problems
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,6 +72,19 @@ def test_several_clauses_of_the_other_class_become_one_with_a_count_of_values():
     rule = parse_rule("a person AND exactly one of bicycle and car", STREET)
     scenes = random_scenes(600, words=STREET)
     assert str(RuleLearner(vocabulary=STREET).fit(scenes, list(map(rule.holds, scenes))).rule_) == str(rule)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("scenario", "number"), [("strict", 27), ("disjoint", 39)])
+def test_twins_stay_out_of_the_rule_though_they_turn_misread_negatives_away(scenario, number):
+    result = problems.attempt(problems.Case("rule suite", 0, "lifelike", scenario, number))
+    assert (result.exact, result.outcome) == (True, "one rule")
+
+
+def test_a_rule_that_truly_compares_any_objects_is_still_found():
+    rule = parse_rule("at least four different colors")
+    scenes = random_scenes(400)
+    assert RuleLearner().fit(scenes, list(map(rule.holds, scenes))).score(scenes, list(map(rule.holds, scenes))) == 1
 
 
 def rows(ages, rng):

@@ -117,9 +117,12 @@ def ask_for_strays(table: Table, knowledge: Knowledge, words: bool) -> np.ndarra
     """The rows that turn on what is seen only as often as misreadings are. They count as leaning on a shortcut.
 
     A stray number of objects always counts, as the trace of a missed one. Stray `words` may be true exceptions.
+    A comparison of any objects' values counts too: where positives have twins, it turns misread negatives away.
     """
 
     def asks(label: str, formula: Formula) -> bool:
+        if any(c.compared and not (c.terms or c.needs_places) for clause in formula for c in clause):
+            return True
         conditions = (condition for clause in formula for condition in clause if words or not condition.terms)
         return any(knowledge.bounds[label].hardly_varies(each) for own in conditions for each in value_by_value(own))
 

@@ -106,7 +106,7 @@ def test_a_spreadsheets_export_gives_the_same_rule_and_rows_without_a_label_are_
     [
         (",", "a", "pay > 900"),
         ("\t", "0.5", "pay > 900"),
-        (";", "0,5", "True: pay <= "),
+        (";", "0,5", ": pay <= 30"),
         ("\t", "a", "has 1,000, which may be"),
     ],
 )

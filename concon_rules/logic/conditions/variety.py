@@ -174,6 +174,9 @@ class Variety(Condition, _Fields):
         best = gap.best_values(list(map(self._presence, values)), lambda n: self._allows(n) != self.negated, start)
         if len(best) > 1:
             yield self.with_term(0, self.attribute, one_of(self.attribute, (values[at] for at in best)))
+        # A value that the rest of the clause demands is counted for nothing.
+        if len(own) > 2 and self.least + self.exactly > 2:
+            yield from (fewer for _, fewer in self._replace(least=self.least - 1).with_narrower_terms())
         for least, exactly in ((self.least + step, each) for step in (-1, 0, 1) for each in (False, True)):
             if least + exactly > 1 and least:
                 yield from (self._replace(least=least, exactly=exactly, negated=each) for each in (False, True))

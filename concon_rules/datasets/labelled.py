@@ -1,5 +1,6 @@
 """Tasks and splits of data whose labels come from a column or a label file, not from folders."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -35,7 +36,13 @@ def _with_targets(rows: list[TableScene], file: Entry, header: Sequence[str], tr
     if len(kept) < len(rows):
         lacking = some_of([row.name for row in rows if row.label is None])
         warn(f"Left out {counted(len(rows) - len(kept), 'row')} of {file} without a label: {lacking}.")
-    return kept
+    # A line of text below a table has one cell. In the target's column, that would be a class.
+    sizes = Counter(row.label for row in kept)
+    lone = [row for row in kept if training and row.label is not None and sizes[row.label] == 1]
+    notes = [row for row in lone if all(cell is None for cell in row.content["objects"][0].values())]
+    if notes:
+        warn(f"Left out the lines of {file} that hold only {some_of([repr(row.label) for row in notes])}.")
+    return [row for row in kept if row not in notes]
 
 
 def labelled_images(images: Source, labels: Path, training: bool) -> Dataset:

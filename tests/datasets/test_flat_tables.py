@@ -119,6 +119,12 @@ def test_a_comma_in_a_number_is_read_as_the_file_shows_or_refused(separator, oth
     assert told in command("fit", "--data", tmp_path / "a.csv", "--out", tmp_path / "run")
 
 
+def test_a_note_below_the_table_is_no_class(tmp_path):
+    (tmp_path / "a.csv").write_text(birds()[["species", "flipper", "island"]].to_csv(index=False) + "Source: own\n")
+    with pytest.warns(ConconWarning, match="hold only 'Source: own'"):
+        assert str(fit(tmp_path / "a.csv", out=tmp_path / "run", target="species").rule) == RULE
+
+
 def test_a_row_of_missing_values_is_predicted_in_its_place(fitted, tmp_path):
     (tmp_path / "a.csv").write_text("flipper,island\n210,Biscoe\n,\n\n211,Biscoe\n,\n")
     found = Run.open(fitted[0] / "run").predict(tmp_path / "a.csv")

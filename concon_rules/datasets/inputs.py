@@ -134,11 +134,8 @@ def open_examples(given: Any, columns: Columns = NO_COLUMNS) -> Source:
 def training_at_hand(path: Path, scenario: str | None, labels: Any, columns: Columns) -> list[Checked]:
     """The training tasks beside data that is to be scored. Scoring does without them, so they raise nothing."""
     with suppress(ConconError), warnings.catch_warnings(action="ignore", category=ConconWarning):
-        return list(
-            map(
-                Checked.of, find_dataset(path, scenario, labels=labels and Path(labels), columns=columns).train.values()
-            )
-        )
+        dataset = find_dataset(path, scenario, labels=labels and Path(labels), columns=columns)
+        return list(map(Checked.of, dataset.train.values()))
     return []
 
 

@@ -52,14 +52,10 @@ def read_listing(file: Entry, columns: Columns) -> Listing | None:
 
 def _apply(columns: Columns, listing: Listing, file: Entry) -> None:
     """To a file that is no table. Only its objects' attributes can be named."""
-    things = (
-        [thing for scene in listing.scenes for thing in scene.content["objects"] if isinstance(thing, dict)]
-        if columns
-        else []
-    )
     if columns.are_required and (columns.target or columns.task):
         raise ConconError(f"{file} is no table, so it has no columns. Leave out --target and --task-column.")
     for name in columns.ignored:
+        things = [thing for scene in listing.scenes for thing in scene.content["objects"] if isinstance(thing, dict)]
         if columns.are_required and name not in (known := {key for thing in things for key in thing}):
             raise ConconError(f"No object of {file} has a {name!r}. {choices(name, sorted(known))}")
         for thing in things:

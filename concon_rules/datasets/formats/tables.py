@@ -83,12 +83,10 @@ def _even(rows: list[tuple[int, list[str]]], width: int, file: Entry) -> list[tu
 
 
 def read_table(file: Entry, columns: Columns) -> Listing:
-    names = {"scene", (columns.target or "label").strip().lower()}
-    sheet = read_sheet(file, lambda cells: not names.isdisjoint(cells)) or _read_any_sheet(file)
+    target = (columns.target or "label").strip().lower()
+    sheet = read_sheet(file, lambda cells: "scene" in cells or target in cells) or _read_any_sheet(file)
     header = [name.lower() for name in sheet.header]
-    is_flat, target = "scene" not in header, (columns.target or "label").strip().lower()
-
-    with_comma = _meaning_of_commas(sheet, file)
+    is_flat, with_comma = "scene" not in header, _meaning_of_commas(sheet, file)
 
     def cell(column: str, text: str) -> Any:
         if not text or (text in _MISSING_CELLS and (is_flat or column not in ("scene", target))):

@@ -54,9 +54,7 @@ def _predicting(least_lifts: np.ndarray) -> list[set[int]]:
 
 class _Fleeting(NamedTuple):
     shortcuts: set[Condition]
-    words: dict[
-        Topic, set[int]
-    ]  # the words and thresholds that are one alone, each with the tasks whose shortcut it is
+    words: dict[Topic, set[int]]  # those that are one alone, each with the tasks whose shortcut it is
     predicts: dict[Condition, set[int]]  # the tasks in which each condition is known to predict the label
     tasks: set[int]  # those that have both negatives and positives
 

@@ -54,6 +54,11 @@ Ban = Callable[[Condition], bool]  # of the first class's rule. What it may not 
 End = tuple[float, Hypothesis]  # a search's best, with its score
 
 
+def _leading(ends: Iterable[End]) -> End:
+    """Of equals, the order is the formulas' own, whatever the classes are called."""
+    return max(ends, key=lambda end: (end[0], repr(end[1].formula)))
+
+
 class Proposals:
     """For one class, or both of two. `found` is what the searches met, and `fronts` their best by length."""
 
@@ -139,7 +144,7 @@ class Proposals:
             if (key := (label, frozenset(map(self._conditions.__getitem__, banned)))) not in self._searched:
                 self._searched[key] = self._run(label, bans, self._incumbents)
             ends += self._searched[key]
-        return self._tuned(max(ends, key=lambda end: (end[0], repr(end[1].formula))), bans) if ends else None
+        return self._tuned(_leading(ends), bans) if ends else None
 
     def _extend(self, start: Hypothesis | None, *bans: Ban) -> None:
         """Go on from a rule under a narrower ban. The truth may itself deny a small cube, where "large" is banned."""
@@ -167,14 +172,9 @@ class Proposals:
                 if name != best.label
                 for other in opposite(better)
             ]
-            self._admit(start.formula for start in starts if allows(self.language, start.formula))
-            ends = [
-                end
-                for start in starts
-                if allows(self.language, start.formula)
-                for end in self._run(start.label, bans, [start], afresh=False)
-            ]
-            best = max(ends, key=lambda end: (end[0], repr(end[1].formula)))[1]
+            starts = [start for start in starts if allows(self.language, start.formula)]
+            self._admit(start.formula for start in starts)
+            best = _leading(end for start in starts for end in self._run(start.label, bans, [start], afresh=False))[1]
         return best
 
     def _run(

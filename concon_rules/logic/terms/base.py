@@ -55,11 +55,9 @@ class Term(Ordered):
     def accepted(self, column: "Column") -> np.ndarray:
         """`accepts`, for each of a column's different values."""
         accepted = np.zeros(len(column.codes), bool)
-        accepted[[column.codes[value] for value in self.listed or column.codes if self._has(value, column)]] = True
+        passing = filter(self.accepts, self.listed or column.codes)
+        accepted[[column.codes[value] for value in passing if value in column.codes]] = True
         return accepted
-
-    def _has(self, value: str, column: "Column") -> bool:
-        return value in column.codes and self.accepts(value)
 
     @property
     def listed(self) -> Sequence[str]:

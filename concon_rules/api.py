@@ -19,15 +19,18 @@ from concon_rules.reporting.text.narration import evaluation_lines, rule_lines, 
 from concon_rules.runs.evaluation import Evaluation, evaluate
 from concon_rules.runs.fit import fit_run
 from concon_rules.runs.metrics import Metrics
+from concon_rules.runs.outputs import SCORES, output_path
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predict import Predictions, Scenes, explain, perceive, predict
 from concon_rules.runs.predictions import GivenRule
-from concon_rules.runs.store import begun_settings, output_path
-from concon_rules.runs.update import correct, update
+from concon_rules.runs.records import as_min_score
+from concon_rules.runs.store import begun_settings
+from concon_rules.runs.update import correct, undo, update
 from concon_rules.scenes.labels import Label
 from concon_rules.support.containers import is_listing
 from concon_rules.support.errors import ConconError, kind_of
-from concon_rules.support.files import StrPath, as_path, write_json
+from concon_rules.support.files import StrPath, as_path, json_text
+from concon_rules.support.outputs import write_output
 
 
 class Run:
@@ -39,9 +42,15 @@ class Run:
         self._pipeline = pipeline
 
     @classmethod
-    def open(cls, path: StrPath, device: str = "auto", *, perceiver: Perceiver | None = None) -> Self:
-        """A run that was fitted with a `perceiver` of yours needs it again to read images."""
-        return cls(Pipeline(as_path(path, "path"), StandardProvider(device, perceiver)))
+    def open(
+        cls, path: StrPath, device: str = "auto", *, perceiver: Perceiver | None = None, min_score: float | None = None
+    ) -> Self:
+        """A run that was fitted with a `perceiver` of yours needs it again to read images.
+
+        `min_score` is for the data that it is given from now on, in place of the one that it was fitted with.
+        """
+        floor = None if min_score is None else as_min_score(min_score)
+        return cls(Pipeline(as_path(path, "path"), StandardProvider(device, perceiver), min_score=floor))
 
     @staticmethod
     def is_begun(path: StrPath) -> bool:
@@ -85,8 +94,8 @@ class Run:
         return self
 
     def undo(self) -> Self:
-        """Take back the last correction, and save."""
-        correct(self._pipeline, RuleLearner.undo)
+        """Take back the last correction or update, and save."""
+        undo(self._pipeline)
         return self
 
     def perceive(self, images: Any, *, out: StrPath | None = None, sheet: StrPath | None = None) -> Scenes:
@@ -125,11 +134,11 @@ class Run:
         """
         if record and rule is not None:
             raise ConconError("A run records the scores of its own rule only. Leave out --rule or --record.")
-        path = output_path(out, "out", ".json", [data, labels], [data])
+        path = output_path(out, "out", SCORES, self._pipeline.model, [data, labels])
         with self._pipeline.locked() if record else nullcontext():
             evaluation = evaluate(self._pipeline, data, rule, labels, score_scenes, record).as_json()
         if path:
-            write_json(path, evaluation)
+            write_output(path, json_text(evaluation))
         return evaluation
 
     def describe_task(self, number: int = -1) -> str:
@@ -166,6 +175,7 @@ def fit(
     target: str | None = None,
     task_column: str | None = None,
     ignore: Sequence[str] | str | None = None,
+    min_score: float | None = None,
     language: Language | str | None = None,
     seed: int | None = None,
     buffer_size: int | None = None,
@@ -183,6 +193,7 @@ def fit(
 
     `data` is a path, or images in memory: one task with its `labels`, or a list or dict of tasks.
     Of a table, `target` names the column of labels, `task_column` that of tasks, and `ignore` those to leave out.
+    `min_score` leaves out a detector's objects under that score.
     `order` names every task once, in a list or with commas.
     The tasks of one file of objects are counted together, unless `continual`. Any others come one at a time.
     `scenario` is needed where the data holds several. `seed` defaults to 0, `buffer_size` to 10, `effort` to 1 and
@@ -200,6 +211,7 @@ def fit(
         "target": target,
         "task_column": task_column,
         "ignore": None if ignore is None else (list(ignore) if is_listing(ignore) else [ignore]) or None,
+        "min_score": min_score,
         "language": None if language is None else as_language(language),
         "seed": seed,
         "buffer_size": buffer_size,

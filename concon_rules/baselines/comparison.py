@@ -25,7 +25,8 @@ from concon_rules.runs.metrics import average_accuracy, forgetting, own_task_acc
 from concon_rules.runs.records import Score, Settings
 from concon_rules.support.devices import choose_device
 from concon_rules.support.errors import ConconError, some_of, warn
-from concon_rules.support.files import StrPath, as_path, claimed_folder, write_csv, write_json
+from concon_rules.support.files import StrPath, as_path, claimed_folder, csv_text, write_json
+from concon_rules.support.outputs import require_unedited, write_output
 from concon_rules.support.progress import track
 from concon_rules.support.text import as_unicode, natural_key
 
@@ -75,6 +76,7 @@ def compare(
     sweep = Sweep(source, folder, scenario, *options)
     if _RMDN in names and not (told or dataset.scenario):
         names = _without_rmdn(names, asked)
+    require_unedited(folder / "results.csv")
     fingerprints, overlap = _checked(sweep.dataset())  # without the answers, which may be given later
 
     shared = {  # by all of a folder's jobs
@@ -169,7 +171,8 @@ def gather(sweep: Sweep, dataset: Dataset, overlap: int) -> list[dict[str, Any]]
     rows = [_row(result, sweep, dataset) for result in results if result not in outdated]
     if rows:
         columns = [column for column in rows[0] if column not in _NOT_IN_THE_CSV]
-        write_csv(sweep.out / "results.csv", [columns, *([row[column] for column in columns] for row in rows)])
+        table = [columns, *([row[column] for column in columns] for row in rows)]
+        write_output(sweep.out / "results.csv", csv_text(table))
     saved = {
         "format_version": COMPARISON.version,
         "name": as_unicode(sweep.data.name),

@@ -25,7 +25,8 @@ from concon_rules.runs.fit import predictions_name
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Score
 from concon_rules.scenes.percepts import Percept
-from concon_rules.scenes.reader import as_dict, read_scenes
+from concon_rules.scenes.reader import read_scenes
+from concon_rules.scenes.scene import as_dict
 from concon_rules.support.devices import GLOBAL_STATE, choose_device, computing_on, seeded
 from concon_rules.support.errors import ConconError
 from concon_rules.support.files import write_file, write_json, write_submission

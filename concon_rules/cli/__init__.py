@@ -1,5 +1,6 @@
 """The command line: the only code that prints. It calls the public API alone, which loads on first use."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -45,4 +46,5 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # otherwise the collector spends long on a large table's rows, of which none is garbage
     app(prog_name="concon-rules")

@@ -18,6 +18,11 @@ from concon_rules.support import progress
 from concon_rules.support.errors import ConconError, ConconWarning, system_error
 from concon_rules.support.text import aligned, printable
 
+_TORCH_OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|bad_alloc")
+_OUT_OF_MEMORY = (
+    "Ran out of memory. What had finished is saved. Close other programs, or give less data: fewer rows, or fewer "
+    "columns. On a GPU, give --device cpu. Then repeat the command; for fit, add --resume."
+)
 _READER_LEFT = (errno.EPIPE, errno.EINVAL)  # the second on Windows
 
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that fit wrote.")]
@@ -29,6 +34,10 @@ RuleOption = Annotated[
     typer.Option(
         metavar="WORDS", help='Use this rule in place of the learned one. Among several classes: "CLASS: WORDS".'
     ),
+]
+MinScoreOption = Annotated[
+    float | None,
+    typer.Option(metavar="SCORE", help="Count a detector's objects from this score on, and leave out the others."),
 ]
 LabelsOption = Annotated[
     Path | None,
@@ -94,6 +103,12 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         except (ConconError, OSError) as error:
             told = system_error("use", error.filename or "a file", error) if isinstance(error, OSError) else error
             say(f"Error: {told}", err=True)
+            raise typer.Exit(1) from None
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and not _TORCH_OUT_OF_MEMORY.search(str(error)):
+                raise
+            error.__traceback__ = None  # it holds what filled the memory
+            say(f"Error: {_OUT_OF_MEMORY}", err=True)
             raise typer.Exit(1) from None
         except KeyboardInterrupt:
             say(

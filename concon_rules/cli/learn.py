@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 import concon_rules
-from concon_rules.cli.console import DeviceOption, LabelsOption, RunArgument, command_line, say
-from concon_rules.support.errors import ConconError
+from concon_rules.cli.console import DeviceOption, LabelsOption, MinScoreOption, RunArgument, command_line, say
+from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.files import visible_entries
 from concon_rules.support.text import counted
 
@@ -47,7 +47,8 @@ def fit(
         Path | None,
         typer.Option(
             metavar="PATH",
-            help="A folder or zip of images, a CSV table, or CLEVR or COCO JSON. "
+            help="A folder or zip of images; a table in CSV, xlsx, Parquet or JSON Lines; or annotations in COCO's, "
+            "Pascal VOC's, YOLO's or CLEVR's format. "
             "Default: ./data, or else the bundled sample.",
         ),
     ] = None,
@@ -61,6 +62,7 @@ def fit(
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; may be repeated.")
     ] = None,
+    min_score: MinScoreOption = None,
     order: Annotated[
         str | None, typer.Option(metavar="TASKS", help="Every task once, as in t2,t0,t1. Default: as in the data.")
     ] = None,
@@ -123,6 +125,7 @@ def fit(
             target=target,
             task_column=task_column,
             ignore=ignore,
+            min_score=min_score,
             order=order,
             language=language,
             seed=seed,
@@ -146,7 +149,7 @@ def fit(
 def _tell_files(run: "concon_rules.Run") -> None:
     out, metrics = run.path, run.summary
     settings = metrics.settings
-    names = ("model", "metrics.json", "perception.png", "labels.csv", "sample-predictions.csv")
+    names = ("model", "metrics.json", "perception.png", "labels.csv", "labels.details.csv", "sample-predictions.csv")
     say(f"Wrote {out}: " + ", ".join(name for name in names if (out / name).exists()))
     if settings.data is None:
         say("These predictions are for the bundled sample. They are not a Kaggle submission.")
@@ -192,21 +195,22 @@ def update(
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="The task's labels (ID,TARGET), if it has none.")
     ] = None,
+    min_score: MinScoreOption = None,
     device: DeviceOption = "auto",
 ) -> None:
-    """Learn one more task. If it is interrupted, run it again.
+    """Learn one more task. If it is interrupted, run it again. `revise --undo` takes it back.
 
     \b
     Example:
       concon-rules update runs/strict data/strict/train/images/t3
     """
-    updated = concon_rules.Run.open(run, device)
+    updated = concon_rules.Run.open(run, device, min_score=min_score)
     known = len(updated.learner.history_)
     updated.update(task, data, labels=labels)
     for number in range(known, len(updated.learner.history_)):
         tell_task(updated, number)
     tell_result(updated)
-    say(f"Saved {run}.")
+    say(f"Saved {run}. `concon-rules revise --undo` takes this update back.")
     tasks = updated.summary.tasks
     if tasks[known - 1].unconfounded:
         say("The unconfounded accuracy was from before this task. `concon-rules evaluate --record` scores it anew.")
@@ -226,7 +230,7 @@ def revise(
         list[str] | None,
         typer.Option(metavar="WORDS", help='Settle a tie with this rule. Among several classes: "CLASS: WORDS".'),
     ] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Take back the last correction.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the last correction or update.")] = False,
 ) -> None:
     """Correct a run with what you know. It chooses its rule again, without training.
 
@@ -235,12 +239,16 @@ def revise(
       concon-rules revise runs/hans --shortcut gray
     """
     if undo == bool(shortcut or rule):
-        raise ConconError("Give --shortcut or --rule to make a correction, or --undo alone to take back the last one.")
+        raise ConconError(
+            "Give --shortcut or --rule to make a correction, or --undo alone to take back the last change."
+        )
     revised = concon_rules.Run.open(run)
-    before, corrections = revised.summary.rule, revised.learner.corrections_
+    earlier = revised.summary
+    before = earlier.rule
     if undo:
         revised.undo()
-        say(f"Undone: you {corrections[-1]}.")
+        tasks = [task.name for task in earlier.tasks[len(revised.summary.tasks) :]]
+        say(f"Undone: the update with {some_of(tasks)}." if tasks else f"Undone: you {earlier.corrections[-1]}.")
     else:
         revised.revise(shortcut=shortcut, rule=_joined(rule or [], len(revised.rules)))
     say(revised.describe_rule())

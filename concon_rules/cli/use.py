@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import concon_rules
-from concon_rules.cli.console import DeviceOption, LabelsOption, RuleOption, RunArgument, say, table
+from concon_rules.cli.console import DeviceOption, LabelsOption, MinScoreOption, RuleOption, RunArgument, say, table
 from concon_rules.cli.learn import tell_result, tell_task
 from concon_rules.support.errors import ConconError
 from concon_rules.support.text import counted, percent
@@ -29,6 +29,7 @@ def evaluate(
     score_scenes: Annotated[bool, typer.Option("--score-scenes", help="Score perception against scene JSON.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.json", help="Write the scores here too.")] = None,
     record: Annotated[bool, typer.Option("--record", help="Save the scores in the run, for its report.")] = False,
+    min_score: MinScoreOption = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Score a run as it now stands, without changing it unless you give --record.
@@ -37,7 +38,7 @@ def evaluate(
     Example:
       concon-rules evaluate runs/strict --data data
     """
-    opened = concon_rules.Run.open(run, device)
+    opened = concon_rules.Run.open(run, device, min_score=min_score)
     result = opened.evaluate(data, rule=rule, labels=labels, score_scenes=score_scenes, record=record, out=out)
     origin = "as you corrected it" if opened.learner.corrections_ else "learned"
     classes = opened.summary.classes
@@ -58,15 +59,16 @@ def predict(
         Path | None, typer.Option(metavar="FILE.csv", help="A second file, with probabilities, reasons and the rule.")
     ] = None,
     rule: RuleOption = None,
+    min_score: MinScoreOption = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Label images and write a Kaggle file. With --rule, the details file is always written, to record it.
 
     \b
     Example:
-      concon-rules predict runs/strict data/concon.zip/unconf --out labels.csv --details why.csv
+      concon-rules predict runs/strict data/concon.zip/unconf --out predictions.csv --details why.csv
     """
-    opened = concon_rules.Run.open(run, device)
+    opened = concon_rules.Run.open(run, device, min_score=min_score)
     predictions, metrics = opened.predict(images, rule, out=out, details=details), opened.summary
     if rule is None:
         say(opened.describe_rule(briefly=True))
@@ -111,6 +113,7 @@ def explain(
         list[Path] | None, typer.Argument(metavar="IMAGE", help="Images to explain. Leave out to explain the rule.")
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the objects, marking the rule's.")] = None,
+    min_score: MinScoreOption = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Say how the rule was chosen, or why it is true or false of some images.
@@ -121,7 +124,7 @@ def explain(
     """
     if out and not images:
         raise ConconError("--out draws the images named before it. Name some.")
-    opened = concon_rules.Run.open(run, device)
+    opened = concon_rules.Run.open(run, device, min_score=min_score)
     if not images:
         for number in range(len(opened.learner.history_)):
             tell_task(opened, number)

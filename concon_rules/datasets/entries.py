@@ -6,6 +6,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from concon_rules.support.errors import ConconError, system_error
 from concon_rules.support.files import is_there
@@ -58,6 +59,24 @@ class Entry:
 
     def folders(self) -> dict[str, "Entry"]:
         return {child.name.lower(): child for child in self.children() if child.is_folder}
+
+    def files(self, *suffixes: str) -> list["Entry"]:
+        return [child for child in self.children() if not child.is_folder and child.path.suffix.lower() in suffixes]
+
+    def child(self, name: str) -> "Entry | None":
+        if self._archive:
+            return self._listing.get(name)
+        return Entry(path, path.is_dir()) if os.path.exists(path := self.path / name) else None  # noqa: PTH110 (it never raises)
+
+    def open(self) -> IO[bytes]:
+        """To read only its beginning."""
+        return self._archive.open(self._member) if self._archive and self._member else self.path.open("rb")
+
+    def text(self, remedy: str = "Save it again as UTF-8.") -> str:
+        try:
+            return self.read().decode("utf-8-sig")
+        except UnicodeError:
+            raise ConconError(f"{self} is not UTF-8 text. {remedy}") from None
 
     def read(self) -> bytes:
         try:

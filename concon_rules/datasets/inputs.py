@@ -3,7 +3,7 @@
 import hashlib
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from numbers import Number
@@ -13,15 +13,16 @@ from typing import Any
 
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.folders import open_images
-from concon_rules.datasets.formats.labels import known_class, read_labels
-from concon_rules.datasets.formats.listing import Listing
+from concon_rules.datasets.formats.labels import labels_of
+from concon_rules.datasets.formats.listing import PLAINLY, Reading
+from concon_rules.datasets.formats.tables import frame_listing
 from concon_rules.datasets.in_memory import held_images, held_tasks
 from concon_rules.datasets.labelled import ONLY_TASK
 from concon_rules.datasets.layouts import find_dataset
 from concon_rules.datasets.recipes import warn_of_other_answers
 from concon_rules.datasets.sources import Contents, Dataset, ListedScenes, Purpose, Source
-from concon_rules.scenes.labels import BINARY, Label, sorted_classes
-from concon_rules.scenes.tables import NO_COLUMNS, Columns, as_table
+from concon_rules.scenes.labels import BINARY, Label, as_known, known_class, sorted_classes
+from concon_rules.scenes.tables import as_table
 from concon_rules.scenes.vocabulary import INFERRED, Vocabulary
 from concon_rules.support.containers import is_frame
 from concon_rules.support.errors import ConconError, ConconWarning, choices, kind_of, some_of
@@ -98,15 +99,15 @@ def open_dataset(
     labels: Any,
     classes: Sequence[Label] = (),
     lone: str = ONLY_TASK,
-    columns: Columns = NO_COLUMNS,
+    reading: Reading = PLAINLY,
 ) -> Dataset:
     """From a path or images in memory: for training, or with the `classes` of a run, for scoring it.
 
     A label file is read for whichever examples it labels. `lone` names a single test set in memory that has no name.
     """
     if is_held(data):
-        if columns and columns.are_required:
-            raise ConconError("Images have no columns. Leave out target, task_column and ignore.")
+        if reading and reading.are_required:
+            raise ConconError("Images have no columns. Leave out target, task_column, ignore and min_score.")
         tasks = held_tasks(data, labels)
         if not classes:
             return Dataset(tasks)
@@ -114,7 +115,8 @@ def open_dataset(
             tasks = {lone: tasks.popitem()[1]}
         return Dataset({}, {name: _among(examples, classes) for name, examples in tasks.items()}, "test")
     path, labels = as_path(data, "data"), None if labels is None else as_path(labels, "labels")
-    dataset = find_dataset(path, scenario, not classes, labels, columns)
+    dataset = find_dataset(path, scenario, not classes, labels, reading)
+    dataset = replace(dataset, train=dict(zip(dataset.train, with_known_classes(dataset.train.values()), strict=True)))
     classes = sorted_classes(classes, (label for task in dataset.train.values() for label in task.labels or ()))
     unconfounded = dataset.unconfounded
     if labels and not dataset.is_from_label_file:
@@ -124,19 +126,28 @@ def open_dataset(
     return replace(dataset, held_out=held_out, unconfounded=unconfounded and _among(unconfounded, classes))
 
 
-def open_examples(given: Any, columns: Columns = NO_COLUMNS) -> Source:
+def open_examples(given: Any, reading: Reading = PLAINLY) -> Source:
     """What is to be predicted: a path, a frame, or images in memory."""
     if is_frame(given) and (table := as_table(given)):
-        return ListedScenes.of(Entry(Path(table.source), False), Listing.of(table, columns))
-    return held_images(given) if is_held(given) else open_images(as_path(given, "images"), columns)
+        return ListedScenes.of(Entry(Path(table.source), False), frame_listing(table, reading))
+    return held_images(given) if is_held(given) else open_images(as_path(given, "images"), reading)
 
 
-def training_at_hand(path: Path, scenario: str | None, labels: Any, columns: Columns) -> list[Checked]:
+def training_at_hand(path: Path, scenario: str | None, labels: Any, reading: Reading) -> list[Checked]:
     """The training tasks beside data that is to be scored. Scoring does without them, so they raise nothing."""
     with suppress(ConconError), warnings.catch_warnings(action="ignore", category=ConconWarning):
-        dataset = find_dataset(path, scenario, labels=labels and Path(labels), columns=columns)
+        dataset = find_dataset(path, scenario, labels=labels and Path(labels), reading=reading)
         return list(map(Checked.of, dataset.train.values()))
     return []
+
+
+def with_known_classes(tasks: Iterable[Source], classes: Sequence[Label] = ()) -> list[Source]:
+    """Each task's labels, spelled as the earlier tasks' are."""
+    spelled = []
+    for task in tasks:
+        spelled.append(replace(task, labels=as_known(task.labels or [], classes)))
+        classes = sorted_classes(classes, spelled[-1].labels or ())
+    return spelled
 
 
 def _among(examples: Source, classes: Sequence[Label]) -> Source:
@@ -154,7 +165,7 @@ def _among(examples: Source, classes: Sequence[Label]) -> Source:
 def with_labels(unconfounded: Source | None, path: Path, classes: Sequence[Label] = BINARY) -> Source:
     if unconfounded is None:
         raise ConconError(f"The data has no unconfounded images for {path} to label. Add unconf/test/t0.")
-    return replace(unconfounded, labels=read_labels(path, unconfounded.ids(), classes))
+    return replace(unconfounded, labels=labels_of(path, unconfounded.as_listed(), classes))
 
 
 def as_order(given: Any) -> list[str]:

@@ -3,22 +3,32 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from concon_rules.datasets.entries import Entry, open_entry
-from concon_rules.datasets.folders import EXTRACT_AGAIN, holds_classes, images_below, open_task, read_task, task_folders
-from concon_rules.datasets.formats import READERS, read_listing
+from concon_rules.datasets.folders import (
+    EXTRACT_AGAIN,
+    holder_in,
+    holds_classes,
+    images_below,
+    is_unlabelled,
+    listed_in,
+    open_task,
+    read_task,
+    split_folders,
+    task_folders,
+)
+from concon_rules.datasets.formats import KINDS_OF_DATA, SUFFIXES_READ
 from concon_rules.datasets.formats.images import SUFFIXES
+from concon_rules.datasets.formats.listing import PLAINLY, Reading
 from concon_rules.datasets.labelled import ONLY_TASK, labelled_images, listed_dataset
 from concon_rules.datasets.sources import Dataset, Source
-from concon_rules.scenes.tables import NO_COLUMNS, Columns
 from concon_rules.support.errors import ConconError, choices, some_of, warn
 
 SCENARIOS = ("strict", "disjoint")
 SAMPLE = Path(__file__).parents[1] / "sample" / "sample.zip"
-_SPLITS = ("train", "val", "test")
 _DEEPEST = 4
-_KINDS_OF_DATA = "Give a folder or zip of class folders, a CSV table, or CLEVR or COCO JSON."
 
 
 def check_scenario(scenario: str) -> None:
@@ -26,31 +36,16 @@ def check_scenario(scenario: str) -> None:
         raise ConconError(f"There is no scenario {scenario!r}. {choices(scenario, SCENARIOS)}")
 
 
-def takes_labels(path: Path) -> bool:
-    """Whether a label file labels all of this data. Beside class folders, it labels the unconfounded images."""
-    entry = open_entry(path)
-    return not entry.is_folder or (
-        any(child.path.suffix.lower() in SUFFIXES for child in entry.children()) and not entry.folders()
-    )
-
-
 def find_dataset(
-    path: Path, scenario: str | None, training: bool = True, labels: Path | None = None, columns: Columns = NO_COLUMNS
+    path: Path, scenario: str | None, training: bool = True, labels: Path | None = None, reading: Reading = PLAINLY
 ) -> Dataset:
     """Without `training`, the training folders are not read and need not be there."""
     entry = open_entry(path)
-    if not entry.is_folder:
-        if not (listing := read_listing(entry, columns)):
-            what = "one scene" if path.suffix.lower() == ".json" else f"a {path.suffix or 'plain'} file"
-            raise ConconError(f"{path} is {what}, not a data set. {_KINDS_OF_DATA}")
-        return listed_dataset(entry, listing, labels, training)
-    if columns and columns.are_required:
-        raise ConconError(f"{path} is a folder. Give a table, or leave out --target, --task-column and --ignore.")
-    if labels and takes_labels(path):
-        return labelled_images(images_below(entry), labels, training)
+    if dataset := _without_class_folders(entry, labels, training, reading):
+        return dataset
     unreadable: list[ConconError] = []
     folders = list(_walk(entry, unreadable))
-    holders = [f for f in folders if f.folders().keys() & set(_SPLITS) and not _is_unconfounded(f)]
+    holders = [folder for folder in folders if split_folders(folder) and not _is_unconfounded(folder)]
     if not holders and (lone := _lone_task(entry)):
         return Dataset({lone.name: lone}) if training else Dataset({}, {lone.name: lone}, "test")
     if not (matches := _matching(holders, scenario)):
@@ -58,37 +53,73 @@ def find_dataset(
     for error in unreadable:
         warn(f"Left out: {error}")
     holder = _only(matches, f"{path} holds several data sets", "Point --data at one of them.")
-    splits = holder.folders()
-    split = next((name for name in ("test", "val") if name in splits), None)
-    train = _tasks(splits["train"]) if training and "train" in splits else {}
-    held_out, unconfounded = _tasks(splits[split]) if split else {}, _unconfounded(holder, folders, path)
-    if split and held_out and _task_count(splits.get("train")) > 1 and not _task_count(splits[split]):
-        # One test set serves all the tasks.
-        held_out, unconfounded = {}, unconfounded or images_below(held_out[ONLY_TASK].folder)
-    dataset = Dataset(train, held_out, split if held_out else None, unconfounded, scenario or _scenario_of(holder))
+    dataset = _of_splits(holder, _unconfounded(holder, folders, path), training)
     if training:
         _require_training(dataset, path)
-    return dataset
+    return replace(dataset, scenario=scenario or _scenario_of(holder))
 
 
-def example_folders(path: Path) -> list[Path]:
-    """The folders of a data set in which its examples lie: its splits and the unconfounded ones, or its classes."""
-    if not (entry := open_entry(path)).is_folder:
-        return []
-    inner = [child for folder in _walk(entry, []) for child in folder.folders().items()]
-    if not any(name in _SPLITS for name, _ in inner):
-        return [folder.path for folder in entry.folders().values()]
-    own = [folder.path for name, folder in inner if name in _SPLITS or _is_unconfounded(folder)]
-    return own + _unconfounded_beside(path)
+def _without_class_folders(entry: Entry, labels: Path | None, training: bool, reading: Reading) -> Dataset | None:
+    """Listed scenes, or images that a label file labels. Beside class folders, that labels the unconfounded images."""
+    if listing := listed_in(entry, reading):
+        return listed_dataset(entry, listing, labels, training, reading)
+    if not entry.is_folder:
+        suffix = entry.path.suffix
+        what = "one scene" if suffix.lower() == ".json" else f"a {suffix or 'plain'} file"
+        raise ConconError(f"{entry} is {what}, not a data set. {KINDS_OF_DATA}")
+    if reading and reading.are_required:
+        raise ConconError(
+            f"{entry} is a folder without annotations. Give a table, or leave out --target, --task-column, --ignore "
+            "and --min-score."
+        )
+    if labels and entry.files(*SUFFIXES) and not entry.folders():
+        return labelled_images(entry, {None: images_below(entry)}, labels, training)
+    splits = split_folders(entry)
+    if labels and "train" in splits and holder_in(splits["train"]).files(*SUFFIXES):
+        _name_other_folders(entry, splits)
+        return labelled_images(entry, {name: images_below(own) for name, own in splits.items()}, labels, training)
+    return None
 
 
-def open_tasks(path: Path, labels: Path | None = None, columns: Columns = NO_COLUMNS) -> list[Source]:
-    """What `update` learns: a folder of class folders, or the training tasks of labelled data."""
-    if takes_labels(path) and (labels or not open_entry(path).is_folder):
-        return list(find_dataset(path, None, labels=labels, columns=columns).train.values())
-    if labels:
+def _of_splits(holder: Entry, unconfounded: Source | None, training: bool) -> Dataset:
+    """Test is scored, or else val. One without class folders is predicted instead, as the unconfounded images are."""
+    splits = split_folders(holder)
+    _name_other_folders(holder, splits)
+    train = _tasks(splits["train"]) if training and "train" in splits else {}
+    held_out: dict[str, Source] = {}
+    unread = [name for name in ("test", "val") if name in splits]
+    while unread and not held_out:
+        folder = splits[split := unread.pop(0)]
+        if is_unlabelled(folder, splits.get("train")):
+            apart: Source | None = images_below(folder)
+        else:
+            held_out, apart = _tasks(folder), None
+            if held_out and _task_count(splits.get("train")) > 1 and not _task_count(folder):
+                held_out, apart = {}, images_below(held_out[ONLY_TASK].folder)  # one test set serves all the tasks
+        if apart and unconfounded:
+            warn(f"Left out {folder}: {unconfounded.folder} has the images to predict.")
+        unconfounded = unconfounded or apart
+        if apart and apart.labels and _task_count(splits.get("val")) == 0:
+            break
+    return Dataset(train, held_out, split if held_out else None, unconfounded, is_val_unused=bool(unread))
+
+
+def _name_other_folders(holder: Entry, splits: dict[str, Entry]) -> None:
+    if others := [f for f in holder.folders().values() if f not in splits.values() and not _is_unconfounded(f)]:
+        warn(f"Left out {some_of(others)}: only one folder each for train, val and test is read.")
+
+
+def open_tasks(path: Path, labels: Path | None = None, reading: Reading = PLAINLY) -> list[Source]:
+    """What `update` learns: a folder of class folders, or the training tasks of other data."""
+    entry = open_entry(path)
+    dataset = _without_class_folders(entry, labels, True, reading)
+    if labels and not dataset:
         raise ConconError(f"{path} has its labels in its folders' names. Leave out --labels.")
-    return [open_task(open_entry(path))]
+    if not dataset:
+        return [open_task(entry)]
+    if held := sum(len(each.names) for each in filter(None, (*dataset.held_out.values(), dataset.unconfounded))):
+        warn(f"Left out {held:,} held-out examples of {path}. To score them, give it as --data too.")
+    return list(dataset.train.values())
 
 
 def _lone_task(folder: Entry) -> Source | None:
@@ -114,14 +145,14 @@ def _matching(holders: list[Entry], scenario: str | None) -> list[Entry]:
 
 def _no_data(entry: Entry, holders: list[Entry], scenario: str | None) -> ConconError:
     suffixes = {child: child.path.suffix.lower() for child in entry.children()}
-    if not holders and (files := [child for child, suffix in suffixes.items() if suffix in READERS]):
+    if not holders and (files := [child for child, suffix in suffixes.items() if suffix in SUFFIXES_READ]):
         return ConconError(
             f"{entry} has no folders of images. To learn from a file in it, name the file: {some_of(files)}."
         )
     if not holders and set(suffixes.values()) & set(SUFFIXES):
         return ConconError(f"{entry} holds images without labels. Put each class into a folder, or give --labels.")
     if not scenario:
-        return ConconError(f"{entry} has no folder train, and no folders of classes. {_KINDS_OF_DATA}")
+        return ConconError(f"{entry} has no folder train, and no folders of classes. {KINDS_OF_DATA}")
     there = f" It holds only {some_of(holders)}." if holders else ""
     return ConconError(
         f"{entry} has no {scenario} data.{there} Give the Kaggle or Zenodo download, zipped or not: "
@@ -161,24 +192,18 @@ def _walk(folder: Entry, unreadable: list[ConconError], depth: int = 0) -> Itera
         unreadable.append(error)
         return
     yield folder
-    if depth < _DEEPEST and not folder.folders().keys() & set(_SPLITS):
+    if depth < _DEEPEST and not split_folders(folder):
         for child in children:
             if child.is_folder or (depth == 0 and child.path.suffix.lower() == ".zip" and child.path.is_file()):
                 yield from _walk(child, unreadable, depth + 1)
 
 
-def _holder(split: Entry) -> Entry:
-    """The folder of a split that holds its tasks, or its classes."""
-    inner = split.folders()
-    return inner.get("images") or (split if task_folders(split) or holds_classes(split) else inner.get("scenes", split))
-
-
 def _task_count(split: Entry | None) -> int:
-    return len(task_folders(_holder(split))) if split else 0
+    return len(task_folders(holder_in(split))) if split else 0
 
 
 def _tasks(split: Entry) -> dict[str, Source]:
-    holder, scenes = _holder(split), split.folders().get("scenes")
+    holder, scenes = holder_in(split), split.folders().get("scenes")
     if not (tasks := task_folders(holder)):
         return {ONLY_TASK: read_task(holder, ONLY_TASK, scenes)} if holder.children() else {}
     if others := [f for name, f in holder.folders().items() if name not in tasks and name not in ("scenes", "labels")]:

@@ -80,11 +80,15 @@ def _is_chance(shared: int, task: Checked, held_out: Sequence[Checked]) -> bool:
     """A new scene equals some training scene about as often as a training scene equals another (Good and Turing)."""
     if task.examples.images:  # two files are never the same by chance
         return False
-    recurring = sum(count for count in Counter(task.contents.digests).values() if count > 1) + task.contents.may_recur
-    # Oversampling makes scenes recur too, but far more often than their objects could explain.
-    chance = min(recurring / len(task.contents.digests), _DEPENDENCE * _chance_of_drawing(set(task.contents.digests)))
-    expected = chance * sum(len(group.contents.digests) for group in held_out)
+    trained, held = task.contents.digests, [digest for group in held_out for digest in group.contents.digests]
+    # Oversampling makes scenes recur too, but far more often than their objects could explain, and only in training.
+    explained = max(_DEPENDENCE * _chance_of_drawing(set(trained)), _recurring(held) / len(held))
+    expected = min((_recurring(trained) + task.contents.may_recur) / len(trained), explained) * len(held)
     return bool(gammainc(shared, expected) > _SIGNIFICANCE)  # Poisson's upper tail
+
+
+def _recurring(scenes: Iterable[tuple[str, ...]]) -> int:
+    return sum(count for count in Counter(scenes).values() if count > 1)
 
 
 def _chance_of_drawing(scenes: set[tuple[str, ...]]) -> float:

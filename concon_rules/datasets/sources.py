@@ -8,20 +8,20 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import pairwise
 from operator import eq
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.clevr import read_scene_file
 from concon_rules.datasets.formats.images import check_images
-from concon_rules.datasets.formats.listing import Listing
+from concon_rules.datasets.formats.listing import Categories, Listing
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.percepts import Percept
-from concon_rules.scenes.reader import read_scenes
-from concon_rules.scenes.scene import Scene
+from concon_rules.scenes.reader import read_percepts, read_scenes
 from concon_rules.scenes.tables import TableScene
 from concon_rules.scenes.vocabulary import CLEVR, INFERRED, Vocabulary
 from concon_rules.support.errors import ConconError, some_of, warn
+from concon_rules.support.progress import track
 from concon_rules.support.text import as_unicode
 
 _NEARLY_THE_SAME = 0.8  # difflib's ratio: one letter of five is wrong
@@ -48,6 +48,8 @@ class Source(ABC):
     folder: Entry  # or the one file that lists them
     labels: list[Label] | None = None
     name: str = ""  # the task's
+    header: Sequence[str] | None = None  # of a table
+    is_flat: bool = False  # the table has a row an example
 
     @property
     @abstractmethod
@@ -97,17 +99,16 @@ class Source(ABC):
     def contents(self, vocabulary: Vocabulary, scenes_for: Purpose) -> Contents:
         """Reads every example, so that a bad one is refused now."""
 
-    @property
-    def flat_header(self) -> Sequence[str] | None:
-        """The columns, if it is a table with a row an example."""
-        return None
+    def as_listed(self) -> list[TableScene]:
+        """With the names by which a label file may know them."""
+        return list(map(TableScene, self.ids()))
 
     def percepts(self, vocabulary: Vocabulary, perceive: Perceive) -> list[Percept]:
-        """Given objects are certain. Only images are handed to `perceive`."""
-        return list(map(Percept.certain, self._read(vocabulary)))
+        """Given objects are certain, unless they have scores. Only images are handed to `perceive`."""
+        return read_percepts(self.scenes(), vocabulary, self._in_messages())
 
-    def _read(self, vocabulary: Vocabulary) -> list[Scene]:
-        return read_scenes(self.scenes(), vocabulary, [f"{self.folder}, scene {name!r}" for name in self.names])
+    def _in_messages(self) -> list[str]:
+        return [f"{self.folder}, scene {name!r}" for name in self.names]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,17 +118,19 @@ class ListedScenes(Source):
     has_own_words = True
 
     listed: list[TableScene]
-    header: Sequence[str] | None = None  # of a flat table
     derived: tuple[str, ...] = ()  # attributes that are no part of a scene's identity
+    are_annotations: bool = False  # each is of one named image
 
     @classmethod
     def of(cls, file: Entry, listing: Listing) -> Self:
-        header = listing.header if listing.is_flat else None
-        return cls(folder=file, listed=listing.scenes, header=header, derived=listing.derived)
-
-    @property
-    def flat_header(self) -> Sequence[str] | None:
-        return self.header
+        return cls(
+            folder=file,
+            header=listing.header,
+            is_flat=listing.is_flat,
+            listed=listing.scenes,
+            derived=listing.derived,
+            are_annotations=listing.are_annotations,
+        )
 
     @property
     def names(self) -> list[str]:
@@ -138,6 +141,9 @@ class ListedScenes(Source):
         if len(set(self.names)) == len(self.listed):
             return self.names
         return ["/".join(filter(None, (scene.split, scene.task, scene.name))) for scene in self.listed]
+
+    def as_listed(self) -> list[TableScene]:
+        return self.listed
 
     def file_names(self) -> list[str]:
         raise ConconError(f"{self.folder} already lists objects. Give images to perceive.")
@@ -152,13 +158,17 @@ class ListedScenes(Source):
         return [scene.content for scene in self.listed]
 
     def contents(self, vocabulary: Vocabulary, scenes_for: Purpose) -> Contents:
-        read = self._read(replace(vocabulary, ignored=()))
+        # As they were written, whatever a run has learned since, so that it knows them again.
+        read = read_scenes(self.scenes(), INFERRED if vocabulary.inferred else vocabulary, self._in_messages())
         objects = [
             [(sorted(word for word in words.items() if word[0] not in self.derived), place) for words, place in things]
-            for things, _ in read
+            for things, _ in track(read, "checking scenes", len(read))
         ]
         may_recur = not all(scene.placed and scene.things for scene in read)
-        return Contents(list(map(str, objects)), _unordered(objects), self.scenes(), may_recur=may_recur)
+        digests = _unordered(objects)
+        if self.are_annotations or (self.header and all(scene.file_name for scene in self.listed)):
+            digests = [(_image_of(scene, own), *own) for scene, own in zip(self.listed, digests, strict=True)]
+        return Contents(list(map(str, objects)), digests, self.scenes(), may_recur=may_recur)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -283,6 +293,13 @@ class Dataset:
     unconfounded: Source | None = None
     scenario: str | None = None
     is_from_label_file: bool = False  # otherwise a label file holds the answers for the unconfounded examples
+    is_val_unused: bool = False  # since test is scored
+    categories: Categories = field(default_factory=dict)
+
+
+def _image_of(scene: TableScene, objects: Sequence[str]) -> str:
+    """Two photographs may well show the same objects, so only their names make them one. Splits may reuse a number."""
+    return PureWindowsPath(scene.file_name or "").stem if objects else f"{scene.split}/{scene.name}"
 
 
 def _unordered(scenes: Sequence[Sequence[object]]) -> list[tuple[str, ...]]:

@@ -12,7 +12,8 @@ from concon_rules.generation.worlds import WORLDS
 from concon_rules.logic.rule import Rule
 from concon_rules.perception.drawing import encoded
 from concon_rules.support.errors import ConconError, kind_of
-from concon_rules.support.files import claimed_folder, write_csv, write_file, write_json, write_submission
+from concon_rules.support.files import claimed_folder, csv_text, json_text, submission_text, write_file, write_json
+from concon_rules.support.outputs import write_output
 from concon_rules.support.progress import track
 
 
@@ -105,11 +106,11 @@ def _write(recipe: Recipe, examples: Sequence[Example], benchmark: Benchmark) ->
                 scenes.append(scene)
         if recipe.label_noise:
             _write_flipped(truth / "flipped.csv", examples, scenes_only=recipe.scenes_only)
-        write_submission(truth / "labels.csv", list(answers), list(answers.values()))
-        write_json(truth / "scenes.json", {"scenes": scenes})
+        write_output(truth / "labels.csv", submission_text(list(answers), list(answers.values())))
+        write_output(truth / "scenes.json", json_text({"scenes": scenes}))
 
 
 def _write_flipped(path: Path, examples: Sequence[Example], *, scenes_only: bool) -> None:
     flipped = (example for example in examples if example.label != example.true_label)
     rows = [(one.scene_file if scenes_only else one.image, one.label, one.true_label) for one in flipped]
-    write_csv(path, [("file", "label", "true_label"), *rows])
+    write_output(path, csv_text([("file", "label", "true_label"), *rows]))

@@ -46,6 +46,10 @@ class Classifier:
             return str(*self.rules.values())
         return "; ".join(f"{label}: {rule}" for label, rule in self.rules.items())
 
+    def of_scenes(self, scenes: Sequence[Scene]) -> np.ndarray:
+        """`probabilities`, where the objects are certain."""
+        return self.probabilities(truth_of(list(self.rules.values()), scenes).T.astype(float), scenes)
+
     def probabilities(self, holding: np.ndarray, scenes: Sequence[Scene]) -> np.ndarray:
         """(scenes, classes), from the probability that each rule holds, (scenes, rules).
 

@@ -9,6 +9,7 @@ import numpy as np
 from concon_rules.scenes.inference import FEW_NUMBERS
 from concon_rules.scenes.labels import Label, read_labels
 from concon_rules.scenes.reader import listed_scenes
+from concon_rules.scenes.splits import task_order
 from concon_rules.scenes.tables import (
     Columns,
     Table,
@@ -19,10 +20,9 @@ from concon_rules.scenes.tables import (
     require_flat,
     split_of,
     table_scenes,
-    task_order,
 )
 from concon_rules.scenes.vocabulary import Vocabulary, as_text
-from concon_rules.support.containers import is_frame, is_listing, is_series
+from concon_rules.support.containers import grouped, is_frame, is_listing, is_series
 from concon_rules.support.errors import ConconError, kind_of, warn
 
 _LEAST_COUNTED = 0.25  # of a class's scenes. Balanced weights leave half or more
@@ -108,7 +108,8 @@ def training_tasks(scenes: Table | list[Any], labels: Any, tasks: Any = None, we
     if counts is not None:
         _warn_of_light_classes(read, counts)
     counted = [at for at in range(len(given)) if counts is None or counts[at]]
-    members = [[at for at in counted if names[at] == name] for name in task_order(names[at] for at in counted) or [""]]
+    by_name = {names[own[0]]: own for own in grouped(counted, names.__getitem__)}
+    members = [by_name[name] for name in task_order(by_name)] or [[]]
     return [
         Labelled([given[at] for at in own], [read[at] for at in own], None if counts is None else counts[own])
         for own in members

@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from concon_rules.induction.classifier import Classifier, positive_probabilities, truth_of
+from concon_rules.induction.classifier import Classifier, positive_probabilities
+from concon_rules.induction.compatibility import check_scenes, check_task, require_columns, warn_of_marks
 from concon_rules.induction.corrections import revised, undone
 from concon_rules.induction.inputs import (
     Labelled,
@@ -28,11 +29,20 @@ from concon_rules.induction.serialisation import REMEDY, Saved, dump_learner, lo
 from concon_rules.induction.stream import Lesson, State, advance, grown
 from concon_rules.induction.verdict.records import Outcome, Rival, TaskReport
 from concon_rules.logic.language import Language, as_language
-from concon_rules.logic.rule import Explanation, Rule, check_scenes, explain, require_columns, require_places
+from concon_rules.logic.rule import Explanation, Rule, explain, require_places
 from concon_rules.migrations.learners import LEARNER
-from concon_rules.scenes.labels import Label, as_array, read_labels
+from concon_rules.scenes.labels import Label, as_array, as_known, read_labels
 from concon_rules.scenes.percepts import Percept
-from concon_rules.scenes.reader import as_vocabulary, read_for_learning, read_scene, read_scenes
+from concon_rules.scenes.places import misplaced
+from concon_rules.scenes.reader import (
+    are_perceived,
+    as_vocabulary,
+    has_scores,
+    read_for_learning,
+    read_percepts,
+    read_scene,
+    read_scenes,
+)
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.tables import Row, Table, as_table
 from concon_rules.scenes.vocabulary import CLEVR, INFERRED, Vocabulary
@@ -83,7 +93,13 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         """Learn one more task, or each of a frame in turn. `classes` is accepted for scikit-learn's sake."""
         state = getattr(self, "_state", None)
         given = opened(X, state.vocabulary, state.columns) if state else opened(X)
-        self._learn(state or self._blank(given), [[task] for task in training_tasks(given, y, None, sample_weight)])
+        tasks = training_tasks(given, y, None, sample_weight)
+        if state and isinstance(given, Table):
+            require_columns(self.rules_.values(), given.header, given.source)
+        for task in tasks if state else ():
+            marks = check_task(classifier_of(self), read_scenes(task.scenes, self.vocabulary_), "The task")
+            warn_of_marks(marks, range(len(task.scenes)), "The task", "They are learned as they are written.")
+        self._learn(state or self._blank(given), [[task] for task in tasks])
         return self._noting(given, y)
 
     def revise(self, *, shortcut: Any = None, rule: Any = None, scenes: Any = None, labels: Any = None) -> Self:
@@ -102,14 +118,14 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
     @_by_either_name
     def predict(self, X: Any) -> np.ndarray:
         """The class of each scene. Of two classes, the later where `rule_` holds."""
-        return self.classes_[self._by_rules(self._read(X)).argmax(axis=1)]
+        return self.classes_[classifier_of(self).of_scenes(self._read(X)).argmax(axis=1)]
 
     @_by_either_name
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`. The largest is that of `predict`."""
         read = self._read(X)
         if len(self.classes_) > 2:
-            return self._by_rules(read)
+            return classifier_of(self).of_scenes(read)
         positive = positive_probabilities(self.history_, read)
         return np.column_stack([1 - positive, positive])
 
@@ -118,6 +134,7 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         """The accuracy of `predict`."""
         table = self._opened(X, y)
         given, truth, _ = labelled_scenes(table, y)
+        truth = as_known(truth, self._fitted.classes)
         right = [str(label) == str(guess) for label, guess in zip(truth, self._predicted(given), strict=True)]
         if not right:
             raise ConconError("There are no scenes to score. Give some.")
@@ -263,9 +280,9 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
     def _opened(self, scenes: Any, labels: Any = None) -> Table | list[Any]:
         """What is to be predicted."""
         given = opened(scenes, self.vocabulary_, self._fitted.columns)
-        if isinstance(given, Table) and given.is_flat:
+        if isinstance(given, Table):
             require_columns(self.rules_.values(), given.header, given.source)
-        elif isinstance(given, Table) and self._learned:
+        if isinstance(given, Table) and not given.is_flat and self._learned:
             self._learned.warn_if_cut(given, labels)
         return given
 
@@ -275,6 +292,7 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
         batches: Sequence[Sequence[Labelled]],
         earlier: Sequence[Labelled] = (),
         percepts: Sequence[Percept] = (),
+        source: str = "The task",
     ) -> Self:
         """The tasks of a batch are learned together."""
         buffer_size, language = self._buffer_size(), as_language(self.language)
@@ -288,10 +306,13 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
                 read, vocabulary = read_for_learning(
                     given, lessons[-1].vocabulary if lessons else state.vocabulary, language.thresholds
                 )
+                if (language.halves or language.positions) and not are_perceived(given):
+                    _check_places(read, vocabulary, source)
                 if lack := _lack(labels):
                     warn(f"The task has {lack}, so it cannot tell rules apart. {outcome}; give it two classes or more.")
                 else:
-                    lessons.append(Lesson(read, labels, vocabulary, percepts, weights))
+                    seen = read_percepts(given, vocabulary) if has_scores(given) else percepts
+                    lessons.append(Lesson(read, as_known(labels, state.classes), vocabulary, seen, weights))
             state = advance(state, lessons, at_hand, language, buffer_size) if lessons else state
         if state.history:
             self._state = state
@@ -301,12 +322,9 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
 
     def _read(self, scenes: Any) -> list[Scene]:
         read = read_scenes(unlabelled_scenes(self._opened(scenes)), self.vocabulary_)
-        check_scenes(self.rules_.values(), read)
+        marks = check_scenes(classifier_of(self), read, "The data")
+        warn_of_marks(marks, range(len(read)), "The data", "Their predictions may be wrong.")
         return read
-
-    def _by_rules(self, scenes: Sequence[Scene]) -> np.ndarray:
-        holding = truth_of(list(self.rules_.values()), scenes).T.astype(float)
-        return classifier_of(self).probabilities(holding, scenes)
 
     def _predicted(self, scenes: Any) -> list[Label]:
         predicted = self.predict(scenes).tolist()
@@ -323,9 +341,9 @@ def learn_perceived(learner: RuleLearner, percepts: Sequence[Percept], labels: S
     learner._learn(getattr(learner, "_state", None) or learner._blank(), [[task]], percepts=percepts)
 
 
-def learn_beside(learner: RuleLearner, earlier: Sequence[Labelled], task: Labelled) -> None:
+def learn_beside(learner: RuleLearner, earlier: Sequence[Labelled], task: Labelled, source: str) -> None:
     """`partial_fit`, where the scenes of the latest tasks that it has learned are still at hand."""
-    learner._learn(getattr(learner, "_state", None) or learner._blank(), [[task]], earlier)
+    learner._learn(getattr(learner, "_state", None) or learner._blank(), [[task]], earlier, source=source)
 
 
 def widen_vocabulary(learner: RuleLearner, vocabulary: Vocabulary, first_words: Mapping[str, str]) -> None:
@@ -346,6 +364,11 @@ def _columns_of_rows(scenes: Any) -> list[str]:
     first = scenes[0] if isinstance(scenes, list) and scenes else None
     objects = first.get("objects") if isinstance(first, dict) else None
     return list(objects[0]) if isinstance(objects, list) and objects and isinstance(objects[0], Row) else []
+
+
+def _check_places(scenes: Sequence[Scene], vocabulary: Vocabulary, source: str) -> None:
+    marks = dict.fromkeys(misplaced(scenes, vocabulary, source), "its places do not fit its image")
+    warn_of_marks(marks, range(len(scenes)), source, "Check their units.")
 
 
 def _lack(labels: Sequence[Label]) -> str | None:

@@ -27,6 +27,7 @@ from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.scene import Scene
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import warn
+from concon_rules.support.progress import track
 
 _LEAST_SETTLED_FIRST = ("nothing fits", "tie", "one rule")
 
@@ -99,7 +100,8 @@ def advance(
     fuller = [batch.with_counts(at, own, counted) for at, own in enumerate(totals[gone:])]
     after = replace(after, classes=classes[-1], tasks=(*totals[:gone], *fuller), unrevised=None)
 
-    contests = [Contest(batch, after.knowledge(labels), state.table, language) for labels in after.contests]
+    searched = track(after.contests, "searching rules", len(after.contests))
+    contests = [Contest(batch, after.knowledge(labels), state.table, language) for labels in searched]
     table = Table.empty(len(totals))
     for contest in contests:
         table = table.with_rows(contest.kept)
@@ -174,8 +176,9 @@ def grown(state: State, vocabulary: Vocabulary, first_words: Mapping[str, str], 
 
     An attribute that was left out while it did not vary is filled in: every earlier object had its first word.
     """
-    filled_in = [Word(name, first_words[name]) for name in vocabulary if name not in state.vocabulary]
-    state = state.with_vocabulary(replace(vocabulary, bounds=state.vocabulary.bounds, flat=state.vocabulary.flat))
+    known = state.vocabulary
+    filled_in = [Word(name, first_words[name]) for name in vocabulary if name not in known]
+    state = state.with_vocabulary(replace(vocabulary, bounds=known.bounds, deciles=known.deciles, flat=known.flat))
     tasks, buffer, corrections = state.tasks, state.buffer, state.corrections
     for word in filled_in:
         tasks = tuple({name: _totals_with(own, word, longest) for name, own in task.items()} for task in tasks)

@@ -3,12 +3,10 @@
 import copy
 import math
 import random
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
-
-import numpy as np
 
 from concon_rules.logic.conditions import Condition, Formula
 from concon_rules.logic.conditions.count import is_existence
@@ -24,15 +22,12 @@ from concon_rules.logic.formulas import (
 from concon_rules.logic.implication import implies, simplified
 from concon_rules.scenes.reader import read_scene
 from concon_rules.scenes.scene import CONCON_BOUNDS, Scene, Thing
-from concon_rules.scenes.vocabulary import CLEVR, KINDS, Vocabulary, as_number, as_object
+from concon_rules.scenes.vocabulary import CLEVR, KINDS, Vocabulary, as_object
 from concon_rules.support.containers import is_listing
-from concon_rules.support.errors import ConconError, choices, kind_of, some_of, warn
+from concon_rules.support.errors import ConconError, kind_of
 
 _PROBE_SCENES = 64
 _MOST_CLAUSES_SPELLED_OUT = 6  # of a negation
-
-_FEWEST_OBJECTS = 100  # to judge a batch by
-_MOST_OUTSIDE, _LEAST_SPREAD = 0.1, 0.1  # as shares of the places, and of the image's side
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -69,6 +64,11 @@ class Rule:
     def short_form(self) -> "Rule":
         """The rule itself, or for a negation the rule that it denies."""
         return self
+
+    @cached_property
+    def by_terms(self) -> Formula:
+        """Its clauses with a condition for each term, as a table's rules are explained."""
+        return in_reading_order(term_by_term(self.clauses), self.vocabulary)
 
     def implies(self, other: "Rule") -> bool:
         """Whether `other` is known to be true of every scene that this rule is true of."""
@@ -168,6 +168,7 @@ def reworded(rule: Rule, vocabulary: Vocabulary) -> Rule:
     if isinstance(rule, Negation):
         return Negation(reworded(rule.short_form, vocabulary))
     other = copy.copy(rule)
+    vars(other).pop("by_terms", None)
     object.__setattr__(other, "clauses", in_reading_order(rule.clauses, vocabulary))
     object.__setattr__(other, "vocabulary", vocabulary)
     return other
@@ -177,16 +178,6 @@ def require_places(rule: Rule, scenes: Iterable[Scene]) -> None:
     if is_spatial(rule.short_form.clauses) and not all(scene.placed for scene in scenes):
         raise ConconError(
             f"The rule '{rule}' needs each object's place, and one has none. Give pixel_coords, or x and y."
-        )
-
-
-def require_columns(rules: Iterable[Rule], header: Sequence[str], source: str) -> None:
-    """Of a flat table. Without the column, every row would fail in silence."""
-    conditions = (condition for rule in rules for condition in conditions_of(rule.short_form.clauses))
-    needed, known = {term.attribute for each in conditions for term in each.terms}, {n.strip().lower() for n in header}
-    if lacking := sorted(name for name in needed if name.lower() not in known):
-        raise ConconError(
-            f"{source} has no column {some_of(lacking)}, which a rule needs. {choices(lacking[0], header)}"
         )
 
 
@@ -249,7 +240,7 @@ def _account(condition: Condition, holds: bool, found: list[int], scene: Scene, 
 
 def _explain_row(rule: Rule, scene: Scene) -> Explanation:
     """The conditions of a clause that holds, or those that fail in each clause, with the row's own values."""
-    clauses, row = in_reading_order(term_by_term(rule.clauses), rule.vocabulary), scene.things[0].words
+    clauses, row = rule.by_terms, scene.things[0].words
 
     def told(conditions: Iterable[Condition]) -> str:
         texts = []
@@ -266,43 +257,3 @@ def _explain_row(rule: Rule, scene: Scene) -> Explanation:
         return Explanation(True, (0,), told(holding[0]))
     failed = dict.fromkeys(told(each for each in clause if not each.holds(scene)) for clause in clauses)
     return Explanation(False, (), "it needs " + ", or else ".join(failed))
-
-
-def check_scenes(rules: Collection[Rule], scenes: Sequence[Scene]) -> None:
-    """Refuse scenes that a rule cannot judge, and warn of those that it would misjudge in silence."""
-    for rule in rules:
-        require_places(rule, scenes)
-    conditions = conditions_of(tuple(clause for rule in rules for clause in rule.short_form.clauses))
-    things = [thing for scene in scenes for thing in scene.things]
-    terms = [term for condition in conditions for term in condition.terms]
-    for attribute in sorted({term.attribute for term in terms}) if things else ():
-        given = [thing.words[attribute] for thing in things if attribute in thing.words]
-        known = {value for rule in rules for value in rule.vocabulary.get(attribute, ())}
-        own = [term for term in terms if term.attribute == attribute]
-        if not given:
-            warn(f"No object has a {attribute}, which a rule speaks of. Check the attributes' names.")
-        elif any(rule.vocabulary.is_quantity(attribute) for rule in rules):
-            if texts := sorted({repr(value) for value in {*given} - known if math.isnan(as_number(value))}):
-                warn(f"The {attribute} {some_of(texts)} is no number, so it passes no threshold. Write it as one.")
-        elif unknown := _respelled(given, known, {value for term in own for value in term.listed}):
-            warn(f"Training had no {attribute} {some_of(unknown)}. If it has another name there, spell them alike.")
-    if any(condition.needs_image_size for condition in conditions) and _out_of_scale(scenes):
-        warn("The objects' places do not fit the image's size. Give each scene's width and height, in their units.")
-
-
-def _respelled(given: Sequence[str], known: set[str], in_rules: set[str]) -> list[str]:
-    """New values are normal. They are suspect when they look like a rule's word, or come where that word never does."""
-    new = sorted(set(given) - known)
-    is_displaced = len(given) >= _FEWEST_OBJECTS and not in_rules <= set(given)
-    return [repr(value) for value in new if is_displaced or value.casefold() in map(str.casefold, in_rules)]
-
-
-def _out_of_scale(scenes: Sequence[Scene]) -> bool:
-    rows = [
-        (*thing.place, *scene.bounds, scene.bounds.side) for scene in scenes for thing in scene.things if thing.place
-    ]
-    if len(rows) < _FEWEST_OBJECTS:
-        return False
-    places, top_left, bottom_right, side = np.hsplit(np.array(rows), [2, 4, 6])
-    outside = ((places < top_left) | (places > bottom_right)).any(axis=1).mean()
-    return bool(outside > _MOST_OUTSIDE or np.ptp(places, axis=0).max() < _LEAST_SPREAD * side.min())

@@ -79,8 +79,10 @@ def _to_7(run: Json) -> None:
 
 
 def _to_8(run: Json) -> None:
-    """The tasks of one file may be counted together, and a table's columns may be named."""
+    """The tasks of one file may be counted together, a table's columns may be named, and inputs are noted."""
     fill(run["settings"], continual=False, target=None, task_column=None, ignore=[])
+    fill(run["settings"], min_score=0.0, categories={}, is_val_unused=False)
+    fill(run, inputs=[])
     for task in run["tasks"]:
         fill(task, tasks_at_hand=1)
 

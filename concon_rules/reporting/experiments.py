@@ -6,7 +6,7 @@ A measure is None where it was not recorded.
 import hashlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import PurePath
+from pathlib import PureWindowsPath
 
 from concon_rules.logic.language import Language
 from concon_rules.reporting.estimates import Accuracy, Estimate, estimate
@@ -182,9 +182,11 @@ def _data_name(run: RunView, among: Sequence[RunView]) -> str:
 
 
 def _folder_name(run: RunView) -> str:
-    """With its parent's, since the folder of all generated data is called "concon"."""
-    path = run.settings.data
-    return "/".join(PurePath(path).parts[-2:]) if path else "the bundled sample"
+    """The folder of all generated data is called "concon", so that comes with its parent's name."""
+    if not run.settings.data:
+        return "the bundled sample"
+    path = PureWindowsPath(run.settings.data)  # which takes either kind of slash
+    return "/".join(filter(None, [path.parent.name if path.name == "concon" else "", path.name]))
 
 
 def _checksum(data: Hashable) -> str:

@@ -4,8 +4,8 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
 from typing import Literal
 
 from concon_rules.induction.memory.constraints import Correction
@@ -13,6 +13,7 @@ from concon_rules.induction.verdict.records import Dropped, TaskReport
 from concon_rules.logic.rule import Rule
 from concon_rules.perception.provider import StandardProvider
 from concon_rules.perception.world import World
+from concon_rules.reporting.text.wording import without_names
 from concon_rules.runs.comparisons import SavedComparison, read_comparison
 from concon_rules.runs.exhibits import Exhibit, read_evidence
 from concon_rules.runs.metrics import Metrics
@@ -114,15 +115,32 @@ def read_sources(paths: Sequence[Path]) -> tuple[list[RunView], list[ComparisonV
 def _read_run(path: Path, name: str) -> RunView:
     run = Pipeline(path, StandardProvider())
     learner, world = run.learner, run.world if isinstance(run.world, World) else None
+    parts = [part for report in learner.history_ for part in report.parts]
+    rules = [*(part.rule for part in parts), *(dropped.rule for part in parts for dropped in part.dropped)]
+
+    def shown(exhibit: Exhibit) -> Exhibit:
+        """A listed scene's name may be a person's too, unless it is numbered."""
+        own = public_path(exhibit.name)
+        is_numbered = re.search("[0-9]", own) and "@" not in own
+        objects = without_names(exhibit.objects, learner.vocabulary_, rules)
+        return replace(exhibit, name=own if is_numbered or exhibit.jpeg else "", objects=objects)
+
+    evidence = (read_evidence(path, task, learner.vocabulary_, world) for task in range(len(learner.history_)))
     return RunView(
         name=as_unicode(name),
         slug=slug(name),
         metrics=run.metrics(),
-        exhibits=[read_evidence(path, task, learner.vocabulary_, world) for task in range(len(learner.history_))],
+        exhibits=[list(map(shown, exhibits)) for exhibits in evidence],
         vocabulary=learner.vocabulary_,
         kept_scenes=learner.n_exemplars_,
         world=world,
     )
+
+
+def public_path(path: str) -> str:
+    """Only the last name of an absolute path, whose folders tell of the user's machine."""
+    parsed = PureWindowsPath(path)  # which takes either kind of slash
+    return parsed.name if parsed.anchor or ".." in parsed.parts else path
 
 
 def _in_words(value: object) -> str:
@@ -137,7 +155,7 @@ def distinct_name(folder: Path, among: Collection[Path]) -> str:
     depth = 1
     while any(parts[-depth:] == folder.parts[-depth:] for parts in others):
         depth += 1
-    return Path(*folder.parts[-depth:]).as_posix()
+    return Path(*folder.parts[1:][-depth:]).as_posix()
 
 
 def slug(name: str) -> str:

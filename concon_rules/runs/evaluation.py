@@ -18,12 +18,13 @@ from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.inputs import Checked, HeldOut, is_held, open_dataset, training_at_hand
 from concon_rules.datasets.overlap import Overlap, fingerprint_of_tests, learned_among, overlap_of, warn_of_overlap
 from concon_rules.datasets.sources import Source
-from concon_rules.induction.classifier import Classifier
+from concon_rules.induction.classifier import Classifier, truth_of
 from concon_rules.induction.verdict.records import TaskReport
 from concon_rules.logic.formulas import is_spatial
 from concon_rules.logic.rule import Rule
+from concon_rules.runs.outputs import noted
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.runs.predictions import GivenRule, Prediction, check_percepts, judge, with_user_rules
+from concon_rules.runs.predictions import GivenRule, Prediction, check_percepts, guess, judge, with_user_rules
 from concon_rules.runs.records import Group, Score, TaskRecord
 from concon_rules.runs.store import Model
 from concon_rules.scenes.labels import Label
@@ -49,9 +50,14 @@ class Case:
 
 
 def cases_of(classifier: Classifier, examples: Source, percepts: Sequence[Percept]) -> list[Case]:
-    predictions = judge(classifier, examples.names, percepts)
+    predictions = (judge if examples.images else guess)(classifier, examples.names, percepts)
     images: Sequence[Entry | None] = examples.images or [None] * len(percepts)
     return [Case(*parts) for parts in zip(images, examples.labels or [], percepts, predictions, strict=True)]
+
+
+def check_sets(classifier: Classifier, sets: Sequence[Checked], percepts: Sequence[Sequence[Percept]]) -> None:
+    """Together, since one task's set may well lack a word."""
+    check_percepts(classifier, [one for of_set in percepts for one in of_set], *(each.examples for each in sets))
 
 
 def score_of(cases: Sequence[Case], classes: Sequence[Label], report: TaskReport, task: int | None = None) -> Score:
@@ -92,7 +98,7 @@ def _groups(members: Sequence[Case], label: str, shortcut: Rule) -> list[Group]:
     scenes = [case.percept.scene for case in members]
     if is_spatial(shortcut.short_form.clauses) and not all(scene.placed for scene in scenes):
         return []
-    has_it = [shortcut.is_true_of(scene) for scene in scenes]
+    has_it = truth_of([shortcut], scenes)[0].tolist()
     examples = Counter(has_it)
     right = Counter(present for present, case in zip(has_it, members, strict=True) if case.is_right)
     return [Group(label, str(shortcut), present, examples[present], right[present]) for present in sorted(examples)]
@@ -154,9 +160,7 @@ def evaluate(
     warn_of_overlap(learned_among([*training, *held_out.sets], model.fingerprints), held_out.sets)
 
     percepts = [pipeline.percepts(checked.examples) for checked in held_out.sets]
-    check_percepts(
-        used, [percept for of_set in percepts for percept in of_set], *(each.examples for each in held_out.sets)
-    )
+    check_sets(used, held_out.sets, percepts)
     cases = [cases_of(used, checked.examples, seen) for checked, seen in zip(held_out.sets, percepts, strict=True)]
     tested = dict(zip(held_out.tests, cases, strict=False))
     scores = scores_of(tested, used.classes, learner.history_[-1], [task.name for task in model.tasks])
@@ -167,15 +171,15 @@ def evaluate(
         *earlier, last = with_overlaps(model.tasks, training, held_out)
         last = with_scores(last, str(used), held_out.split, scores, unconfounded)
         last = replace(last, scene_scores=perception or last.scene_scores)
-        pipeline.save(replace(model, tasks=(*earlier, last)))
+        pipeline.save(replace(model, tasks=(*earlier, last), inputs=noted(model.inputs, data, labels)))
     scores |= {"unconfounded": unconfounded} if unconfounded else {}
     return Evaluation(str(used), "learned" if rule is None else "user", held_out.split, scores, perception)
 
 
 def _checked(pipeline: Pipeline, data: Any, labels: Any, score_scenes: bool) -> tuple[HeldOut, list[Checked]]:
     """The labelled held-out examples, and the training tasks that lie beside them."""
-    scenario, columns = pipeline.model.settings.scenario, pipeline.model.settings.columns
-    dataset = open_dataset(data, scenario, labels, pipeline.classifier.classes, columns=columns)
+    scenario, reading = pipeline.model.settings.scenario, pipeline.reading
+    dataset = open_dataset(data, scenario, labels, pipeline.classifier.classes, reading=reading)
     if dataset.unconfounded and not dataset.unconfounded.labels:
         dataset = replace(dataset, unconfounded=None)
     if not dataset.held_out and not dataset.unconfounded:
@@ -183,7 +187,7 @@ def _checked(pipeline: Pipeline, data: Any, labels: Any, score_scenes: bool) -> 
             f"{data} has no test or val examples, nor labelled unconfounded ones. Add some, or give --labels."
         )
     held_out = HeldOut.of(dataset, pipeline.learner.vocabulary_, score_scenes)
-    return held_out, [] if is_held(data) else training_at_hand(as_path(data, "data"), scenario, labels, columns)
+    return held_out, [] if is_held(data) else training_at_hand(as_path(data, "data"), scenario, labels, reading)
 
 
 def require_finished(run: Path, model: Model) -> None:

@@ -18,12 +18,15 @@ from concon_rules.perception.drawing import annotate, close_ups, contact_sheet, 
 from concon_rules.perception.protocol import Concepts
 from concon_rules.runs.evaluation import Case
 from concon_rules.runs.predictions import Prediction
+from concon_rules.runs.store import SHEET
 from concon_rules.scenes.labels import Label, class_name
 from concon_rules.scenes.percepts import CONFIDENT, Percept
-from concon_rules.scenes.reader import as_dict, read_scenes
+from concon_rules.scenes.reader import read_scenes
+from concon_rules.scenes.scene import as_dict
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.errors import ConconError, warn
 from concon_rules.support.files import write_file, write_json
+from concon_rules.support.outputs import write_output
 from concon_rules.support.records import read_record
 
 _A_ROLE = 4
@@ -100,7 +103,7 @@ def keep_evidence(
     exhibits += [Exhibit("concept", key, "", "", [], _jpeg(strip)) for key, strip in strips.items()]
     write_json(evidence_path(run, report.task), _EXHIBITS.dump_python(exhibits, exclude_defaults=True))
     if images := [case.image for case in trained if case.image]:
-        write_sheet(run / "perception.png", images, [case.percept for case in trained])
+        write_file(run / SHEET, least_certain(images, [case.percept for case in trained]))
 
 
 def _spares(cases: Sequence[Case], positive: Label, vocabulary: Vocabulary) -> list[Case]:
@@ -108,9 +111,11 @@ def _spares(cases: Sequence[Case], positive: Label, vocabulary: Vocabulary) -> l
     wanted: Counter[tuple[str, str]] = Counter(dict.fromkeys(vocabulary.all_words(), 2))
     chosen: list[Case] = []
     for case in sorted(cases, key=lambda case: -case.percept.certainty):
+        if len(chosen) == _MOST_SPARES or not wanted:
+            break
         shown = {word for thing in case.percept.scene.things for word in thing.words.items()}
         refuted = wanted.keys() - shown if case.prediction.label == positive else wanted.keys() & shown
-        if refuted and case.is_right and len(chosen) < _MOST_SPARES:
+        if refuted and case.is_right:
             chosen.append(case)
             wanted -= Counter(refuted)
     return chosen
@@ -167,15 +172,15 @@ def write_explanations(
         annotate(read_image(file), percept, prediction.witnesses, f"{file.name}: {prediction.verdict}")
         for file, percept, prediction in zip(files, percepts, predictions, strict=True)
     ]
-    write_file(path, encoded(contact_sheet(tiles)))
+    write_output(path, encoded(contact_sheet(tiles)))
 
 
-def write_sheet(path: Path, files: Sequence[Entry], percepts: Sequence[Percept]) -> None:
-    """The least certain images first."""
+def least_certain(files: Sequence[Entry], percepts: Sequence[Percept]) -> bytes:
+    """A sheet of them, as PNG."""
     order = sorted(range(len(files)), key=lambda at: percepts[at].certainty)[:_ON_A_SHEET]
 
     def tile(at: int) -> Image.Image:
         title = f"{files[at].last_names(2)}  {percepts[at].certainty:.0%} certain"
         return annotate(read_image(files[at]), percepts[at], title=title)
 
-    write_file(path, encoded(contact_sheet([tile(at) for at in order])))
+    return encoded(contact_sheet([tile(at) for at in order]))

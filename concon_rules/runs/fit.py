@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from concon_rules.datasets.folders import EXTRACT_AGAIN
+from concon_rules.datasets.formats.listing import Reading
 from concon_rules.datasets.in_memory import IN_MEMORY
 from concon_rules.datasets.inputs import Checked, HeldOut, in_order, is_held, open_dataset
 from concon_rules.datasets.layouts import SAMPLE
@@ -15,18 +16,19 @@ from concon_rules.datasets.sources import Dataset, Source
 from concon_rules.perception.doubts import prevailing_mismatch
 from concon_rules.perception.protocol import Provider
 from concon_rules.runs.evaluation import Case, score_of
+from concon_rules.runs.outputs import DETAILS, LABELS, noted, output_path
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.runs.predictions import details_for, judge, write_details, write_labels
+from concon_rules.runs.predictions import check_percepts, details_for, guess, judge, write_details, write_labels
 from concon_rules.runs.records import Settings, TaskRecord
 from concon_rules.runs.store import Model, begun_settings, load_model, manifest_path, save_intent, saved_intent
 from concon_rules.runs.update import learn_tasks
 from concon_rules.scenes.percepts import Quality
 from concon_rules.scenes.vocabulary import INFERRED, Vocabulary
 from concon_rules.support.errors import ConconError, warn
-from concon_rules.support.files import as_path, is_same_file, is_there, sole_writer, visible_entries
+from concon_rules.support.files import as_path, is_there, sole_writer, visible_entries
 
 _LEFT_BY_A_KILL = {"model", "evidence", "perception.png"}
-_MAY_CHANGE = {"data", "labels", "recipe", "data_seed"}  # the data may have moved; its fingerprints tell it again
+_MAY_CHANGE = {"data", "labels", "recipe", "data_seed", "categories", "is_val_unused"}  # the fingerprints tell the data
 
 
 def fit_run(
@@ -41,11 +43,15 @@ def fit_run(
     """`options` are the fields of `Settings` that the user gave."""
     given: dict[str, Any] = {**_sources(data, labels), **options}
     settings = replace((begun_settings(out) if resume else None) or Settings(None, None), **given)
-    _starting_model(out, settings, resume, provider)  # refuse a taken folder before the slow checks
-    dataset = in_order(_opened(data, labels, settings, out), settings.order)
-    _check_perception(settings, dataset, bool(provider.name), is_world_given=given.get("world", "auto") != "auto")
+    start = _starting_model(out, settings, resume, provider)  # refuse a taken folder before the slow checks
+    reading, is_world_given = Pipeline(out, provider, start).reading, given.get("world", "auto") != "auto"
+    reading = replace(reading, are_required=not start.tasks, wants_images=reading.wants_images or is_world_given)
+    dataset = in_order(_opened(data, labels, settings, reading, out), settings.order)
+    _check_perception(settings, dataset, bool(provider.name), is_world_given)
     settings = _describing(dataset, settings)
-    tasks, held_out = _checked(dataset, settings, out, INFERRED if provider.vocabulary is None else provider.vocabulary)
+    if dataset.unconfounded:
+        _outputs(out, replace(start, settings=settings), has_marks=False)
+    tasks, held_out = _checked(dataset, settings, INFERRED if provider.vocabulary is None else provider.vocabulary)
     if tasks[0].examples.images:
         provider.prepare(settings.effort)
     with sole_writer(out):
@@ -59,11 +65,12 @@ def fit_run(
         pipeline = Pipeline(out, provider, model)
         done, to_learn = tasks[: len(model.tasks)], tasks[len(model.tasks) :]
         at_hand = done if settings.from_objects and not settings.continual else None
-        learn_tasks(pipeline, to_learn, held_out, model.settings, lambda: after_each(pipeline), at_hand)
+        begun = replace(model, inputs=noted(model.inputs, settings.data, settings.labels))
+        learn_tasks(pipeline, to_learn, held_out, begun, lambda: after_each(pipeline), at_hand)
         last = (
             _predict_unconfounded(pipeline, dataset.unconfounded) if dataset.unconfounded else pipeline.model.tasks[-1]
         )
-        pipeline.save(replace(pipeline.model, tasks=(*pipeline.model.tasks[:-1], last)))
+        pipeline.save(replace(pipeline.model, tasks=(*pipeline.model.tasks[:-1], last), inputs=begun.inputs))
     return pipeline
 
 
@@ -84,12 +91,12 @@ def _source(settings: Settings) -> Path:
     return Path(settings.data) if settings.data else SAMPLE
 
 
-def _opened(data: Any, labels: Any, settings: Settings, out: Path) -> Dataset:
+def _opened(data: Any, labels: Any, settings: Settings, reading: Reading, out: Path) -> Dataset:
     if data is None and settings.data == IN_MEMORY:
         raise ConconError(f"{out} was begun on {IN_MEMORY}. Give them again to fit, with resume=True.")
     if not is_held(data):
         data, labels = _source(settings), settings.labels
-    return open_dataset(data, settings.scenario, labels, columns=replace(settings.columns, are_required=True))
+    return open_dataset(data, settings.scenario, labels, reading=reading)
 
 
 def _check_perception(settings: Settings, dataset: Dataset, is_custom: bool, is_world_given: bool) -> None:
@@ -115,18 +122,17 @@ def _describing(dataset: Dataset, settings: Settings) -> Settings:
         from_objects=any(task.has_own_words for task in tasks),
         recipe=recipe,
         data_seed=data_seed,
+        categories={number: dict(words) for number, words in dataset.categories.items()},
+        is_val_unused=dataset.is_val_unused,
     )
 
 
-def _checked(dataset: Dataset, settings: Settings, out: Path, vocabulary: Vocabulary) -> tuple[list[Checked], HeldOut]:
+def _checked(dataset: Dataset, settings: Settings, vocabulary: Vocabulary) -> tuple[list[Checked], HeldOut]:
     """Every file is read once here, so that none fails after training has begun."""
     source = _source(settings)
     tasks = [Checked.for_training(examples, settings.has_scenes) for examples in dataset.train.values()]
     if dataset.unconfounded:
         dataset.unconfounded.warn_of_gaps(is_submission=True)
-        predictions = out / predictions_name(sample=settings.data is None)
-        if any(given and is_same_file(Path(given), predictions) for given in (settings.data, settings.labels)):
-            raise ConconError(f"{predictions} is an input, and the run writes its predictions there. Move it away.")
     held_out = HeldOut.of(dataset, vocabulary, settings.score_scenes)
     warn_of_overlap(tasks, held_out.sets)
     if len({task.fingerprint for task in tasks}) < len(tasks):
@@ -137,16 +143,31 @@ def _checked(dataset: Dataset, settings: Settings, out: Path, vocabulary: Vocabu
     return tasks, held_out
 
 
+def _outputs(out: Path, model: Model, has_marks: bool) -> tuple[Path, Path | None]:
+    """The files for the predictions and their details. It raises if either would replace a file of the user's."""
+    path, inputs = (
+        out / predictions_name(sample=model.settings.data is None),
+        (model.settings.data, model.settings.labels),
+    )
+    output_path(path, "out", LABELS, model, inputs)
+    return path, output_path(details_for(path, is_needed=has_marks), "details", DETAILS, model, inputs)
+
+
 def _predict_unconfounded(pipeline: Pipeline, examples: Source) -> TaskRecord:
     """Write the submission, and return the last task's record with its score.
 
     Until now, these examples were only checked and compared by checksum.
     """
     classifier, last, percepts = pipeline.classifier, pipeline.model.tasks[-1], pipeline.percepts(examples)
-    predictions = judge(classifier, examples.ids(), percepts)
-    path = pipeline.path / predictions_name(sample=pipeline.model.settings.data is None)
+    try:
+        marks = check_percepts(classifier, percepts, examples)
+    except ConconError as error:
+        raise ConconError(f"{error} So nothing was predicted. The run is saved in {pipeline.path}.") from error
+    path, details = _outputs(pipeline.path, pipeline.model, bool(marks))
+    ids = examples.ids()
+    predictions = judge(classifier, ids, percepts, marks) if details else guess(classifier, ids, percepts)
     write_labels(path, predictions)
-    if details := details_for(path, is_needed=False):
+    if details:
         write_details(details, predictions, classifier, classifier)
     # The saved scores are all of one rule, which a correction may since have replaced.
     if examples.labels and last.scored_rule in (None, str(classifier)):

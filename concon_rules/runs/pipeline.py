@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.images import LazyImages, in_batches
+from concon_rules.datasets.formats.listing import Reading
 from concon_rules.datasets.inputs import Checked
 from concon_rules.datasets.sources import ImageFiles, Source
 from concon_rules.induction.classifier import Classifier
@@ -16,6 +18,7 @@ from concon_rules.perception.protocol import Concepts, Perception, Provider
 from concon_rules.runs.metrics import Metrics, summarise
 from concon_rules.runs.store import Model, damaged_part, load_model, save_model
 from concon_rules.scenes.percepts import Percept, Quality
+from concon_rules.scenes.vocabulary import INFERRED
 from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.files import sole_writer, write_json
 
@@ -23,9 +26,11 @@ from concon_rules.support.files import sole_writer, write_json
 class Pipeline:
     """While a task is being learned, `learner`, `perceiver` and `trained_on` are ahead of `model`."""
 
-    def __init__(self, path: Path, provider: Provider, model: Model | None = None) -> None:
-        """Without a model, opens the one saved at `path`."""
-        self.path, self.provider = path, provider
+    def __init__(
+        self, path: Path, provider: Provider, model: Model | None = None, min_score: float | None = None
+    ) -> None:
+        """Without a model, opens the one saved at `path`. `min_score` stands in for the run's own."""
+        self.path, self.provider, self._min_score = path, provider, min_score
         self.adopt(model or load_model(path, provider))
         if provider.name and self.model.parts and not self.model.perceiver:
             raise ConconError(
@@ -77,6 +82,17 @@ class Pipeline:
     @property
     def classifier(self) -> Classifier:
         return classifier_of(self.learner)
+
+    @property
+    def reading(self) -> Reading:
+        """How further data is to be read."""
+        settings, has_learned = self.model.settings, bool(self.model.tasks)
+        return replace(
+            settings.reading,
+            min_score=settings.min_score if self._min_score is None else self._min_score,
+            vocabulary=self.learner.vocabulary_ if has_learned else INFERRED,
+            wants_images=not settings.from_objects if has_learned else bool(self.provider.name),
+        )
 
     @property
     def world(self) -> Concepts | None:

@@ -8,7 +8,8 @@ from typing import Any
 from concon_rules.datasets.inputs import open_examples
 from concon_rules.datasets.sources import Source
 from concon_rules.logic.english.writer import scene_in_words
-from concon_rules.runs.exhibits import require_drawable, write_explanations, write_sheet
+from concon_rules.runs.exhibits import least_certain, require_drawable, write_explanations
+from concon_rules.runs.outputs import DETAILS, LABELS, PICTURE, SCENES, output_path
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predictions import (
     GivenRule,
@@ -20,10 +21,10 @@ from concon_rules.runs.predictions import (
     write_details,
     write_labels,
 )
-from concon_rules.runs.store import output_path
 from concon_rules.scenes.percepts import Percept, Quality
 from concon_rules.support.errors import ConconError
-from concon_rules.support.files import is_same_file, write_json
+from concon_rules.support.files import is_same_file, json_text
+from concon_rules.support.outputs import write_output
 
 
 # Their further arguments are optional, since `dataclasses.asdict` and the like rebuild a list from its items alone.
@@ -44,35 +45,37 @@ class Predictions(list[Prediction]):
 
 
 def perceive(pipeline: Pipeline, images: Any, out: Any, sheet: Any) -> Scenes:
-    examples = open_examples(images)
-    out = output_path(out, "out", ".json", examples.paths, [images])
-    if sheet := output_path(sheet, "sheet", ".png", examples.paths, [images]):
+    examples = open_examples(images, pipeline.reading)
+    out = output_path(out, "out", SCENES, pipeline.model, examples.paths)
+    if sheet := output_path(sheet, "sheet", PICTURE, pipeline.model, examples.paths):
         require_drawable(sheet, [examples], each_drawn=False)
     names, percepts = examples.file_names(), pipeline.percepts(examples)
     scenes = [_scene(examples, at, names[at], percept) for at, percept in enumerate(percepts)]
     if out:
-        write_json(out, {"scenes": scenes})
+        write_output(out, json_text({"scenes": scenes}))
     if sheet:
-        write_sheet(sheet, examples.images, percepts)
+        write_output(sheet, least_certain(examples.images, percepts))
     return Scenes(scenes, asdict(Quality.of(percepts)))
 
 
 def predict(pipeline: Pipeline, images: Any, rule: GivenRule, out: Any, details: Any) -> Predictions:
-    out = output_path(out, "out", ".csv", [images])
+    out = output_path(out, "out", LABELS, pipeline.model, [images])
     if out and details is None:
         details = details_for(out, is_needed=rule is not None)
-    details = output_path(details, "details", ".csv", [images])
+    details = output_path(details, "details", DETAILS, pipeline.model, [images])
     if out and details and is_same_file(details, out):
         raise ConconError(f"--out and --details are both {out}. Give two files.")
     learned = pipeline.classifier
     used = with_user_rules(learned, rule, pipeline.learner.vocabulary_)
-    examples = open_examples(images, pipeline.model.settings.columns)
+    examples = open_examples(images, pipeline.reading)
     predictions = []
     if ids := examples.ids():  # a frame may be empty
         percepts = pipeline.percepts(examples)
         examples.warn_of_gaps()
-        check_percepts(used, percepts, examples)
-        predictions = judge(used, ids, percepts)
+        marks = check_percepts(used, percepts, examples)
+        predictions = judge(used, ids, percepts, marks)
+        if marks and out and not details:  # the labels' file has no room for them
+            details = output_path(details_for(out, is_needed=True), "details", DETAILS, pipeline.model, [images])
     if details:
         write_details(details, predictions, used, learned)
     if out:
@@ -81,15 +84,14 @@ def predict(pipeline: Pipeline, images: Any, rule: GivenRule, out: Any, details:
 
 
 def explain(pipeline: Pipeline, images: Sequence[Any], out: Any) -> list[str]:
-    groups = [open_examples(each, pipeline.model.settings.columns) for each in images]
+    groups = [open_examples(each, pipeline.reading) for each in images]
     if not groups:
         raise ConconError("There are no images to explain. Name some.")
-    if out := output_path(out, "out", ".png", [path for group in groups for path in group.paths], images):
+    if out := output_path(out, "out", PICTURE, pipeline.model, [path for group in groups for path in group.paths]):
         require_drawable(out, groups, each_drawn=True)
     percepts = [percept for group in groups for percept in pipeline.percepts(group)]
     names = [name for group in groups for name in group.full_names]
-    check_percepts(pipeline.classifier, percepts, *groups)
-    predictions = judge(pipeline.classifier, names, percepts)
+    predictions = judge(pipeline.classifier, names, percepts, check_percepts(pipeline.classifier, percepts, *groups))
     if out:
         write_explanations(out, [file for group in groups for file in group.images], percepts, predictions)
     objects = [scene_in_words(percept.objects(), pipeline.learner.vocabulary_) for percept in percepts]

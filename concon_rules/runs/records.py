@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from numbers import Integral
+from numbers import Integral, Real
 
+from concon_rules.datasets.formats.listing import Reading
 from concon_rules.datasets.overlap import Overlap
 from concon_rules.induction.memory.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.logic.language import Language
 from concon_rules.perception.protocol import WORLD_CHOICES
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.percepts import Agreement, Quality
-from concon_rules.scenes.tables import Columns
 from concon_rules.support.errors import ConconError, choices, kind_of
 from concon_rules.support.records import Amount, Share, Tally
 from concon_rules.version import __version__
@@ -43,6 +43,11 @@ class Settings:
     target: str | None = None  # a table's columns: of its labels, of its tasks, and those to leave out
     task_column: str | None = None
     ignore: list[str] = field(default_factory=list)
+    min_score: float = 0.0  # under which a detector's objects are left out
+    categories: dict[str, dict[str, str]] = field(
+        default_factory=dict
+    )  # the words for COCO's ids, as the data had them
+    is_val_unused: bool = False  # the data had a val split beside the test split that was scored
 
     def __post_init__(self) -> None:
         for name, most in (("seed", 2**32 - 1), ("buffer_size", MAX_BUFFER_SIZE)):
@@ -63,15 +68,23 @@ class Settings:
         if not 0 < effort < math.inf:
             raise ConconError(f"The effort is {self.effort!r}. Give a number above 0; the default is 1.")
         object.__setattr__(self, "effort", effort)
+        object.__setattr__(self, "min_score", as_min_score(self.min_score))
 
     @property
-    def columns(self) -> Columns:
-        return Columns(self.target, self.task_column, tuple(self.ignore))
+    def reading(self) -> Reading:
+        ignored = tuple(self.ignore)
+        return Reading(self.target, self.task_column, ignored, min_score=self.min_score, categories=self.categories)
 
     @property
     def has_scenes(self) -> bool:
         """Whether the learner is given each example's objects."""
         return self.use_scenes or self.from_objects
+
+
+def as_min_score(given: object) -> float:
+    if not isinstance(given, Real) or not 0 <= float(given) <= 1:
+        raise ConconError(f"The min score is {given!r}. Give a number from 0 to 1.")
+    return float(given)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A run's folder: saving and loading its `model/`, and keeping users' outputs off its files and their own inputs.
+"""A run's folder: saving and loading its `model/`, and the models from before its updates.
 
 A model's parts are written under new names first, and `run.json`, which lists them, is replaced last. So at any moment
 the folder holds a whole model: the one before a task or a correction, or the one after it.
@@ -6,18 +6,14 @@ the folder holds a whole model: the one before a task or a correction, or the on
 
 import hashlib
 import json
-import os
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
-from concon_rules.datasets.layouts import example_folders
 from concon_rules.migrations.runs import RUN, upgraded_intent
 from concon_rules.perception.protocol import Concepts, Provider
 from concon_rules.runs.records import Settings, TaskRecord
@@ -25,12 +21,10 @@ from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.files import (
     LOCK_NAME,
     PARTIAL_NAME,
-    as_path,
-    is_same_file,
     is_there,
     read_bytes,
     read_json,
-    real_path,
+    visible_entries,
     write_file,
     write_json,
 )
@@ -40,6 +34,7 @@ FORMAT_VERSION = RUN.version
 _SUFFIXES = {"learner": "json", "weights": "safetensors", "cutouts": "safetensors"}
 _PART_NAME = r"^(learner-[0-9]+(-r[0-9]+)?\.json|(weights|cutouts)-[0-9]+\.safetensors)$"
 _INTENT, _JOURNAL = ".settings.json", ".saving.json"
+SHEET, _UNDO = "perception.png", "undo"
 _OWN_FILE = re.compile(r"model/.*|evidence/task-[0-9]+\.json|metrics\.json|perception\.png")
 _REMEDY = "Restore the run from a copy, or fit it again."
 
@@ -55,6 +50,7 @@ class _Manifest:
     revision: Tally
     world: Any  # for the provider to read
     perceiver: str | None
+    inputs: tuple[str, ...] = ()
 
     def part_paths(self, run: Path) -> dict[str, Path]:
         parts = [part for part in _SUFFIXES if part == "learner" or part in self.sha256]
@@ -74,6 +70,7 @@ class Model:
     revision: int = 0  # corrections made or undone since the last task
     world: Concepts | None = None
     perceiver: str | None = None  # the name of the user's own
+    inputs: tuple[str, ...] = ()  # digests of the paths and contents of the tables and label files that it was given
 
     @property
     def fingerprints(self) -> list[str]:
@@ -89,6 +86,7 @@ class Model:
             "tasks": [asdict(task) for task in self.tasks],
             "pending": self.pending,
             "revision": self.revision,
+            "inputs": self.inputs,
             "sha256": {part: hashlib.sha256(content).hexdigest() for part, content in self.parts.items()},
         }
         return json.dumps(content, separators=(",", ":")).encode() + b"\n"
@@ -217,43 +215,40 @@ def _read(run: Path, provider: Provider) -> Model:
         parts[part] = read_bytes(path, _REMEDY)
         if hashlib.sha256(parts[part]).hexdigest() != manifest.sha256.get(part):
             raise ConconError(f"{path} is damaged: its checksum is not the one in run.json. {_REMEDY}")
-    return Model(
-        manifest.settings, manifest.tasks, parts, manifest.pending, manifest.revision, world, manifest.perceiver
-    )
+    state = manifest.pending, manifest.revision, world, manifest.perceiver, manifest.inputs
+    return Model(manifest.settings, manifest.tasks, parts, *state)
 
 
-def output_path(given: Any, role: str, suffix: str, inputs: Iterable[Any], data: Iterable[Any] = ()) -> Path | None:
-    """The checked path, or None if none was given. The ending guards against a slip that would overwrite an image.
-
-    It may be none of `inputs`, nor an image or scene of `data`, whether or not that one is read.
-    """
-    if given is None:
-        return None
-    path = as_path(given, role)
-    exists = is_there(path)
-    if path.suffix.lower() != suffix or path.is_dir():
-        raise ConconError(f"{path} is not the name of a {suffix} file. Give one such as result{suffix}.")
-    if run := run_that_owns(real_path(path)) or run_that_owns(real_path(path.parent) / path.name):
-        raise ConconError(f"{path} belongs to the run {run}, which needs it. Write to another file.")
-    if exists and any(is_same_file(path, other) for other in _on_disk(inputs)):
-        raise ConconError(f"{path} is an input, and would be overwritten. Write to another file.")
-    if exists and (suffix != ".json" or _is_one_scene(path)):
-        above = {*map(real_path, Path(os.path.normpath(path.absolute())).parents), *real_path(path).parents}
-        for whole in _on_disk(data):
-            if above.intersection(map(real_path, example_folders(whole))):
-                raise ConconError(
-                    f"{path} is a part of the input {whole}, and would be overwritten. Write to another file."
-                )
-    return path
+def set_aside(run: Path, model: Model, tasks_after: int) -> None:
+    """Keep the model from before an update, under the numbers of tasks before and after it. Learning never reads it."""
+    discard_unused(run, model)
+    folder = run / _UNDO / f"{len(model.tasks)}-{tasks_after}"
+    save_model(folder, model)
+    if is_there(run / SHEET):
+        write_file(folder / SHEET, read_bytes(run / SHEET, _REMEDY))
 
 
-def _on_disk(inputs: Iterable[Any]) -> list[Path]:
-    return [as_path(given, "data") for given in inputs if isinstance(given, str | PathLike)]
+def before_last_update(run: Path, model: Model) -> Path | None:
+    """The folder with the model from before the last task, if an update brought that."""
+    found = [folder for before, after, folder in _set_aside(run) if before < len(model.tasks) <= after]
+    return found[-1] if found else None
 
 
-def _is_one_scene(path: Path) -> bool:
-    try:
-        content = read_json(path, "")
-    except ConconError:
-        return False
-    return isinstance(content, list) or (isinstance(content, dict) and "objects" in content)
+def discard_unused(run: Path, model: Model) -> None:
+    """What was set aside for updates that failed, or that have been taken back."""
+    for before, _, folder in _set_aside(run):
+        if before >= len(model.tasks):
+            _discard(folder)
+
+
+def _discard(folder: Path) -> None:
+    for path in (*_written_parts(folder), manifest_path(folder), folder / SHEET):
+        path.unlink(missing_ok=True)
+    for emptied in (folder / "model", folder, folder.parent):
+        with suppress(OSError):  # it holds other files
+            emptied.rmdir()
+
+
+def _set_aside(run: Path) -> list[tuple[int, int, Path]]:
+    names = ((re.fullmatch("([0-9]+)-([0-9]+)", folder.name), folder) for folder in visible_entries(run / _UNDO))
+    return sorted((int(n[1]), int(n[2]), folder) for n, folder in names if n and is_there(manifest_path(folder)))

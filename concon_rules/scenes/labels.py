@@ -3,20 +3,23 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from concon_rules.scenes.vocabulary import as_text
+from concon_rules.scenes.inference import usual_spellings
+from concon_rules.scenes.vocabulary import as_text, folded
 from concon_rules.support.containers import is_frame, is_listing
 from concon_rules.support.errors import ConconError, kind_of
-from concon_rules.support.text import as_unicode
+from concon_rules.support.text import as_unicode, unescaped
 
 Label = int | float | str
 BINARY = (0, 1)
 MAX_CLASSES = 50
+_NO_LABEL = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 
 
 def read_labels(labels: Any) -> list[Label]:
@@ -40,10 +43,42 @@ def _label(value: Any, number: int) -> Label:
 
 def label_from_text(text: str) -> Label:
     """The label that a folder's name or a cell stands for. A whole number is an integer, however it is written."""
-    number = as_text(text) or ""
+    number = folded(as_text(text) or "")
     if re.fullmatch(r"[+-]?[0-9]{1,18}", number):
         return int(number)
     return unicodedata.normalize("NFC", as_unicode(text).strip())
+
+
+def label_in_cell(cell: Any) -> Any:
+    """None for a missing one. A cell that is not text stays as it is."""
+    if not isinstance(cell, str):
+        return None if as_text(cell) is None else cell
+    return None if cell.strip().lower() in _NO_LABEL else label_from_text(unescaped(cell))
+
+
+def spelled_alike(labels: Sequence[Label]) -> list[Label]:
+    """The labels of a file, in which people type Yes for yes."""
+    usual = usual_spellings(Counter(label for label in labels if isinstance(label, str)), "classes")
+    return [usual.get(label, label) if isinstance(label, str) else label for label in labels]
+
+
+def known_class(label: Label, classes: Sequence[Label]) -> Label | None:
+    """Spreadsheets change the case of a name, and write 1 as TRUE, 1,0 and 1E+00."""
+
+    def meaning(own: Label) -> float | str:
+        text = folded(str(own))
+        return float(text.replace(",", ".")) if re.fullmatch(r"-?[0-9]+([.,][0-9]+)?(e[+-]?[0-9]+)?", text) else text
+
+    exact = [known for known in classes if str(known) == str(label)]
+    return next(iter(exact or [known for known in classes if meaning(known) == meaning(label)]), None)
+
+
+def as_known(labels: Sequence[Label], classes: Sequence[Label]) -> list[Label]:
+    """A task's labels, spelled as the known classes are. Two spellings that it has side by side are two classes."""
+    present = set(labels)
+    absent = [known for known in classes if str(known) not in map(str, present)]
+    spelled = {label: known for label in present - {*classes} if (known := known_class(label, absent)) is not None}
+    return [spelled.get(label, label) for label in labels]
 
 
 def class_name(label: Label, classes: Sequence[Label]) -> str:

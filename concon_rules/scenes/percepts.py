@@ -10,8 +10,7 @@ from math import prod
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from concon_rules.scenes.reader import as_dict
-from concon_rules.scenes.scene import Bounds, Scene, Thing
+from concon_rules.scenes.scene import Bounds, Scene, Thing, as_dict
 from concon_rules.support.records import Share, Tally
 
 PRESENT, CONFIDENT = 0.5, 0.9  # the probabilities at which an object counts as seen, and a guess as confident

@@ -1,27 +1,28 @@
 """Scenes from the lists and dicts that users write."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
-from concon_rules.scenes.inference import extended
+from concon_rules.scenes.inference import extended, respellings
+from concon_rules.scenes.percepts import PRESENT, Detection, Percept
+from concon_rules.scenes.places import are_fractions, deciles_of, likely_bounds
 from concon_rules.scenes.scene import CONCON_BOUNDS, Bounds, Place, Scene, Thing
+from concon_rules.scenes.scores import NEGLIGIBLE, SCORED_BY, score_of
 from concon_rules.scenes.tables import Row, as_table, is_row, table_scenes
 from concon_rules.scenes.vocabulary import CLEVR, INFERRED, Vocabulary, as_number, as_text, declared
 from concon_rules.support.containers import as_mapping, is_frame, is_listing
 from concon_rules.support.errors import ConconError, choices, kind_of
+from concon_rules.support.progress import track
 from concon_rules.support.text import as_unicode
 
 MAX_OBJECTS = 128  # in a scene
 
 _PLACE_KEYS = frozenset({"pixel_coords", "x", "y"})
-_CLEVR_MEASUREMENTS = frozenset({"3d_coords", "rotation", "radius", "confidence"})
-_USUAL_BOUNDS = (Bounds.of_size(1, 1), CONCON_BOUNDS, Bounds.of_size(480, 320))
-_MOST_OFF_CENTRE = 0.1  # of an image's side: how far the middle of all places may lie from the image's
+# What CLEVR's renderer, those made from it and `perceive` write beside an object's words.
+CLEVR_MEASUREMENTS = frozenset({"3d_coords", "rotation", "idx", "bbox", "mask", "radius", "confidence"})
 _UNKNOWN = "?"  # a missing value, as the UCI and OpenML tables write it
 _OWN_WORDS = 'For words of your own, pass vocabulary="infer".'
 
@@ -51,9 +52,23 @@ def read_scene(scene: Any, vocabulary: Vocabulary, where: str = "the scene") -> 
 def read_scenes(scenes: Any, vocabulary: Vocabulary, names: Sequence[str] = ()) -> list[Scene]:
     """`names` are what messages call the scenes."""
     reader = _Reader(vocabulary)
-    return [
-        reader.scene(scene, names[at] if names else f"scene {at}") for at, scene in enumerate(listed_scenes(scenes))
-    ]
+    return [reader.scene(scene, where) for scene, where in _named(scenes, names)]
+
+
+def read_percepts(scenes: Any, vocabulary: Vocabulary, names: Sequence[str] = ()) -> list[Percept]:
+    """As `read_scenes`, with each object's probability, and with those that a detector thought unlikely."""
+    reader = _Reader(vocabulary)
+    return [reader.percept(scene, where) for scene, where in _named(scenes, names)]
+
+
+def has_scores(scenes: Sequence[Any]) -> bool:
+    return any(type(scene) is dict and SCORED_BY in scene for scene in scenes)
+
+
+def _named(scenes: Any, names: Sequence[str]) -> Iterator[tuple[Any, str]]:
+    listed = listed_scenes(scenes)
+    for at, scene in enumerate(track(listed, "reading scenes", len(listed))):
+        yield scene, names[at] if names else f"scene {at}"
 
 
 def listed_scenes(scenes: Any) -> list[Any]:
@@ -71,37 +86,26 @@ def read_for_learning(scenes: Any, vocabulary: Vocabulary, thresholds: bool = Tr
     """The scenes, and the vocabulary with what they add: new words, and the image's edges the first time."""
     given = listed_scenes(scenes)
     read = read_scenes(given, vocabulary)
+    if vocabulary.inferred and not are_perceived(given) and (usual := respellings(read, vocabulary)):
+        read = _reworded(read, lambda words: {name: usual.get((name, value), value) for name, value in words.items()})
     known, vocabulary = vocabulary, extended(vocabulary, read, thresholds)
     if vocabulary.ignored != known.ignored:
-        read = [_without(vocabulary.ignored, scene) for scene in read]
-    places = [thing.place for scene in read for thing in scene.things if thing.place]
-    if places and not vocabulary.bounds:
+        read = _reworded(read, lambda words: {name: words[name] for name in words if name not in vocabulary.ignored})
+    if not vocabulary.bounds and (places := [thing.place for scene in read for thing in scene.things if thing.place]):
         own = [_own_bounds(scene, "a scene") for scene in given]
-        bounds = max(filter(None, own), default=None) or _likely_bounds(places)
-        vocabulary = replace(vocabulary, bounds=bounds)
+        bounds = Bounds(*(max(filter(None, own), default=None) or likely_bounds(places)))
         read = [scene._replace(bounds=size or bounds) for scene, size in zip(read, own, strict=True)]
+        vocabulary = replace(vocabulary, bounds=bounds, deciles=deciles_of(read))
     return read, vocabulary
 
 
-def _without(attributes: Sequence[str], scene: Scene) -> Scene:
-    things = (
-        thing._replace(words={k: v for k, v in thing.words.items() if k not in attributes}) for thing in scene.things
-    )
-    return scene._replace(things=tuple(things))
+def are_perceived(scenes: Sequence[Any]) -> bool:
+    """Rather than written by a user."""
+    return any(isinstance(scene, Scene) for scene in scenes[:1])
 
 
-def as_dict(thing: Thing) -> dict[str, Any]:
-    return {**thing.words, "pixel_coords": list(thing.place)} if thing.place else dict(thing.words)
-
-
-def _likely_bounds(places: Sequence[Place]) -> Bounds:
-    """A usual image size that the places fill, or else the box around them."""
-    box = Bounds(*np.min(places, axis=0).tolist(), *np.max(places, axis=0).tolist())
-    for usual in _USUAL_BOUNDS:
-        inside = min(box.left, box.top) >= 0 and box.right <= usual.right and box.bottom <= usual.bottom
-        if inside and math.dist(box.centre, usual.centre) <= _MOST_OFF_CENTRE * usual.side:
-            return usual
-    return box
+def _reworded(scenes: Sequence[Scene], change: Callable[[Mapping[str, str]], dict[str, str]]) -> list[Scene]:
+    return [Scene(tuple(Thing(change(words), place) for words, place in things), bounds) for things, bounds in scenes]
 
 
 def _own_bounds(scene: Any, where: str) -> Bounds | None:
@@ -135,6 +139,15 @@ def _numbers(pair: Any) -> Place | None:
     return (first, second) if math.isfinite(first + second) and not isinstance(pair, str) else None
 
 
+def _by_score(objects: Iterable[Mapping[str, Any]], key: str) -> tuple[list[dict[str, Any]], list[float]]:
+    """The objects without their scores, and those. Of the unlikely ones, as many as there is room for."""
+    scored = [(thing, score_of(thing.get(key))) for thing in objects]
+    kept = [pair for pair in scored if pair[1] > PRESENT]
+    unlikely = sorted((pair for pair in scored if NEGLIGIBLE <= pair[1] <= PRESENT), key=lambda pair: -pair[1])
+    kept += unlikely[: max(MAX_OBJECTS - len(kept), 0)]
+    return [{name: thing[name] for name in thing if name != key} for thing, _ in kept], [score for _, score in kept]
+
+
 class _Reader:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
@@ -145,16 +158,28 @@ class _Reader:
     def scene(self, scene: Any, where: str) -> Scene:
         if isinstance(scene, Scene):
             return scene
+        things, scores, bounds = self._objects(scene, where)
+        return Scene(tuple(things[: sum(score > PRESENT for score in scores)] if scores else things), bounds)
+
+    def percept(self, scene: Any, where: str) -> Percept:
+        things, scores, bounds = self._objects(scene, where)
+        if not scores:
+            return Percept(tuple(map(Detection, things)), bounds)
+        return Percept(tuple(Detection(t, presence=score) for t, score in zip(things, scores, strict=True)), bounds)
+
+    def _objects(self, scene: Any, where: str) -> tuple[list[Thing], list[float], Bounds]:
+        """With their probabilities, if a detector gave any. The objects that are probably there then come first."""
         if is_frame(scene):
             scene = _frame_scene(scene, self._vocabulary, where)
-        bounds = _own_bounds(scene, where) or self._vocabulary.bounds or CONCON_BOUNDS
+        size, score_key = _own_bounds(scene, where), None
         if isinstance(scene, Mapping) and "objects" in scene:
-            scene = scene["objects"]
+            scene, score_key = scene["objects"], scene.get(SCORED_BY)
         if is_frame(scene):
             scene = _frame_scene(scene, replace(self._vocabulary, flat=False), where)
         if not is_listing(scene):
             raise ConconError(f"{where} is {kind_of(scene)}. Give a list of objects, each a dict of attributes.")
-        objects = list(scene)
+        is_scored = score_key and not self._known(score_key, self._vocabulary)  # else it was learned as a quantity
+        objects, scores = _by_score(scene, str(score_key)) if is_scored else (list(scene), [])
         if len(objects) > MAX_OBJECTS:
             raise ConconError(f"{where} has {len(objects):,} objects, and the limit is {MAX_OBJECTS}. Keep fewer.")
         things = []
@@ -164,7 +189,9 @@ class _Reader:
                 things.append(Thing(self._words(thing), self._place(thing)))
             except ConconError as error:
                 raise ConconError(f"{where}, object {number} {error}") from None
-        return Scene(tuple(things), bounds)
+        if size and are_fractions([number for thing in things for number in thing.place or ()], size):
+            things = [Thing(words, at and (at[0] * size.right, at[1] * size.bottom)) for words, at in things]
+        return things, scores, size or self._vocabulary.bounds or CONCON_BOUNDS
 
     def _words(self, thing: Any) -> dict[str, str]:
         vocabulary = self._vocabulary
@@ -176,7 +203,7 @@ class _Reader:
             if key not in attributes:
                 attributes[key] = self._attribute(key, isinstance(thing, Row))
             attribute = attributes[key]
-            if attribute is None or (key in _CLEVR_MEASUREMENTS and vocabulary.inferred and "pixel_coords" in thing):
+            if attribute is None or (key in CLEVR_MEASUREMENTS and vocabulary.inferred and "pixel_coords" in thing):
                 continue
             if type(given) is not str:
                 value = self._value(attribute, given)
@@ -197,9 +224,12 @@ class _Reader:
     def _attribute(self, key: Any, of_row: bool) -> str | None:
         name = as_unicode(str(key)).strip()
         is_place = name in _PLACE_KEYS and not (of_row or name in self._vocabulary)
-        if (self._vocabulary.inferred and is_place) or name in self._vocabulary.ignored:
+        if self._vocabulary.inferred and is_place:
             return None
-        return self._known(name, self._vocabulary) or (name if self._vocabulary.inferred else None)
+        known = self._known(name, self._vocabulary)
+        return known or (
+            name if self._vocabulary.inferred and not self._known(name, self._vocabulary.ignored) else None
+        )
 
     def _value(self, attribute: str, given: Any) -> str | None:
         if isinstance(given, Iterable) and not isinstance(given, str):
@@ -209,6 +239,7 @@ class _Reader:
             return None
         if text is not None and (flag := self._vocabulary.flags.get(attribute)):
             text = flag.spelled(text)
+        text = text and self._vocabulary.spelled(attribute, text)
         if text is None or self._vocabulary.inferred:
             return text
         if self._vocabulary.is_quantity(attribute):
@@ -231,13 +262,10 @@ class _Reader:
         if isinstance(thing, Row):
             return None
         given = thing.get("pixel_coords")
-        if (
-            given is None
-            and "x" in thing
-            and "x" not in self._vocabulary
-            and all(map(as_text, (thing["x"], thing.get("y"))))
-        ):
-            given = thing["x"], thing["y"]
+        if given is None and "x" in thing and "x" not in self._vocabulary:
+            given = thing["x"], thing.get("y")
+            if (place := _numbers(given)) or not all(map(as_text, given)):
+                return place
         place = None if given is None else _numbers(given)
         # With CLEVR's words, other keys are the user's business, so a place that cannot be read is no place.
         if given is not None and place is None and not self._vocabulary.exhaustive:

@@ -1,7 +1,7 @@
 """A scene as the rest of the package sees it."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 Place = tuple[float, float]  # y grows downward
 
@@ -36,6 +36,10 @@ class Thing(NamedTuple):
 
     words: Mapping[str, str]
     place: Place | None = None
+
+
+def as_dict(thing: Thing) -> dict[str, Any]:
+    return {**thing.words, "pixel_coords": list(thing.place)} if thing.place else dict(thing.words)
 
 
 class Scene(NamedTuple):

@@ -2,7 +2,9 @@
 
 import math
 import re
+import struct
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,6 +28,8 @@ _NUMBER_WITH_ZEROS = re.compile(r"(-?[0-9]+)\.0+|(-?[0-9]+\.[0-9]*[1-9])0+")
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|-?inf")  # 007 is a code
 _LARGEST = 1e300  # stands for infinity, so that a threshold can lie beyond it
 _FLAGS = (("no", "yes"), ("false", "true"), ("0", "1"), ("-1", "1"), ("n", "y"), ("f", "t"))
+_AS_DIGITS = {"true": "1", "false": "0"}
+_FLOAT32, _LONGEST_FLOAT32 = struct.Struct("f"), 11  # characters, in its own shortest form
 _SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[eE][+-][0-9]{2}")  # as spreadsheets and Python write it
 
 # In the order of an English noun phrase. Saved networks depend on the order of attributes and values.
@@ -87,6 +91,7 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
     exhaustive: bool = False  # every object has one of the values of every attribute
     synonyms: dict[str, str] = field(default_factory=dict)
     bounds: Bounds | None = None  # of the images whose scenes do not give their size
+    deciles: tuple[tuple[float, ...], ...] = ()  # of the first places' x and y, as shares of their images
     flat: bool = False  # every scene is one object, as in a table with a row an example
     scales: dict[str, Scale] = field(default_factory=dict)
     complete: tuple[str, ...] = ()  # the flags and the numbers that no row of a flat table has lacked
@@ -142,6 +147,21 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
                     found[attribute] = Flag(spelled.get(no), spelled[yes])
         return found
 
+    def spelled(self, attribute: str, text: str) -> str:
+        """The known value that differs from it only in letter case, or as TRUE does from 1. Other text stays."""
+        known = self._spellings.get(attribute)
+        return known.get(text) or known.get(folded(text), text) if known else text
+
+    @cached_property
+    def _spellings(self) -> dict[str, dict[str, str]]:
+        found = {}
+        for attribute, values in self.words.items():
+            # A saved number may have all the digits of a widened float32.
+            forms = {v: folded(v if math.isnan(number := as_number(v)) else as_text(number) or v) for v in values}
+            uses = Counter(forms.values())
+            found[attribute] = {form: v for v, form in forms.items() if uses[form] == 1} | {v: v for v in values}
+        return found
+
     @property
     def is_table(self) -> bool:
         """Whether rules speak of a row's columns. CLEVR's words describe objects, even one at a time."""
@@ -168,7 +188,10 @@ INFERRED = Vocabulary({}, inferred=True)
 def as_text(value: Any) -> str | None:
     """A value in one spelling, so that 3, 3.0 and "3" are one word. None for a missing one."""
     if type(value) is int or (type(value) is float and 1e-4 <= abs(value) < 1e15):  # most of a large table
-        return repr(value).removesuffix(".0")
+        text = repr(value).removesuffix(".0")
+        return as_text(np.float32(value)) if len(text) > _LONGEST_FLOAT32 and _was_float32(value) else text
+    if isinstance(value, float) and type(value) is not float:
+        return as_text(float(value))
     if isinstance(value, str):
         text = unicodedata.normalize("NFC", as_unicode(value).strip())
         if _SCIENTIFIC.fullmatch(text):
@@ -179,7 +202,17 @@ def as_text(value: Any) -> str | None:
     if isinstance(value, Real | np.bool_) and not math.isnan(value):
         return as_text(str(value))
     missing = value is None or isinstance(value, Real) or type(value).__name__ in ("NAType", "NaTType")
-    return None if missing else str(value)
+    return None if missing else as_text(str(value))
+
+
+def _was_float32(number: float) -> bool:
+    """As 0.10000000149011612 was, before a frame or a list widened it."""
+    return number % 1 != 0 and _FLOAT32.unpack(_FLOAT32.pack(number))[0] == number
+
+
+def folded(text: str) -> str:
+    """What the spellings of one word have in common."""
+    return _AS_DIGITS.get(text := text.casefold(), text)
 
 
 def as_number(text: str) -> float:

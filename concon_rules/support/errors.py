@@ -12,6 +12,7 @@ _SYSTEM_REMEDIES = {
         (errno.EACCES, errno.EPERM): "Check its permissions and its folder's, and that no program has locked it.",
         (errno.ENOSPC, errno.EDQUOT): "Free some space, or choose another disk.",
         (errno.EFBIG,): "Raise the limit on file sizes, or choose another disk.",
+        (errno.ENOMEM,): "Close other programs, or give less data.",
         (errno.EROFS,): "Choose a disk that can be written to.",
         (errno.ENOTDIR, errno.EEXIST): "A file stands where its path needs a folder. Check the path.",
         (errno.EISDIR,): "It is a folder, where a file is needed.",

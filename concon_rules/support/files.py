@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from concon_rules.support.containers import is_frame
 from concon_rules.support.errors import ConconError, kind_of, system_error
-from concon_rules.support.text import as_unicode
+from concon_rules.support.text import as_unicode, escaped
 
 PARTIAL_NAME = re.compile(r"\.[0-9a-f]{32}\.partial")  # of a file that is still being written
 LOCK_NAME = ".lock"
@@ -65,11 +65,15 @@ def is_same_file(one: Path, other: Path) -> bool:
     return one.samefile(other) if is_there(one) and is_there(other) else real_path(one) == real_path(other)
 
 
+def json_text(value: Any) -> str:
+    return json.dumps(value, indent=1) + "\n"
+
+
 def write_json(path: Path, value: Any) -> None:
-    write_file(path, json.dumps(value, indent=1) + "\n")
+    write_file(path, json_text(value))
 
 
-def parse_json(content: bytes, where: object, remedy: str) -> Any:
+def parse_json(content: bytes | str, where: object, remedy: str) -> Any:
     try:
         return json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -139,22 +143,25 @@ def sole_writer(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    def as_text(cell: object) -> object:
-        """A spreadsheet would run these as formulas."""
-        risky = isinstance(cell, str) and (cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in tuple("\t\r"))
-        return f"'{cell}" if risky else cell
-
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
     def line(row: Sequence[object]) -> str:
-        text = io.StringIO()
-        csv.writer(text).writerow(map(as_text, row))  # it quotes a carriage return only if its lines end in one
+        text, cells = io.StringIO(), [escaped(cell) if isinstance(cell, str) else cell for cell in row]
+        csv.writer(text).writerow(cells)  # it quotes a carriage return only if its lines end in one
         return text.getvalue().removesuffix("\r\n") + "\n"
 
-    write_file(path, "".join(map(line, rows)))
+    return "".join(map(line, rows))
+
+
+def submission_text(ids: Sequence[str], labels: Sequence[object]) -> str:
+    return csv_text([("ID", "TARGET"), *zip(ids, labels, strict=True)])
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    write_file(path, csv_text(rows))
 
 
 def write_submission(path: Path, ids: Sequence[str], labels: Sequence[object]) -> None:
-    write_csv(path, [("ID", "TARGET"), *zip(ids, labels, strict=True)])
+    write_file(path, submission_text(ids, labels))
 
 
 def as_path(given: Any, role: str) -> Path:

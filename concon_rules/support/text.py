@@ -7,6 +7,9 @@ from statistics import fmean, stdev
 
 _UNDECODED_BYTES = re.compile("[\udc80-\udcff]+")  # how Python holds the bytes of a name that it could not decode
 
+_FORMULA = re.compile(r"'*([\t\r]|\s*[=+@-])")
+_HARMLESS = re.compile(r"[+-]+|-[0-9]+(\.[0-9]+)?")
+
 # All but the line feed. The last two ranges break lines, or reverse the text after them.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -20,6 +23,15 @@ def as_unicode(text: str) -> str:
         return undecoded[0].encode(errors="surrogateescape").decode(errors="backslashreplace")
 
     return _UNDECODED_BYTES.sub(decoded, text).encode(errors="backslashreplace").decode()
+
+
+def escaped(cell: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula. Signs alone, and numbers, are harmless."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell) else cell
+
+
+def unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def percent(share: float | None) -> str:

@@ -19,6 +19,7 @@ from concon_rules.datasets.folders import open_images
 from concon_rules.datasets.formats.clevr import read_scene_file
 from concon_rules.datasets.formats.images import LazyImages, check_images
 from concon_rules.datasets.formats.labels import read_labels
+from concon_rules.datasets.in_memory import held_images
 from concon_rules.datasets.layouts import find_dataset
 from concon_rules.perception.world.camera import Pictures
 
@@ -241,9 +242,9 @@ def test_a_bad_option_gets_one_message(options, cause, few_images, tmp_path):
 
 def test_an_earlier_csv_survives_a_bad_image(fitted, own_images, tmp_path):
     cut_off(own_images / "unconf/test/t0/image_5.png")
-    (tmp_path / "labels.csv").write_text("earlier")
+    (tmp_path / "labels.csv").write_text("ID,TARGET\nearlier,1\n")
     assert "image_5.png" in refuses("predict", fitted.path, own_images / "unconf", "--out", tmp_path / "labels.csv")
-    assert (tmp_path / "labels.csv").read_text() == "earlier"
+    assert (tmp_path / "labels.csv").read_text() == "ID,TARGET\nearlier,1\n"
 
 
 def test_a_cut_off_jpeg_is_found_by_the_check(few_images, tmp_path):
@@ -315,3 +316,20 @@ def test_scene_json_saved_on_windows(encoding, tmp_path):
     (tmp_path / "a.json").write_bytes(text.encode(encoding))
     expected = [{"shape": "cube", "color": "gray", "size": "small", "material": "rubber"}]
     assert read_scene_file(open_entry(tmp_path / "a.json")) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "white"), [("f4", 1), ("f4", 255), ("i4", 255), ("i4", 2**16 - 1), ("i4", 2**31 - 1), ("u2", 255)]
+)
+def test_float_and_32_bit_files_give_the_pixels_that_they_do_in_memory(kind, white, tmp_path):
+    gray = np.arange(256).reshape(16, 16)
+    values = (gray * white / 255).astype(kind)
+    Image.fromarray(values).save(tmp_path / "a.tif")
+    for files in (open_images(tmp_path).files, held_images([values]).files):
+        assert (np.asarray(LazyImages(files)[0])[..., 0] == gray).all()
+
+
+def test_a_standardised_file_is_refused_by_the_check(tmp_path):
+    Image.fromarray(np.linspace(-2, 2, 64, dtype="f4").reshape(8, 8)).save(tmp_path / "a.tif")
+    with pytest.raises(ConconError, match=r"a\.tif has values from -2 to 2"):
+        check_images(open_images(tmp_path).files)

@@ -8,6 +8,7 @@ from commands import refuses, succeeds
 from scenery import labelled_by
 
 from concon_rules import ConconError, ConconWarning, RuleLearner, Run, fit, parse_rule
+from concon_rules.datasets.inputs import Checked, open_dataset
 
 WORDS = {"category": ["dog", "hot dog", "person", "kite"], "pose": ["sitting", "standing"]}
 RULE = "a dog left of a person"
@@ -85,6 +86,51 @@ def as_records(frame, folder):
     return [folder / "objects.json"]
 
 
+def as_json_lines(frame, folder):
+    frame.to_json(folder / "objects.jsonl", orient="records", lines=True)
+    return [folder / "objects.jsonl"]
+
+
+def as_parquet(frame, folder):
+    """With an index that is saved as a column, and narrow numbers."""
+    frame.set_axis(frame.index.to_numpy() ** 2).astype({"x": "float32"}).to_parquet(folder / "objects.parquet")
+    return [folder / "objects.parquet"]
+
+
+def as_nested_parquet(frame, folder):
+    """A row a scene."""
+    scenes = [
+        {"scene": name, "label": rows["label"].iloc[0], "objects": rows.iloc[:, 2:].to_dict("records")}
+        for name, rows in frame.groupby("scene", sort=False)
+    ]
+    pd.DataFrame(scenes).to_parquet(folder / "scenes.parquet")
+    return [folder / "scenes.parquet"]
+
+
+def as_workbook(frame, folder):
+    """Below a title, after a sheet of notes, and with each scene's name and label in merged cells."""
+    with pd.ExcelWriter(folder / "objects.xlsx", engine="openpyxl") as book:
+        pd.DataFrame({"About": ["Street scenes"]}).to_excel(book, sheet_name="Notes", index=False)
+        frame.set_index(["scene", "label", "category"]).to_excel(book, sheet_name="Data", startrow=2, startcol=1)
+        book.sheets["Data"]["B1"] = "Objects by scene"
+    return [folder / "objects.xlsx"]
+
+
+@pytest.mark.parametrize("write", [as_json_lines, as_parquet, as_nested_parquet, as_workbook])
+def test_every_format_of_table_gives_the_same_scenes(write, frame, tmp_path):
+    plain, other = (
+        Checked.of(open_dataset(way(frame, tmp_path)[0], None, None).train["t0"]) for way in (as_csv, write)
+    )
+    assert (other.examples.ids(), other.fingerprint) == (plain.examples.ids(), plain.fingerprint)
+
+
+def test_a_workbook_with_two_tables_is_refused(frame, tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx", engine="openpyxl") as book:
+        for name in ("May", "June"):
+            frame[:8].to_excel(book, sheet_name=name)
+    assert "several sheets: May, June" in refuses("fit", "--data", tmp_path / "a.xlsx", "--out", tmp_path / "run")
+
+
 @pytest.mark.parametrize("write", [as_csv, as_spreadsheet_csv, as_records, as_clevr, as_coco])
 def test_every_kind_of_file_is_learned_predicted_and_reported_alike(write, frame, tmp_path):
     data, run = write(frame, tmp_path), tmp_path / "run"
@@ -139,13 +185,6 @@ def test_a_table_gives_each_images_size(sized):
     name = sized[sized["label"]]["scene"].iloc[0]
     assert learner.explain(sized[sized["scene"] == name]).holds
     assert "label" not in learner.explain(sized[sized["scene"] == name]).reason
-
-
-@pytest.mark.parametrize("zoom", [0.001, 3])
-def test_places_in_other_units_get_a_warning(sized, zoom):
-    learner = RuleLearner(vocabulary="infer").fit(sized)
-    with pytest.warns(ConconWarning, match="places do not fit"):
-        learner.predict(sized.assign(x=sized["x"] * zoom, y=sized["y"] * zoom))
 
 
 def test_an_object_without_a_place_is_named(frame):
@@ -215,9 +254,23 @@ def test_the_language_flag_narrows_the_search(frame, tmp_path):
         ("a.csv", "scene,label,kind\n", "lists no scenes"),
         ("a.json", '{"images": [{"id": 1}], "categories": [], "annotations": []}', "--labels FILE.csv"),
         ("a.json", '{"images": [{"id": 1}]}', "'categories' is missing"),
-        ("a.json", '[{"image_id": 1, "category_id": 2}]', "list of COCO detections"),
+        ("a.json", '[{"image_id": 1, "category_id": 2}]', "--labels FILE.csv"),
         ("a.json", '{"objects": []}', "one scene, not a data set"),
-        ("a.xlsx", "", "a .xlsx file, not a data set"),
+        ("a.docx", "", "a .docx file, not a data set"),
+        ("a.xlsx", "scene,label", "Save it again as .xlsx"),
+        ("a.parquet", "scene,label", "not a whole Parquet file"),
+        ("a.jsonl", '{"scene": 1}\n[1]', "line 2 is a list"),
+        ("a.json", '{"scene": 1}\n{"scene": 2}', "needs the ending .jsonl"),
+        ("a.csv", "scene,label,kind\n1,0,cat\nkind,label,scene\n", "line 3 repeats the header in another order"),
+        ("a.pkl", "", "is a pickle"),
+        ("a.xml", "<annotations><image/></annotations>", "is CVAT's XML. That format is not read"),
+        ("a.xml", "<annotation>", "not valid XML"),
+        ("a.yaml", "train: [", "not valid YAML"),
+        ("a.yaml", "train: a", "no list of names"),
+        ("a.json", '{"images": [], "annotations": [{"segments_info": []}], "categories": []}', "is panoptic COCO"),
+        ("a.json", '{"images": [], "annotations": [{"image_id": 1, "caption": "a"}]}', "is COCO's captions"),
+        ("a.json", '{"shapes": [], "imagePath": "a.jpg"}', "is LabelMe's JSON"),
+        ("a.json", '[{"data": {}, "annotations": []}]', "is Label Studio's JSON"),
     ],
 )
 def test_a_file_that_cannot_be_used_is_named_with_what_it_is(name, content, cause, tmp_path):

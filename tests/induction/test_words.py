@@ -86,17 +86,6 @@ def test_a_value_never_seen_in_training_can_be_predicted_on(white_car):
     assert white_car.predict(scenes).tolist() == [0, 1]
 
 
-@pytest.mark.parametrize(("kind", "scenes"), [("Car", 1), ("auto", 100)])
-def test_a_word_of_the_rule_under_another_name_gets_a_warning(kind, scenes, white_car):
-    with pytest.warns(ConconWarning, match=f"Training had no kind '{kind}'"):
-        white_car.predict([[{"kind": kind, "color": "white"}]] * scenes)
-
-
-def test_scenes_that_lack_an_attribute_of_the_rule_get_a_warning(white_car):
-    with pytest.warns(ConconWarning, match="No object has a color"):
-        white_car.predict([[{"kind": "car", "colour": "white"}]])
-
-
 @pytest.mark.parametrize(
     ("vocabulary", "scenes", "message"),
     [
@@ -116,10 +105,26 @@ def test_words_that_cannot_be_used_are_refused_with_the_cause(vocabulary, scenes
 
 
 def test_names_that_look_alike_stay_apart_with_a_warning():
-    scenes = [[{"kind": kind}] for kind in ["cat", "Cat", "dog", "dog"]]
+    scenes = [[{"kind": kind}] for kind in ["cat", "cat.", "dog", "dog"]]
     with pytest.warns(ConconWarning) as caught:
         learner = RuleLearner(vocabulary="infer").fit(scenes, ["yes", "yes", "no", "no."])
     messages = " ".join(str(warning.message) for warning in caught)
     assert "classes: 'no' and 'no.'" in messages
-    assert "values of kind: 'Cat' and 'cat'" in messages or "values of kind: 'cat' and 'Cat'" in messages
+    assert "values of kind: 'cat' and 'cat.'" in messages
     assert len(learner.classes_) == len(learner.vocabulary_["kind"]) == 3
+
+
+def test_letter_case_makes_no_other_word_but_in_a_short_code():
+    rows = [("cat", "AA"), ("Cat", "Aa"), ("cat", "aa"), ("dog", "AA")]
+    with pytest.warns(ConconWarning) as caught:
+        learner = RuleLearner(vocabulary="infer").fit([[{"kind": k, "gene": g}] for k, g in rows], [1, 1, 1, 0])
+    assert "read 'Cat' as 'cat'" in str(caught[0].message)
+    assert learner.vocabulary_ == {"gene": ("AA", "Aa", "aa"), "kind": ("cat", "dog")}
+
+
+@pytest.mark.parametrize("narrow", [np.float32, lambda number: float(np.float32(number))], ids=["as such", "widened"])
+def test_a_float32_is_the_word_that_it_was(narrow):
+    scenes, labels = [[{"dose": dose}, {"dose": 0.7}] for dose in [0.1, 0.2, 1.3] * 10], [0, 1, 0] * 10
+    narrowed = [[{"dose": narrow(thing["dose"])} for thing in scene] for scene in scenes]
+    one, other = (RuleLearner(vocabulary="infer").fit(given, labels) for given in (scenes, narrowed))
+    assert one.to_json() == other.to_json()

@@ -115,7 +115,7 @@ def test_any_two_names_get_distinct_and_safe_file_names(one, other):
 
 def test_folders_of_one_name_are_told_apart_by_their_parents():
     folders = [Path("/x/a/run"), Path("/x/b/run"), Path("/y/b/run"), Path("/x/other"), Path("/run")]
-    assert [distinct_name(one, folders) for one in folders] == ["a/run", "x/b/run", "y/b/run", "other", "/run"]
+    assert [distinct_name(one, folders) for one in folders] == ["a/run", "x/b/run", "y/b/run", "other", "run"]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -1,5 +1,6 @@
-"""A command deletes or overwrites only what it wrote, or what --out names."""
+"""A command deletes or overwrites only what it wrote, and nobody has edited."""
 
+import json
 import os
 import shutil
 from unittest import mock
@@ -12,6 +13,8 @@ from concon_rules import Run, fit
 from concon_rules.reporting import page
 from concon_rules.runs import store
 from concon_rules.support import files
+from concon_rules.support.files import write_csv, write_submission
+from concon_rules.support.outputs import LEDGER
 
 pytestmark = pytest.mark.usefixtures("lookup")
 
@@ -142,15 +145,59 @@ def test_an_input_or_a_runs_own_file_is_never_an_output(command, run, own_images
     assert contents(tmp_path) == before
 
 
-def test_any_other_file_that_is_named_is_replaced(run, own_images, tmp_path):
-    for out in (run / "labels.csv", run / "mine.csv"):
-        succeeds("predict", run, own_images / "unconf", "--out", plant(out))
-        assert out.read_text().startswith("ID,TARGET")
-    for out in (own_images / "scores.json", run / "scores.json", tmp_path / "metrics.json"):
-        succeeds("evaluate", run, "--data", own_images, "--out", plant(out))
-        assert "rule_source" in out.read_text()
-    for _ in range(2):
-        succeeds("perceive", run, own_images / "unconf", "--out", own_images / "unconf/test/t0/scenes.json")
+OUTPUTS = {
+    "out.csv": "predict run concon/unconf --out out.csv",
+    "why.csv": "predict run concon/unconf --out p.csv --details why.csv",
+    "out.json": "evaluate run --data concon --out out.json",
+    "scenes.json": "perceive run concon/unconf --out scenes.json",
+    "sheet.png": "perceive run concon/unconf --out s.json --sheet sheet.png",
+    "why.png": f"explain run {IMAGE} --out why.png",
+}
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_an_output_replaces_only_an_earlier_one_that_is_unedited(name, run, own_images, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command, path = OUTPUTS[name].split(), plant(tmp_path / name)
+    assert "holds no earlier" in refuses(*command)
+    assert path.read_text() == "mine"
+    path.write_text("")
+    succeeds(*command)
+    succeeds(*command)
+    path.write_bytes(edited := path.read_bytes() + b"\n")
+    assert "changed since it was written" in refuses(*command)
+    assert path.read_bytes() == edited
+    if path.suffix != ".png":  # as in a copy of the folder without its hidden files
+        (tmp_path / LEDGER).unlink()
+        succeeds(*command)
+
+
+def test_resuming_keeps_predictions_that_were_edited(run):
+    (run / "labels.csv").write_text(edited := (run / "labels.csv").read_text().replace(",1", ",0", 1))
+    assert "changed since it was written" in refuses("fit", "--out", run, "--resume")
+    assert (run / "labels.csv").read_text() == edited
+
+
+@pytest.mark.parametrize("since", ["nothing", "edited", "moved", "saved without digests"])
+def test_no_label_file_that_a_run_learned_from_is_replaced(since, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for task in "ab":
+        rows = [(f"{task}{at}", kind) for at, kind in enumerate(["cat", "dog", "cow"][task == "a" :] * 5)]
+        write_csv(tmp_path / f"{task}.csv", [("scene", "kind"), *rows])
+        write_submission(tmp_path / f"{task}-labels.csv", [n for n, _ in rows], [int(k == "dog") for _, k in rows])
+    run = fit("a.csv", out="run", labels="a-labels.csv").update("b.csv", labels="b-labels.csv")
+    monkeypatch.chdir(plant(tmp_path / "elsewhere/notes.txt").parent)
+    labels = [tmp_path / "a-labels.csv", tmp_path / "b-labels.csv"]
+    if since == "saved without digests":
+        manifest = tmp_path / "run/model/run.json"
+        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"inputs": []}))
+        del labels[1]
+    for path in labels:
+        path.write_text(path.read_text() + "c1,0\n" * (since == "edited"))
+        path = path.rename(path.with_stem("renamed")) if since == "moved" else path
+        assert "the run learned from" in refuses("predict", tmp_path / run.path, tmp_path / "a.csv", "--out", path)
+    for _ in range(2):  # these equal the labels to the byte
+        succeeds("predict", tmp_path / run.path, tmp_path / "a.csv", "--out", "a-labels.csv")
 
 
 def test_a_details_file_is_rewritten_only_if_predict_wrote_it(run, few_images, tmp_path):
@@ -222,7 +269,7 @@ def test_other_files_with_our_names_make_no_run_and_no_comparison(run, scenes, t
 def test_the_unconfounded_scenes_of_a_scenario_are_inputs_too(run, scenes, tmp_path, place):
     data = shutil.copytree(scenes, tmp_path / "data")
     scene = (data / "unconf").rename(data / place) / "test/scenes/t0/image_1.json"
-    assert "part of the input" in refuses("evaluate", run, "--data", data / "strict", "--out", scene)
+    assert "would be overwritten" in refuses("evaluate", run, "--data", data / "strict", "--out", scene)
 
 
 def test_resuming_a_finished_run_keeps_its_details_true(run, images):

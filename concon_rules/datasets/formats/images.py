@@ -2,13 +2,15 @@
 
 import hashlib
 import io
+import warnings
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from concon_rules.datasets.entries import Entry
 from concon_rules.support.errors import ConconError, some_of
@@ -20,6 +22,11 @@ MAX_PIXELS = 4096 * 4096
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF")
 _BATCH = 256
 _BEHIND_CUT_OUTS = (214, 214, 214)  # for a transparent background: both black and white shapes show on it
+_ON_ITS_SIDE = (5, 6, 7, 8)  # EXIF's orientations
+
+CHANNELS = (1, 3, 4)
+_OVERSHOOT = 0.1  # of the range: resizing floats leaves values a little outside it
+_LEAST_OF_255 = 8  # an image whose brightest value lies between 1 and this was standardised
 
 
 @dataclass(frozen=True)
@@ -57,25 +64,71 @@ def _opened(entry: Entry, content: bytes) -> Iterator[Image.Image]:
 def read_image(entry: Entry) -> Image.Image:
     if not isinstance(entry, HeldImage):
         with _opened(entry, entry.read()) as file:
-            return _upright_rgb(file)
+            return _upright_rgb(file, entry)
     image = entry.fetch()
     if image.width * image.height > MAX_PIXELS:
         raise _too_big(entry)
     if not image.width * image.height:
         raise ConconError(f"{entry} has no pixels. Remove it.")
-    return _upright_rgb(image)
+    return _upright_rgb(image, entry)
 
 
-def _upright_rgb(image: Image.Image) -> Image.Image:
+def size_of(entry: Entry) -> tuple[int, int]:
+    """As it stands upright. Only the file's header is read."""
+    try:
+        with warnings.catch_warnings(action="ignore"), entry.open() as file, Image.open(file) as image:
+            is_turned = image.format != "PNG" and image.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE
+            return (image.height, image.width) if is_turned else image.size
+    except (OSError, SyntaxError, ValueError, RuntimeError, zipfile.BadZipFile, Image.DecompressionBombError) as error:
+        raise ConconError(f"Cannot read the size of {entry}: it is damaged, or no image. Mend or remove it.") from error
+
+
+def _is_deep(image: Image.Image) -> bool:
+    """Whether it is of floats, or of more than eight bits, which `convert` would clip."""
+    return image.mode.startswith(("I", "F"))
+
+
+def _upright_rgb(image: Image.Image, entry: Entry) -> Image.Image:
     ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I"):  # 16-bit gray, which `convert` would clip
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
+    if _is_deep(image):
+        values = np.asarray(image)
+        is_unsigned = image.mode == "I" and getattr(image, "tag_v2", {}).get(ExifTags.Base.SampleFormat, (1,)) == (1,)
+        is_wrapped = is_unsigned and image.format == "TIFF"  # Pillow holds 32 unsigned bits as signed ones
+        return image_from(values.view(np.uint32) if is_wrapped else values, str(entry)).convert("RGB")
     if not image.has_transparency_data:
         return image.convert("RGB")
     image = image.convert("RGBA")
     if image.width * image.height / 2 < image.getchannel("A").histogram()[0] < image.width * image.height:
         image = Image.alpha_composite(Image.new("RGBA", image.size, _BEHIND_CUT_OUTS), image)
     return image.convert("RGB")
+
+
+def image_from(array: Any, name: str) -> Image.Image:
+    """Channels may come first or last. Floats run from 0 to 1, or to 255."""
+    if hasattr(array, "detach"):
+        array = array.detach().cpu()
+        array = array.float() if array.is_floating_point() else array
+    values = np.asarray(array)
+    if not values.size or values.dtype.kind not in "buif":
+        raise ConconError(f"{name} has the shape {values.shape} and the type {values.dtype}. Give an image's numbers.")
+    if values.ndim == 3 and values.shape[-1] not in CHANNELS:
+        values = values.transpose(1, 2, 0)
+    if values.dtype != np.uint8:
+        values = (255 * np.clip(values / _white(values, name), 0, 1)).round().astype(np.uint8)
+    return Image.fromarray(np.ascontiguousarray(values[..., 0] if values.shape[2:] == (1,) else values))
+
+
+def _white(values: np.ndarray, name: str) -> float:
+    low, high = float(values.min()), float(values.max())
+    if values.dtype.kind in "iu" and values.itemsize <= 4 and high > 255 and low >= 0:
+        return next(most for most in (2**16 - 1, 2**31 - 1, 2**32 - 1) if high <= most)
+    white = 1 if high == 1 or (high < _LEAST_OF_255 and values.dtype.kind in "bf") else 255
+    if not -_OVERSHOOT * white <= low <= high <= (1 + _OVERSHOOT) * white:
+        raise ConconError(
+            f"{name} has values from {low:.3g} to {high:.3g}. Give them from 0 to 1, or to 255: "
+            "leave out a transform such as Normalize."
+        )
+    return white
 
 
 class LazyImages(Sequence[Image.Image]):
@@ -105,7 +158,9 @@ def check_images(entries: Sequence[Entry]) -> list[str]:
             return hashlib.sha256(read_image(entries[at]).tobytes()).hexdigest()
         content = entries[at].read()
         with _opened(entries[at], content) as image:
-            if image.format == "PNG":
+            if _is_deep(image):
+                _upright_rgb(image, entries[at])
+            elif image.format == "PNG":
                 image.verify()
             else:
                 image.draft("L", (1, 1))

@@ -1,103 +1,195 @@
-"""Label files: a CSV with the class of each image or scene."""
+"""Label files: a table with the class of each image or scene, and which scene each of its rows means."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from concon_rules.datasets.entries import open_entry
+from concon_rules.datasets.formats import TABLES
+from concon_rules.datasets.formats.delimited import read_csv
+from concon_rules.datasets.formats.grids import Wanted
 from concon_rules.datasets.formats.images import SUFFIXES
-from concon_rules.datasets.formats.tables import read_sheet
-from concon_rules.scenes.labels import BINARY, Label, label_from_text
+from concon_rules.scenes.labels import BINARY, Label, known_class, label_from_text
+from concon_rules.scenes.splits import split_named
+from concon_rules.scenes.tables import FILE_NAMES, TableScene
+from concon_rules.scenes.vocabulary import as_text
 from concon_rules.support.errors import ConconError, some_of, warn
+from concon_rules.support.text import unescaped
 
-_ID_COLUMNS = ("id", "scene", "file_name", "filename", "image_filename", "image_id", "image")
+_KEY_COLUMNS = (*FILE_NAMES, "image_id", "scene", "image", "id")  # the most telling first
 _LABEL_COLUMNS = ("target", "label", "class")
+_ENDINGS = (*SUFFIXES, ".xml", ".txt", ".json")
 
 
 class Row(NamedTuple):
-    line: int
+    where: str
+    key: str
     label: str
     task: str | None
     split: str | None
 
 
+class Matched(NamedTuple):
+    rows: list[Row | None]  # one for each scene
+    others: list[Row]  # that mean no scene
+    column: str  # of their keys
+
+
 def read_labels(path: Path, ids: Sequence[str], classes: Sequence[Label] = BINARY) -> list[Label]:
-    """The label of each ID, which must be one of `classes`."""
-    labels = []
-    for row in read_rows(path, ids, {}, {}):
-        if (label := known_class(label_from_text(row.label), classes)) is None:
-            raise ConconError(
-                f"{path}, line {row.line}: the TARGET is {row.label!r}. Write {some_of(classes, 20, ' or ')}."
-            )
+    return labels_of(path, list(map(TableScene, ids)), classes)
+
+
+def labels_of(path: Path, scenes: Sequence[TableScene], classes: Sequence[Label]) -> list[Label]:
+    """The label of each scene, which must be one of `classes`."""
+    matched, labels = matched_rows(path, scenes), []
+    require_rows(path, matched, scenes, range(len(scenes)))
+    for row in filter(None, matched.rows):
+        if (label := known_class(label_from_text(unescaped(row.label)), classes)) is None:
+            raise ConconError(f"{row.where}: the TARGET is {row.label!r}. Write {some_of(classes, 20, ' or ')}.")
         labels.append(label)
     return labels
 
 
-def known_class(label: Label, classes: Sequence[Label]) -> Label | None:
-    """Spreadsheets change the case of TRUE, and also write 1 as TRUE, 1,0 and 1E+00."""
-    text = str(label).lower()
-    try:
-        number: float | None = float(text.replace(",", "."))
-    except ValueError:
-        number = {"false": 0, "true": 1}.get(text)
-    exact = [known for known in classes if str(known) == str(label)]
-    return next(iter(exact + [known for known in classes if str(known).lower() == text or known == number]), None)
+def require_rows(path: Path, matched: Matched, scenes: Sequence[TableScene], needed: Iterable[int]) -> None:
+    others = some_of([row.key for row in matched.others])
+    if lacking := [scenes[at].name for at in needed if not matched.rows[at]]:
+        meaning = {"image_id": "the id", **dict.fromkeys(FILE_NAMES, "the name")}.get(matched.column, "the ID")
+        cause = f" Its column {matched.column} has {others}, which is not {meaning} of any." if others else ""
+        raise ConconError(f"{path} has no row for {some_of(lacking)}.{cause} Give a label for every image.")
+    if others:
+        warn(f"{path} has rows for images that are not there: {others}.")
 
 
-def read_rows(path: Path, ids: Sequence[str], file_names: Mapping[str, str], image_ids: Mapping[str, str]) -> list[Row]:
-    """The row of each ID. The file may use `file_names` for them, or COCO's `image_ids`."""
-    rows = rows_by_id(path, ids, file_names, image_ids)
-    if lacking := [name for name in ids if name not in rows]:
-        raise ConconError(f"{path} has no row for {some_of(lacking)}. Give a label for every image.")
-    if extra := sorted(rows.keys() - set(ids)):
-        warn(f"{path} has rows for images that are not there: {some_of(extra)}.")
-    return [rows[name] for name in ids]
+def matched_rows(path: Path, scenes: Sequence[TableScene], usual_split: str | None = None) -> Matched:
+    """Where names recur between splits, a row that names no split is of the `usual_split`."""
+    columns, index = _columns(path), _Index(scenes)
+    named = [column for column in columns if index.is_named_by(column)][:1]
+    readings = {column: index.meant(column, columns[column], path) for column in named or columns}
+    column = max(readings, key=lambda column: _found(readings[column]))
+    rows: list[Row | None] = [None] * len(scenes)
+    for row, meant in zip(columns[column], readings[column], strict=True):
+        for at in _narrowed(meant, row, scenes, usual_split):
+            if rows[at]:
+                raise ConconError(f"{row.where}: the ID {scenes[at].name!r} is there twice. Remove one row.")
+            rows[at] = row
+    used = set(rows)
+    return Matched(rows, [row for row in columns[column] if row not in used], column)
 
 
-def rows_by_id(
-    path: Path, ids: Sequence[str], file_names: Mapping[str, str], image_ids: Mapping[str, str]
-) -> dict[str, Row]:
-    """Every row of the file, under the ID that it means."""
-    sheet = read_sheet(open_entry(path), lambda cells: all(set(cells) & set(n) for n in (_ID_COLUMNS, _LABEL_COLUMNS)))
-    if sheet is None:
+def _columns(path: Path) -> dict[str, list[Row]]:
+    """The rows, under each column that may be their key."""
+
+    def is_header(cells: list[str]) -> bool:
+        return all(set(cells) & set(names) for names in (_KEY_COLUMNS, _LABEL_COLUMNS))
+
+    table = TABLES.get(path.suffix.lower(), read_csv)(open_entry(path), Wanted(is_header, is_data=False))
+    if table is None or not is_header(header := [name.strip().lower() for name in table.header]):
         raise ConconError(f"{path} has no header with the columns ID and TARGET. Add it, and save as 'CSV UTF-8'.")
-    header, known = [cell.lower() for cell in sheet.header], set(ids)
-    id_column, label_column = (
-        next(name for name in names if name in header) for names in (_ID_COLUMNS, _LABEL_COLUMNS)
-    )
-    rows: dict[str, Row] = {}
-    written = [values[header.index(id_column)] for _, values in sheet.rows]
-    spellings = {_as_in_a_cell(name): name for name in ids} | {name: name for name in ids}
-    names = [_meant(text, spellings, file_names) for text in written]
-    if not image_ids.keys().isdisjoint(written):
-        by_number = [image_ids.get(text, f"id {text}") for text in written]
-        names = _one_reading(names, by_number, known, id_column, path)
-    for name, (line, values) in zip(names, sheet.rows, strict=True):
-        cells = dict(zip(header, values, strict=True))
-        if name in rows:
-            raise ConconError(f"{path}, line {line}: the ID {name!r} is there twice. Remove one row.")
-        rows[name] = Row(line, cells[label_column], cells.get("task") or None, cells.get("split") or None)
-    return rows
+
+    def texts(name: str) -> list[str]:
+        cells = table.column(name) or [""] * len(table.rows)
+        return [cell.strip() if isinstance(cell, str) else as_text(cell) or "" for cell in cells]
+
+    labels = texts(next(name for name in _LABEL_COLUMNS if name in header))
+    rest = list(zip(labels, map(as_text, texts("task")), map(as_text, texts("split")), strict=True))
+    return {
+        column: [Row(table.where(at), key, *rest[at]) for at, key in enumerate(texts(column))]
+        for column in _KEY_COLUMNS
+        if column in header
+    }
 
 
-def _one_reading(by_name: list[str], by_number: list[str], known: set[str], column: str, path: Path) -> list[str]:
-    """Files may be named by numbers that are not their ids, so a whole column is read one way or the other."""
-    named, numbered = (len(known.intersection(reading)) for reading in (by_name, by_number))
-    if named != numbered or by_name == by_number:
-        return by_name if named > numbered else by_number
-    if column == "id":
-        raise ConconError(f"The IDs in {path} may be the images' ids or their names. Head them image_id or file_name.")
-    return by_number if column == "image_id" else by_name
+def _found(meant: Iterable[Sequence[int]]) -> int:
+    return len({at for some in meant for at in some})
+
+
+def _narrowed(meant: Sequence[int], row: Row, scenes: Sequence[TableScene], usual_split: str | None) -> Sequence[int]:
+    if len(meant) < 2:
+        return meant
+    split = split_named(row.split) if row.split else usual_split
+    meant = [at for at in meant if not split or split_named(scenes[at].split or "train") == split]
+    meant = [at for at in meant if not row.task or (scenes[at].task or row.task).lower() == row.task.lower()]
+    if len(meant) > 1:
+        raise ConconError(
+            f"{row.where}: {row.key!r} may be any of {len(meant)} scenes. Add the columns split and task, "
+            "or give the images' names with their folders."
+        )
+    return meant
+
+
+class _Index:
+    """The scenes that a key may mean, as positions."""
+
+    def __init__(self, scenes: Sequence[TableScene]) -> None:
+        self._scenes = scenes
+        self._by_id = _positions([_as_number(scene.image_id)] if scene.image_id else [] for scene in scenes)
+        self._has_files = any(scene.file_name for scene in scenes)
+
+    def is_named_by(self, column: str) -> bool:
+        if column == "image_id":
+            return bool(self._by_id)
+        return self._has_files if column in FILE_NAMES else column == "scene"
+
+    def meant(self, column: str, rows: Sequence[Row], path: Path) -> list[Sequence[int]]:
+        """Files may be named by numbers that are not their ids, so a whole column is read one way or the other."""
+        by_name = [self._named(row.key) for row in rows]
+        if column in FILE_NAMES or not self._by_id:
+            return by_name
+        by_id: list[Sequence[int]] = [self._by_id.get(_as_number(row.key), ()) for row in rows]
+        if column == "image_id":  # Kaggle's files call a name so too, and one that is no number cannot be mistaken
+            return by_id if any(by_id) or any(row.key.isdecimal() for row in rows) else by_name
+        if _found(by_name) == _found(by_id) and by_name != by_id and column == "id":
+            raise ConconError(
+                f"The IDs in {path} may be the images' ids or their names. Head them image_id or file_name."
+            )
+        return max(by_name, by_id, key=_found)
+
+    def _named(self, key: str) -> Sequence[int]:
+        if key in self._by_name:
+            return self._by_name[key]
+        ways = list(_shortened(_as_in_a_cell(unescaped(key))))
+        found = next((self._by_name[way] for way in ways if way in self._by_name), None)
+        return found or next((self._in_any_case[way] for way in map(str.lower, ways) if way in self._in_any_case), ())
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        """A scene's own name comes before another's shortened one."""
+        return _positions(map(_spellings, self._scenes)) | _positions([scene.name] for scene in self._scenes)
+
+    @cached_property
+    def _in_any_case(self) -> dict[str, list[int]]:
+        return _positions({way.lower() for way in _spellings(scene)} for scene in self._scenes)
+
+
+def _positions(keys: Iterable[Iterable[str]]) -> dict[str, list[int]]:
+    found = defaultdict(list)
+    for at, own in enumerate(keys):
+        for key in own:
+            found[key].append(at)
+    return dict(found)
+
+
+def _spellings(scene: TableScene) -> set[str]:
+    """The second is its ID where names recur."""
+    names = {scene.name, "/".join(filter(None, (scene.split, scene.task, scene.name)))}
+    return {*map(_as_in_a_cell, names), *_shortened(_as_in_a_cell(scene.file_name or ""))} - {""}
+
+
+def _shortened(path: str) -> Iterator[str]:
+    """With ever fewer of its folders, each with its ending and without."""
+    parts = path.replace("\\", "/").split("/")
+    yield path
+    for rest in ("/".join(parts[at:]) for at in range(len(parts))):
+        yield from (rest, rest.rpartition(".")[0]) if rest.lower().endswith(_ENDINGS) else (rest,)
+
+
+def _as_number(text: str) -> str:
+    return str(label_from_text(text))
 
 
 def _as_in_a_cell(name: str) -> str:
     """Cells lose the space around them, and macOS stores the accents in a file's name apart from their letters."""
     return unicodedata.normalize("NFC", name.strip())
-
-
-def _meant(name: str, spellings: Mapping[str, str], file_names: Mapping[str, str]) -> str:
-    unescaped = name.removeprefix("'")  # as `predict` writes an ID that looks like a formula
-    stem = Path(unescaped).stem if name.lower().endswith(SUFFIXES) else unescaped
-    ways = [way for way in (name, unescaped, file_names.get(name), stem) if way]
-    return next((spellings[way] for way in (*ways, *map(_as_in_a_cell, ways)) if way in spellings), stem)

@@ -1,32 +1,44 @@
-"""What every format of objects is read into."""
+"""What every format of objects is read into, and what the user and the run say about reading it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from types import MappingProxyType
 from typing import NamedTuple
 
 from concon_rules.datasets.entries import Entry
-from concon_rules.scenes.tables import Columns, Table, TableScene, table_scenes
+from concon_rules.scenes.tables import Columns, TableScene
+from concon_rules.scenes.vocabulary import INFERRED, Vocabulary
 from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.text import as_unicode
 
+Categories = Mapping[str, Mapping[str, str]]  # by COCO's id, the words of a category
+
+
+@dataclass(frozen=True)
+class Reading(Columns):
+    vocabulary: Vocabulary = INFERRED  # what a run has learned, and so must go on reading
+    categories: Categories = field(default_factory=dict)  # for results, which name none
+    wants_images: bool = False  # even where annotations lie beside them
+
+
+PLAINLY = Reading()
+
 
 class Listing(NamedTuple):
-    """The scenes that one file lists."""
+    """The scenes that a file, or a folder of annotations, lists."""
 
     scenes: list[TableScene]
-    file_names: Mapping[str, str] = {}  # a label file may know a scene by this,
-    image_ids: Mapping[str, str] = {}  # or by COCO's number for it
     header: Sequence[str] | None = None  # of a table
     is_flat: bool = False  # the table has a row an example
+    are_annotations: bool = False  # each scene is the boxes of one named image
     derived: tuple[str, ...] = ()  # attributes that were worked out, and so are no part of a scene's identity
-
-    @classmethod
-    def of(cls, table: Table, columns: Columns) -> "Listing":
-        return cls(table_scenes(table, columns), header=table.header, is_flat=table.is_flat)
+    categories: Categories = MappingProxyType({})
+    omits_empty: bool = False  # an image without objects is not among the scenes
 
 
-def scene_names(file_names: list[str], file: Entry) -> list[str]:
+def scene_names(file_names: Sequence[str], file: Entry) -> list[str]:
     """As for images, the file's name without its ending; with its folder too where that is needed."""
     paths = [PurePosixPath(as_unicode(name.replace("\\", "/"))) for name in file_names]
     for names in ([path.stem for path in paths], [str(path.parent / path.stem) for path in paths]):

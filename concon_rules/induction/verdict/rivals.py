@@ -18,7 +18,7 @@ from concon_rules.logic.formulas import as_told, conditions_of, outline, words_i
 from concon_rules.logic.implication import implies
 from concon_rules.logic.rule import Rule
 from concon_rules.logic.terms import Known
-from concon_rules.scenes.reader import as_dict
+from concon_rules.scenes.scene import as_dict
 
 _MOST_RIVALS, _ROWS_READ = 6, 30
 

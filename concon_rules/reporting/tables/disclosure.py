@@ -3,7 +3,7 @@
 from concon_rules.perception.world import CLEVR_WORLD, World
 from concon_rules.reporting.tables import Row, Table
 from concon_rules.reporting.text.wording import overlap_in_words, regime
-from concon_rules.reporting.views import RunView
+from concon_rules.reporting.views import RunView, public_path
 from concon_rules.support.text import counted
 
 _REPLAY_BYTES = 100 * 224 * 224 * 3  # the ConCon paper's replay buffer, as pixels
@@ -45,6 +45,7 @@ def provenance_table(run: RunView) -> Table:
         ("Knowledge as code", _knowledge(run)),
         ("Perceiver", perceiver and f"The user's own, {perceiver}. What it was given or trained on is not recorded."),
         ("Learned from the images", run.world and _learned(run.world)),
+        ("Scores", settings.min_score and f"A detector's objects count from {settings.min_score:g} on."),
         ("Corrections", "; ".join(f"the user {made}" for made in run.corrections)),
         ("Settings", f"seed {settings.seed}, buffer size {settings.buffer_size}, effort {settings.effort:g}"),
         *(("Environment", environment) for environment in environments),
@@ -56,7 +57,7 @@ def provenance_table(run: RunView) -> Table:
 
 def _data(run: RunView) -> str:
     path, scenario, seed = run.settings.data, run.settings.scenario, run.settings.data_seed
-    data = f'"{path}"' if path else "the bundled sample, not the challenge's data"
+    data = f'"{public_path(path)}"' if path else "the bundled sample, not the challenge's data"
     if run.settings.recipe is not None:
         data += f", generated with seed {seed} ({'; '.join(run.recipe_in_words.values())})"
     return f"The {scenario} scenario of {data}." if scenario else f"{data}."

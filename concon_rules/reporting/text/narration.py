@@ -122,6 +122,8 @@ def score_lines(metrics: Metrics) -> Iterator[str]:
         yield note
     yield from _accuracy_matrix(metrics, examples)
     yield from _worst_group(last.scores)
+    if metrics.settings.is_val_unused:
+        yield "The val split was not used: test takes its place."
     if unconfounded := last.unconfounded:
         yield f"Accuracy on the unconfounded {examples}: {in_words(*unconfounded.counts)}"
         yield from _worst_group({"unconfounded": unconfounded})

@@ -1,17 +1,21 @@
 """The parts of a verdict, and the accuracies, that the commands and the report tell in the same words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import sub
 
 from concon_rules.induction.memory.constraints import Correction
 from concon_rules.induction.verdict.records import Candidate, Ground, Rival, Shortcut, TaskReport
 from concon_rules.logic.english.parser import OTHERWISE
 from concon_rules.logic.english.writer import scene_in_words
+from concon_rules.logic.formulas import conditions_of
+from concon_rules.logic.rule import Rule
 from concon_rules.perception.doubts import diagnosis
 from concon_rules.reporting.estimates import CONFIDENCE, interval
 from concon_rules.runs.metrics import Metrics
 from concon_rules.runs.records import Group, Score
+from concon_rules.scenes.inference import may_be_personal
 from concon_rules.scenes.labels import BINARY, Label
+from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.text import counted, percent
 
 ESTIMATE_NOTE = "~ marks an estimate: the rule first came up after that task had ended"
@@ -134,8 +138,16 @@ def correction_in_words(made: Correction, verdicts: Sequence[TaskReport]) -> str
     return str(made) + ", which no longer stands" * (made.kind == "rule" and not stands)
 
 
+def without_names(objects: Iterable[dict], vocabulary: Vocabulary, rules: Iterable[Rule]) -> list[dict]:
+    """Reports are passed on, so what may name a person is shown only if one of the rules speaks of it."""
+    conditions = conditions_of(tuple(clause for rule in rules for clause in rule.short_form.clauses))
+    used = {term.attribute for condition in conditions for term in condition.terms}
+    return [{k: v for k, v in thing.items() if k in used or not may_be_personal(k, vocabulary)} for thing in objects]
+
+
 def how_to_settle(rival: Rival, report: TaskReport) -> str:
-    scene = scene_in_words(rival.settling_scene, rival.rule.vocabulary, places=True)
+    objects = without_names(rival.settling_scene, rival.rule.vocabulary, [rival.rule, report.rule])
+    scene = scene_in_words(objects, rival.rule.vocabulary, places=True)
     what = "a row with just these values" if rival.rule.vocabulary.is_table else "a scene with just this in it"
     is_accepted = rival.rule.holds(rival.settling_scene)
     own, other = ("accepts it", "rejects it") if is_accepted else ("rejects it", "accepts it")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice
 
 from concon_rules.scenes.scene import Scene
-from concon_rules.scenes.vocabulary import MAX_VALUES, Scale, Vocabulary, as_number, folded, spread_of
+from concon_rules.scenes.vocabulary import MAX_VALUES, SUPERCATEGORY, Scale, Vocabulary, as_number, folded, spread_of
 from concon_rules.support.containers import grouped
 from concon_rules.support.errors import some_of, warn
 
@@ -86,7 +86,17 @@ def extended(vocabulary: Vocabulary, scenes: Sequence[Scene], thresholds: bool) 
                 warn(f"{name} is mostly numbers, but {some_of(dressed)} can pass no threshold.{_WITH_UNITS}")
             values.difference_update(() if is_listed else numbers)
     vocabulary = replace(vocabulary, scales=dict(sorted(scales.items())), ignored=(*vocabulary.ignored, *ids))
-    return vocabulary.including(values_of) if vocabulary.inferred else vocabulary
+    return _with_broader(vocabulary.including(values_of), scenes) if vocabulary.inferred else vocabulary
+
+
+def _with_broader(vocabulary: Vocabulary, scenes: Sequence[Scene]) -> Vocabulary:
+    """Where each noun has one supercategory, "a dog" and "an animal" are not two causes: every dog is an animal."""
+    if SUPERCATEGORY not in vocabulary or not (noun := vocabulary.noun):
+        return vocabulary
+    words = (thing.words for scene in scenes for thing in scene.things if noun in thing.words)
+    pairs = {*vocabulary.broader.items(), *((own[noun], own.get(SUPERCATEGORY, "")) for own in words)}
+    is_function = len(dict(pairs)) == len(pairs)
+    return replace(vocabulary, broader={own: group for own, group in sorted(pairs) if group and is_function})
 
 
 def _new_ids(columns: Mapping[str, list[str]], vocabulary: Vocabulary, scenes: Sequence[Scene]) -> list[str]:

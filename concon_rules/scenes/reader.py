@@ -12,7 +12,7 @@ from concon_rules.scenes.places import are_fractions, deciles_of, likely_bounds
 from concon_rules.scenes.scene import CONCON_BOUNDS, Bounds, Place, Scene, Thing
 from concon_rules.scenes.scores import NEGLIGIBLE, SCORED_BY, score_of
 from concon_rules.scenes.tables import Row, as_table, is_row, table_scenes
-from concon_rules.scenes.vocabulary import CLEVR, INFERRED, Vocabulary, as_number, as_text, declared
+from concon_rules.scenes.vocabulary import CLEVR, INFERRED, SUPERCATEGORY, Vocabulary, as_number, as_text, declared
 from concon_rules.support.containers import as_mapping, is_frame, is_listing
 from concon_rules.support.errors import ConconError, choices, kind_of
 from concon_rules.support.progress import track
@@ -211,6 +211,8 @@ class _Reader:
                 value = self._values[attribute, given] = self._value(attribute, given)
             if value is not None and words.setdefault(attribute, value) != value:
                 raise ConconError(f"needs exactly one {attribute}. Choose from: {words[attribute]}, {value}.")
+        if vocabulary.broader and (group := vocabulary.broader.get(words.get(vocabulary.noun or "", ""))):
+            words.setdefault(SUPERCATEGORY, group)
         if vocabulary.exhaustive and len(words) < len(vocabulary):
             lacking = next(attribute for attribute in vocabulary if attribute not in words)
             raise ConconError(

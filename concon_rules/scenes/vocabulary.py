@@ -22,6 +22,7 @@ from concon_rules.support.text import as_unicode, natural_key
 MAX_ATTRIBUTES = 500
 MAX_VALUES = 2000  # of all attributes together
 
+SUPERCATEGORY = "supercategory"
 _ADJECTIVE_ORDER = ("size", "age", "color", "colour", "material")  # as English has them
 _NOUNS = ("shape", "category", "kind", "type", "class", "name")
 _NUMBER_WITH_ZEROS = re.compile(r"(-?[0-9]+)\.0+|(-?[0-9]+\.[0-9]*[1-9])0+")
@@ -96,6 +97,7 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
     scales: dict[str, Scale] = field(default_factory=dict)
     complete: tuple[str, ...] = ()  # the flags and the numbers that no row of a flat table has lacked
     ignored: tuple[str, ...] = ()  # columns that were taken for IDs
+    broader: dict[str, str] = field(default_factory=dict)  # the supercategory that goes with each noun that has one
 
     def __post_init__(self) -> None:
         if len(self.words) > MAX_ATTRIBUTES:
@@ -166,6 +168,10 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
     def is_table(self) -> bool:
         """Whether rules speak of a row's columns. CLEVR's words describe objects, even one at a time."""
         return self.flat and not self.exhaustive
+
+    def nouns_under(self, attribute: str, value: str) -> list[str]:
+        """Those of a supercategory. Any other word has none."""
+        return [noun for noun, own in self.broader.items() if own == value] if attribute == SUPERCATEGORY else []
 
     def is_quantity(self, attribute: str) -> bool:
         return attribute in self.scales and not self.scales[attribute].is_listed

@@ -187,6 +187,13 @@ def fitted_on(content, holds, folder, **options):
 def test_a_supercategory_is_a_word_where_it_groups_categories(tmp_path):
     run = fitted_on(coco_of(SPLITS["train"]), lambda kinds: bool({"dog", "cat"} & {*kinds}), tmp_path)
     assert (str(run.rule), run.learner.vocabulary_["supercategory"]) == ("an animal object", ("animal",))
+    assert [one.label for one in run.predict(put(tmp_path / "a.xml", voc_of([(2, 5, 5)])))] == [1]
+
+
+@pytest.mark.parametrize("kinds", [{"dog"}, {"dog", "cat"}])
+def test_a_supercategory_is_no_rival_or_shortcut_of_its_categories(kinds, tmp_path):
+    last = fitted_on(coco_of(SPLITS["train"]), lambda own: bool(kinds & {*own}), tmp_path).learner.history_[-1]
+    assert (last.outcome, last.shortcuts) == ("one rule", ())
 
 
 def test_a_crowd_is_several(tmp_path):

@@ -44,6 +44,8 @@ def tidy(listing: Listing, source: object, reading: Reading) -> None:
     unset, idle = _UNSET if listing.are_annotations else {"__undefined__"}, set()
     if listing.are_annotations:  # tools give every box flags such as `occluded`, whether or not anyone uses them
         idle = names - {name for thing in things for name, value in thing.items() if str(value).lower() != "false"}
+    if reading.vocabulary:  # what the earlier tasks were read without would look like a later one's shortcut
+        idle |= names.intersection(listing.derived)
     name_left_out(unwanted - idle - CLEVR_MEASUREMENTS, source)
     for thing in things:
         for name, value in list(thing.items()):

@@ -11,7 +11,7 @@ from concon_rules.logic.patterns import Pattern, merged, pattern_of, term_for, w
 from concon_rules.logic.rule import Negation, Rule
 from concon_rules.logic.terms import Term, Word
 from concon_rules.scenes.scene import CONCON_BOUNDS, Scene, Thing
-from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.scenes.vocabulary import SUPERCATEGORY, Vocabulary
 
 _CASES_TRIED, _DRAWS_A_CASE, _COMPARED = 6, 60, 10
 _PLACE_STEPS = 16  # places lie on a grid, so that they read as round numbers
@@ -89,8 +89,18 @@ class _Maker:
                 bounds.left + across * (bounds.right - bounds.left),
                 bounds.top + down * (bounds.bottom - bounds.top),
             )
-            things.append(Thing(words, place if placed else None))
+            things.append(Thing(self._possible(words), place if placed else None))
         return Scene(tuple(things), bounds)
+
+    def _possible(self, words: dict[str, str]) -> dict[str, str]:
+        """An object's noun and its supercategory go together."""
+        vocabulary, noun = self._vocabulary, self._vocabulary.noun or ""
+        if not vocabulary.broader:
+            return words
+        own, nouns = dict(words), vocabulary.nouns_under(SUPERCATEGORY, words.get(SUPERCATEGORY, ""))
+        own.pop(SUPERCATEGORY, None)
+        own |= {noun: self._rng.choice(nouns)} if nouns and noun not in own else {}
+        return own | ({SUPERCATEGORY: group} if (group := vocabulary.broader.get(own.get(noun, ""))) else {})
 
     def _drawn(self, pattern: Pattern, further: Iterable[str], may_lack: Collection[str] = ()) -> dict[str, str]:
         words = {}

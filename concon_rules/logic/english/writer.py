@@ -7,7 +7,7 @@ from concon_rules.logic.english.phrases import is_bare, one, pattern_order
 from concon_rules.logic.english.spelling import in_order, listed, quoted
 from concon_rules.logic.terms import Term, Word
 from concon_rules.scenes.scene import Thing
-from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.scenes.vocabulary import SUPERCATEGORY, Vocabulary
 
 
 def formula_in_words(formula: Formula, vocabulary: Vocabulary) -> str:
@@ -28,7 +28,8 @@ def thing_in_words(thing: Thing, vocabulary: Vocabulary) -> str:
     if vocabulary.is_table:
         names = [name for name in vocabulary if name in thing.words]
         return ", ".join(f"{quoted(name)} = {quoted(thing.words[name])}" for name in names) or "no values"
-    return one(tuple(Word(*word) for word in thing.words.items()), vocabulary)
+    implied = SUPERCATEGORY, vocabulary.broader.get(thing.words.get(vocabulary.noun or "", ""))
+    return one(tuple(Word(*word) for word in thing.words.items() if word != implied), vocabulary)
 
 
 def scene_in_words(objects: Iterable[Mapping[str, object]], vocabulary: Vocabulary, places: bool = False) -> str:

@@ -118,7 +118,9 @@ class Term(Ordered):
 
     def topics(self, vocabulary: Vocabulary) -> Iterable[Topic]:
         """What it speaks of. Two terms with a topic in common may be one cause in other words."""
-        return [(self.attribute, v) for v in self.listed or filter(self.accepts, vocabulary.get(self.attribute, ()))]
+        values = self.listed or list(filter(self.accepts, vocabulary.get(self.attribute, ())))
+        nouns = [(vocabulary.noun or "", n) for value in values for n in vocabulary.nouns_under(self.attribute, value)]
+        return nouns or [(self.attribute, value) for value in values]
 
     def wider(self) -> Iterable[tuple["Term", "Term | None"]]:
         """Each thing that it demands, with what is left without that."""

@@ -57,7 +57,7 @@ class Word(Term, _Fields):
         return math.log(len(vocabulary) * (len(vocabulary[self.attribute]) + spread) + 1)
 
     def topics(self, vocabulary: Vocabulary) -> Iterable[Topic]:
-        return (self,)
+        return super().topics(vocabulary) if vocabulary.broader else (self,)
 
     @classmethod
     def candidates(cls, attribute: str, column: "Column", vocabulary: Vocabulary) -> Iterable[Term]:

@@ -19,7 +19,11 @@ from concon_rules.support.text import as_unicode, unescaped
 Label = int | float | str
 BINARY = (0, 1)
 MAX_CLASSES = 50
-_NO_LABEL = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+MISSING_CELLS = frozenset(
+    {"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "__undefined__"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}  # where a spreadsheet's formula failed
+)
+_NO_LABEL = frozenset({"?", *map(str.lower, MISSING_CELLS)})
 
 
 def read_labels(labels: Any) -> list[Label]:

@@ -9,6 +9,7 @@ import pytest
 from commands import refuses, succeeds
 
 from concon_rules import ConconError, ConconWarning, Run, fit
+from concon_rules.datasets.inputs import open_examples
 
 RULE = "flipper > 206 AND island = Biscoe"
 
@@ -117,6 +118,19 @@ def test_a_comma_in_a_number_is_read_as_the_file_shows_or_refused(separator, oth
     table.to_csv(tmp_path / "a.csv", sep=separator, index=False)
     command = refuses if "may be" in told else succeeds
     assert told in command("fit", "--data", tmp_path / "a.csv", "--out", tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["1.200,5", "1.200", "3,25", "#DIV/0!"], ["1200.5", "1200", "3.25", None]),
+        (["1\xa0200,5", "1 200"], ["1200.5", "1200"]),
+        (["1.200", "0.5", "3,25"], ["1.200", "0.5", "3.25"]),
+    ],
+)
+def test_thousands_beside_decimal_commas(written, meant, tmp_path):
+    (tmp_path / "a.csv").write_text("label;pay\n" + "".join(f"1;{cell}\n" for cell in written), "utf-8")
+    assert [scene["objects"][0]["pay"] for scene in open_examples(tmp_path / "a.csv").scenes()] == meant
 
 
 def test_a_note_below_the_table_is_no_class(tmp_path):

@@ -6,10 +6,10 @@ from typing import Any
 
 from concon_rules.datasets.formats.listing import Listing, Reading
 from concon_rules.scenes.inference import is_id_name
+from concon_rules.scenes.labels import MISSING_CELLS
 from concon_rules.scenes.reader import CLEVR_MEASUREMENTS
 from concon_rules.support.errors import some_of, warn
 
-MISSING_CELLS = frozenset({"", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "__undefined__"})
 _UNSET = frozenset({*map(str.lower, MISSING_CELLS), "undefined", "unspecified", "unset", "not set", "__none__"})
 _OF_OBJECTS = re.compile(
     r"((track|tracking|object|obj|instance|annotation|ann|box|bbox|detection)[ _-]?)?(id|idx|uuid)|keyframe|z_order"

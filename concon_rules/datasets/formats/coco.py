@@ -64,12 +64,12 @@ def _id(given: Any) -> str:
 
 def _categories(listed: Sequence[dict[str, Any]], reading: Reading) -> Categories:
     """A supercategory of one category, or of all, says nothing. Roboflow lists the latter as a category too."""
-    groups = [as_text(category.get("supercategory")) or "" for category in listed]
+    groups = [(as_text(category.get("supercategory")) or "").lower() for category in listed]
     sizes, names = Counter(groups), [as_text(category["name"]) or _id(category["id"]) for category in listed]
 
     def says_something(group: str) -> bool:
-        has_others = any(own != group and name != group for own, name in zip(groups, names, strict=True))
-        return group.lower() not in _NO_GROUP and sizes[group] > 1 and has_others
+        has_others = any(own != group and name.lower() != group for own, name in zip(groups, names, strict=True))
+        return group not in _NO_GROUP and sizes[group] > 1 and has_others
 
     kept = {*filter(says_something, sizes), *reading.vocabulary.get("supercategory", ())}
     return {

@@ -20,6 +20,7 @@ _DELIMITERS = ",;\t|"
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
 _DECIMAL_POINT = re.compile(r"[+-]?[0-9]*\.[0-9]+")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([. \xa0\u202f][0-9]{3})+(,[0-9]+)?")  # as 1.200,5 is
 
 
 def read_csv(file: Entry, wanted: Wanted) -> Table | None:
@@ -68,26 +69,25 @@ def _refuse_open_quote(lines: Iterator[Line], last: int, file: Entry) -> None:
 def _with_plain_numbers(table: Table, delimiter: str) -> Table:
     if not any("," in cell for row in table.rows for cell in row):
         return table
-    with_comma, names = _meaning_of_commas(table, delimiter), [name.lower() for name in table.header]
+    numbers = _numbers({cell for row in table.rows for cell in row if not cell.isalnum()}, delimiter, table.source)
+    are_names = [name.lower() == "scene" for name in table.header]
+    rows = [
+        [c if is_name else numbers.get(c, c) for c, is_name in zip(row, are_names, strict=True)] for row in table.rows
+    ]
+    return replace(table, rows=rows)
 
-    def plain(column: str, text: str) -> str:
-        is_number = "," in text and column != "scene" and with_comma.fullmatch(text)
-        return text.replace(",", "." if with_comma is _DECIMAL_COMMA else "") if is_number else text
 
-    return replace(table, rows=[list(map(plain, names, row)) for row in table.rows])
-
-
-def _meaning_of_commas(table: Table, delimiter: str) -> re.Pattern[str]:
-    """Whether 1,200 is 1.2 or 1200. The separator or the file's other numbers have to show it."""
-    if delimiter == ",":
-        return _THOUSANDS
-    cells = {cell for row in table.rows for cell in row if "," in cell or "." in cell}
-    either = sorted(cell for cell in cells if _THOUSANDS.fullmatch(cell) and _DECIMAL_COMMA.fullmatch(cell))
-    if any(map(_DECIMAL_COMMA.fullmatch, cells := cells.difference(either))):
-        return _DECIMAL_COMMA
-    if either and not any(_THOUSANDS.fullmatch(cell) or _DECIMAL_POINT.fullmatch(cell) for cell in cells):
+def _numbers(cells: set[str], delimiter: str, source: str) -> dict[str, str]:
+    """As Python writes them. Whether 1,200 is 1.2 or 1200, the separator or the file's other numbers have to show."""
+    thousands, commas, points, grouped = (
+        set(filter(pattern.fullmatch, cells)) for pattern in (_THOUSANDS, _DECIMAL_COMMA, _DECIMAL_POINT, _GROUPED)
+    )
+    if delimiter != "," and (commas - thousands or any("," in cell for cell in grouped)):
+        grouped -= points if points - grouped else set()  # beside 0.5, 1.200 has a decimal point too
+        return {cell: re.sub(r"[.\s]", "", cell).replace(",", ".") for cell in commas | grouped}
+    if delimiter != "," and (either := thousands & commas) and not (thousands - either or points):
         raise ConconError(
-            f"{table.source} has {either[0]}, which may be a decimal or have a separator of thousands. "
+            f"{source} has {min(either)}, which may be a decimal or have a separator of thousands. "
             "Save it with decimal points, and without that separator."
         )
-    return _THOUSANDS
+    return {cell: cell.replace(",", "") for cell in thousands}

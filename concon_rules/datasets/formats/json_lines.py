@@ -1,5 +1,6 @@
 """JSON Lines: a record a line."""
 
+import re
 from dataclasses import replace
 
 from concon_rules.datasets.entries import Entry
@@ -11,7 +12,7 @@ from concon_rules.support.progress import track
 
 
 def read_json_lines(file: Entry, wanted: Wanted) -> Table | None:
-    lines = file.text().split("\n")  # `splitlines` would also break at separators that JSON allows in text
+    lines = re.split("\r\n?|\n", file.text())  # `splitlines` would also break at separators that JSON allows in text
     records = {}
     for number, line in enumerate(track(lines, "reading lines", len(lines)), 1):
         if line.strip():

@@ -83,14 +83,14 @@ def _columns(path: Path) -> dict[str, list[Row]]:
     """The rows, under each column that may be their key."""
 
     def is_header(cells: list[str]) -> bool:
-        return all(set(cells) & set(names) for names in (_KEY_COLUMNS, _LABEL_COLUMNS))
+        return all({*map(_as_key, cells)} & set(names) for names in (_KEY_COLUMNS, _LABEL_COLUMNS))
 
     table = TABLES.get(path.suffix.lower(), read_csv)(open_entry(path), Wanted(is_header, is_data=False))
-    if table is None or not is_header(header := [name.strip().lower() for name in table.header]):
+    if table is None or not is_header(header := list(map(_as_key, table.header))):
         raise ConconError(f"{path} has no header with the columns ID and TARGET. Add it, and save as 'CSV UTF-8'.")
 
     def texts(name: str) -> list[str]:
-        cells = table.column(name) or [""] * len(table.rows)
+        cells = [row[header.index(name)] for row in table.rows] if name in header else [""] * len(table.rows)
         return [cell.strip() if isinstance(cell, str) else as_text(cell) or "" for cell in cells]
 
     labels = texts(next(name for name in _LABEL_COLUMNS if name in header))
@@ -100,6 +100,10 @@ def _columns(path: Path) -> dict[str, list[Row]]:
         for column in _KEY_COLUMNS
         if column in header
     }
+
+
+def _as_key(name: str) -> str:
+    return name.strip().lower().replace(" ", "_").replace("-", "_")
 
 
 def _found(meant: Iterable[Sequence[int]]) -> int:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from concon_rules.datasets.formats.bookkeeping import MISSING_CELLS, is_about_the_tool, is_nested, name_left_out
+from concon_rules.datasets.formats.bookkeeping import is_about_the_tool, is_nested, name_left_out
 from concon_rules.datasets.formats.grids import Wanted
 from concon_rules.datasets.formats.listing import Listing, Reading
-from concon_rules.scenes.labels import label_in_cell
+from concon_rules.scenes.labels import MISSING_CELLS, label_in_cell
 from concon_rules.scenes.tables import FILE_NAMES, Table, is_row, of_records, table_scenes
 from concon_rules.scenes.vocabulary import as_text
 from concon_rules.support.progress import track

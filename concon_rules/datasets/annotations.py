@@ -98,5 +98,7 @@ def _name_others(
     others = [file for _, holder in holders for file in holder.files(suffix) if file not in known]
     if any(splits):
         others += [holder for split, holder in holders if split and split not in splits]
+        entered = {holder for _, holder in holders}
+        others += [other for other in holders[0][1].folders().values() if other not in entered and other.files(suffix)]
     if others:
-        warn(f"Left out {some_of(others)}: they have no annotations that are read.")
+        warn(f"Left out {some_of(others)}: only the annotations of train, val and test are read.")

@@ -40,7 +40,8 @@ def task_folders(holder: Entry) -> dict[str, Entry]:
 def holds_classes(folder: Entry) -> bool:
     """Whether it has several folders of examples, and no images of its own. A class may be called train, or valid."""
     inner = {name: child for name, child in folder.folders().items() if not _NO_CLASS_NAMES.fullmatch(name)}
-    if any(split_named(name) == "train" and child.folders() for name, child in inner.items()):
+    has_held_out = any(split_named(name) in ("val", "test") for name in folder.folders())
+    if any(split_named(name) == "train" and (has_held_out or child.folders()) for name, child in inner.items()):
         return False
     names = [name for name, child in inner.items() if child.files(*_EXAMPLES)]
     return len(names) > 1 and not all(map(split_named, names)) and not folder.files(*SUFFIXES)

@@ -13,6 +13,7 @@ from concon_rules.scenes.labels import label_in_cell, read_labels, spelled_alike
 from concon_rules.scenes.scores import SCORED_BY
 from concon_rules.scenes.splits import SPLITS, task_order
 from concon_rules.scenes.tables import TableScene, split_of
+from concon_rules.scenes.vocabulary import as_text
 from concon_rules.support.containers import grouped
 from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.text import as_unicode, counted
@@ -84,6 +85,8 @@ def _labelled(listing: Listing, labels: Path, training: bool) -> list[TableScene
     if listing.omits_empty and any(matched.rows) and matched.column in ("image_id", "id"):
         scenes = scenes + [TableScene(row.key, content=scenes[0].content | {"objects": []}) for row in matched.others]
         matched = matched._replace(rows=[*matched.rows, *matched.others], others=[])
+    if listing.is_flat:
+        _refuse_other_key(scenes, labels)
     is_needed = training or not has_splits
     needed = [at for at, scene in enumerate(scenes) if is_needed and split_of(scene, str(labels)) == "train"]
     require_rows(labels, matched, scenes, needed)
@@ -93,6 +96,17 @@ def _labelled(listing: Listing, labels: Path, training: bool) -> list[TableScene
         else scene
         for scene, row in zip(scenes, matched.rows, strict=True)
     ]
+
+
+def _refuse_other_key(rows: Sequence[TableScene], labels: Path) -> None:
+    """A table without IDs goes by its rows' numbers. One of its columns may have those too, in another order."""
+    numbers = [str(at) for at in range(1, len(rows) + 1)]
+    for name in rows[0].content["objects"][0] if [row.name for row in rows] == numbers else ():
+        own = [as_text(row.content["objects"][0][name]) for row in rows]
+        if own != numbers and set(own) == set(numbers):
+            raise ConconError(
+                f"The IDs in {labels} may be the rows' numbers, or the column {name}. Name the table's IDs id."
+            )
 
 
 def _divided(whole: Source, scenes: Sequence[TableScene], training: bool) -> Dataset:

@@ -7,13 +7,16 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from functools import cached_property
+
+import numpy as np
 
 from concon_rules.induction.classifier import Classifier
 from concon_rules.logic.formulas import conditions_of
 from concon_rules.logic.rule import Rule, require_places
 from concon_rules.logic.terms import Known, Range, Term, Word
+from concon_rules.scenes.inference import FEW_NUMBERS
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.places import misplaced
 from concon_rules.scenes.scene import Scene
@@ -27,6 +30,8 @@ _FEWEST = 5  # objects that show a fault of the whole. Fewer may be odd by chanc
 _SIGNIFICANCE = 1e-3
 _NEARLY_THE_SAME = 0.8  # difflib's ratio: one letter of five is wrong
 _BEYOND = 0.5  # of the training numbers' range: how far outside it a number is still like them
+_OTHER_UNITS = 5  # times the usual number
+_MOST_SLIPS = 2  # letters
 _FAR_FEWER = 0.25  # of the errors
 
 
@@ -57,7 +62,7 @@ def check_scenes(classifier: Classifier, scenes: Sequence[Scene], source: str) -
 def check_task(classifier: Classifier, scenes: Sequence[Scene], source: str, labels: Sequence[Label] = ()) -> Marks:
     """Of scenes that are to be learned. A task may lack a word and bring others, so only `labels` show a renaming."""
     words = _Words(classifier, scenes, source)
-    marks = words.marks(of_words_only=True)
+    marks = words.marks(is_task=True)
     for attribute, word, strangers in words.displaced() if labels else ():
         errors = _errors(classifier, scenes, labels)
         for stranger in strangers[:_FEWEST] if errors >= _FEWEST else ():
@@ -116,17 +121,17 @@ class _Words:
             self._counts[attribute] = Counter(t.words[attribute] for t in self._things if attribute in t.words)
         return self._counts[attribute]
 
-    def marks(self, of_words_only: bool = False) -> Marks:
-        """`of_words_only` passes over gaps and unusual numbers, which a further task may well have."""
+    def marks(self, is_task: bool = False) -> Marks:
+        """A task may well have gaps and some unusual numbers, so in one those get none."""
         causes: dict[tuple[str, str | None], str] = {}
         for attribute in self._needed:
             is_gap_odd = self._check_presence(attribute)
             strangers = [value for value in self.counts(attribute) if not self._fits(attribute, value)]
             self._refuse_swap(attribute, strangers)
             found = self._of_other_attributes(attribute, strangers) | self._misspelt(attribute, strangers)
-            found |= self._not_numbers(attribute, strangers, of_words_only)
+            found |= self._odd_numbers(attribute, strangers, is_task)
             causes |= {(attribute, value): cause for value, cause in found.items()}
-            causes |= {(attribute, None): f"no {attribute}"} if is_gap_odd and not of_words_only else {}
+            causes |= {(attribute, None): f"no {attribute}"} if is_gap_odd and not is_task else {}
         return self.marked(causes)
 
     def marked(self, causes: dict[tuple[str, str | None], str]) -> Marks:
@@ -233,7 +238,7 @@ class _Words:
             causes |= {value: f"the {attribute} {value!r} may be a misspelling of {word!r}" for value in alike}
         return causes
 
-    def _not_numbers(self, attribute: str, strangers: Sequence[str], of_words_only: bool) -> dict[str, str]:
+    def _odd_numbers(self, attribute: str, strangers: Sequence[str], is_task: bool) -> dict[str, str]:
         if attribute not in self._ranges:
             return {}
         texts = [value for value in strangers if math.isnan(as_number(value))]
@@ -242,10 +247,32 @@ class _Words:
                 f"{self._source} has the {attribute} {some_of(list(map(repr, texts)))}, where a rule needs numbers. "
                 "Write them without units or separators."
             )
-        if of_words_only:
+        is_rescaled = self._is_rescaled(attribute)
+        if is_task and is_rescaled:
+            raise ConconError(
+                f"{self._source} has a {attribute} of another magnitude than training's, as in other units. "
+                "Convert it. If it is right, fit all the tasks from one file."
+            )
+        if is_task:
             return {}
+        strangers = list(self.counts(attribute)) if is_rescaled else strangers
         unusual = dict.fromkeys(strangers, f"the {attribute} is far beyond training's, as in other units")
         return unusual | {value: f"the {attribute} {value!r} is no number" for value in texts}
+
+    def _is_rescaled(self, attribute: str) -> bool:
+        """Whether all of a quantity's numbers are far under training's median, or most far over its greatest."""
+        bins = sorted(
+            (cell.up_to, objects)
+            for totals in self._totals
+            for cell, objects in totals.by_attribute.get(attribute, ())
+            if isinstance(cell, Range)
+        )
+        numbers = np.array([number for number in map(as_number, self.counts(attribute)) if number > 0])
+        if not bins or len(numbers) <= FEW_NUMBERS:
+            return False
+        ends, objects = np.array(bins).T
+        median = ends[np.searchsorted(objects.cumsum(), objects.sum() / 2)]
+        return bool(_OTHER_UNITS * numbers.max() < median or np.median(numbers) > _OTHER_UNITS * ends[-1] > 0)
 
 
 def _is_misspelling(value: str, word: str) -> bool:
@@ -254,4 +281,6 @@ def _is_misspelling(value: str, word: str) -> bool:
     if re.findall(r"[0-9]+", value) != re.findall(r"[0-9]+", word) or not one or not math.isnan(as_number(value)):
         return False
     is_transposed = len(one) > 2 and sorted(one) == sorted(other) and one[0] == other[0]
-    return is_transposed or bool(get_close_matches(one, [other], cutoff=_NEARLY_THE_SAME))
+    matcher = SequenceMatcher(None, one, other)
+    slips = max(len(one), len(other)) - sum(block.size for block in matcher.get_matching_blocks())
+    return is_transposed or (matcher.ratio() >= _NEARLY_THE_SAME and slips <= _MOST_SLIPS)

@@ -9,6 +9,7 @@ import numpy as np
 from concon_rules.scenes.inference import FEW_NUMBERS
 from concon_rules.scenes.labels import Label, read_labels
 from concon_rules.scenes.reader import listed_scenes
+from concon_rules.scenes.scores import with_scores_marked
 from concon_rules.scenes.splits import task_order
 from concon_rules.scenes.tables import (
     Columns,
@@ -59,7 +60,7 @@ def opened(scenes: Any, vocabulary: Vocabulary | None = None, columns: Sequence[
     if (table := as_table(scenes)) is None:
         listed = listed_scenes(scenes)
         if not (listed and (vocabulary is None or vocabulary.is_table) and all(map(is_row, listed))):
-            return listed
+            return with_scores_marked(listed)
         table = of_records(listed, "The list of rows")
     if table.is_flat and vocabulary is not None:
         require_flat(vocabulary, table.source)

@@ -37,7 +37,6 @@ from concon_rules.scenes.places import misplaced
 from concon_rules.scenes.reader import (
     are_perceived,
     as_vocabulary,
-    has_scores,
     read_for_learning,
     read_percepts,
     read_scene,
@@ -311,7 +310,11 @@ class RuleLearner(ClassifierMixin, BaseEstimator):
                 if lack := _lack(labels):
                     warn(f"The task has {lack}, so it cannot tell rules apart. {outcome}; give it two classes or more.")
                 else:
-                    seen = read_percepts(given, vocabulary) if has_scores(given) else percepts
+                    seen = (
+                        read_percepts(given, vocabulary)
+                        if vocabulary.scored_by and not are_perceived(given)
+                        else percepts
+                    )
                     lessons.append(Lesson(read, as_known(labels, state.classes), vocabulary, seen, weights))
             state = advance(state, lessons, at_hand, language, buffer_size) if lessons else state
         if state.history:

@@ -53,7 +53,7 @@ def output_path(given: Any, role: str, kind: Kind, model: Model, inputs: Iterabl
         return path
     if any(is_same_file(path, other) for other in _on_disk(inputs)):
         raise ConconError(f"{path} is an input, and would be overwritten. Write to another file.")
-    if _was_learned(path, model):
+    if was_learned(path, model):
         raise ConconError(f"{path} is an input that the run learned from, and would be overwritten. {_REMEDY}.")
     require_unedited(path, _REMEDY)
     if path.stat().st_size and not (is_own(path) or kind.is_in(path)):
@@ -67,7 +67,9 @@ def noted(known: Iterable[str], *inputs: Any) -> tuple[str, ...]:
     return tuple(sorted({*known, *map(_of_path, files), *map(_of_content, files)}))
 
 
-def _was_learned(path: Path, model: Model) -> bool:
+def was_learned(path: Path, model: Model) -> bool:
+    if not path.is_file():  # it lies in a zip
+        return False
     if _of_path(path) in model.inputs:
         return True
     if is_own(path):  # predictions without an error may equal the labels to the byte

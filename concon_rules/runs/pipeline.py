@@ -16,6 +16,7 @@ from concon_rules.migrations.runs import upgraded_parts
 from concon_rules.perception.doubts import diagnosis, prevailing_mismatch, warn_of_mismatches, with_mismatches
 from concon_rules.perception.protocol import Concepts, Perception, Provider
 from concon_rules.runs.metrics import Metrics, summarise
+from concon_rules.runs.outputs import was_learned
 from concon_rules.runs.store import Model, damaged_part, load_model, save_model
 from concon_rules.scenes.percepts import Percept, Quality
 from concon_rules.scenes.vocabulary import INFERRED
@@ -91,6 +92,7 @@ class Pipeline:
             settings.reading,
             min_score=settings.min_score if self._min_score is None else self._min_score,
             vocabulary=self.learner.vocabulary_ if has_learned else INFERRED,
+            was_learned=lambda path: has_learned and was_learned(path, self.model),
             wants_images=not settings.from_objects if has_learned else bool(self.provider.name),
         )
 

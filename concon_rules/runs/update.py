@@ -152,7 +152,7 @@ def undo(pipeline: Pipeline) -> None:
         if not kept or (corrections and corrections[-1].after_task == len(model.tasks) - 1):
             _corrected(pipeline, RuleLearner.undo)
             return
-        earlier = load_model(kept, pipeline.provider)
+        earlier = replace(load_model(kept, pipeline.provider), inputs=model.inputs)  # they are still the user's labels
         if earlier.fingerprints != model.fingerprints[: len(earlier.tasks)]:
             raise ConconError(f"{kept} is of another run. Move it away.")
         save_model(run, earlier)

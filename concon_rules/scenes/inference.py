@@ -19,6 +19,9 @@ _LONGEST_CODE = 2  # letters. In so few, case may matter, as in the genotypes AA
 _FEWEST_IDS = 20  # fewer values may all differ by chance
 _LEAST_DISTINCT = {True: 0.5, False: 0.95}  # the share of an ID's values: in a flat table, and among objects
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|idx)|index|row|row[\W_]?(number|names?))|.*[a-z](Id|ID)")
+_OF_A_PERSON = re.compile(
+    r"(?i).*(first|last|full|sur|given|patient|customer|user|person|owner|author|employee|student)[\W_]?name|e-?mail"
+)
 _PERSONAL = re.compile(r"(?i).*(name|e-?mail|phone|address|owner|author|patient|customer|user|person|grapher)s?")
 
 
@@ -135,6 +138,8 @@ def _are_mostly(numbers: int, values: int) -> bool:
 
 def _is_id(name: str, values: list[str], is_flat: bool) -> bool:
     distinct = Counter(values)
+    if _OF_A_PERSON.fullmatch(name) and len(distinct) > 2:
+        return True
     if len(distinct) < _LEAST_DISTINCT[is_flat] * len(values):
         return False
     if is_id_name(name):

@@ -16,7 +16,7 @@ _LEAST_PIXELS = 16  # a side. A smaller image may be a grid, whose first cell ho
 _DECILES = np.linspace(0, 1, 11)
 _MARGIN = 0.1  # of a side: how far beyond its image a place may lie
 _MOST_MISPLACED = 0.1  # of the scenes. Beyond that, the scale of the others cannot be trusted either
-_CORNER = 0.55  # of an image whose size is given: places that all stay within it leave two halves empty
+_CORNER = 0.75  # of an image whose size is given: photographs do not all keep their objects within it
 _SHRUNK = 0.85  # of the usual median
 _SIGNIFICANCE, _LEAST_CHANCE = 1e-4, 0.02  # of all places being so near the corner, and of one
 

@@ -61,10 +61,6 @@ def read_percepts(scenes: Any, vocabulary: Vocabulary, names: Sequence[str] = ()
     return [reader.percept(scene, where) for scene, where in _named(scenes, names)]
 
 
-def has_scores(scenes: Sequence[Any]) -> bool:
-    return any(type(scene) is dict and SCORED_BY in scene for scene in scenes)
-
-
 def _named(scenes: Any, names: Sequence[str]) -> Iterator[tuple[Any, str]]:
     listed = listed_scenes(scenes)
     for at, scene in enumerate(track(listed, "reading scenes", len(listed))):
@@ -88,6 +84,9 @@ def read_for_learning(scenes: Any, vocabulary: Vocabulary, thresholds: bool = Tr
     read = read_scenes(given, vocabulary)
     if vocabulary.inferred and not are_perceived(given) and (usual := respellings(read, vocabulary)):
         read = _reworded(read, lambda words: {name: usual.get((name, value), value) for name, value in words.items()})
+    key = given[0].get(SCORED_BY) if given and isinstance(given[0], Mapping) else None
+    if key and not any(key.lower() == name.lower() for name in vocabulary):
+        vocabulary = replace(vocabulary, scored_by=key)
     known, vocabulary = vocabulary, extended(vocabulary, read, thresholds)
     if vocabulary.ignored != known.ignored:
         read = _reworded(read, lambda words: {name: words[name] for name in words if name not in vocabulary.ignored})
@@ -139,9 +138,14 @@ def _numbers(pair: Any) -> Place | None:
     return (first, second) if math.isfinite(first + second) and not isinstance(pair, str) else None
 
 
-def _by_score(objects: Iterable[Mapping[str, Any]], key: str) -> tuple[list[dict[str, Any]], list[float]]:
+def _by_score(objects: Iterable[Any], key: str, where: str) -> tuple[list[Any], list[float]]:
     """The objects without their scores, and those. Of the unlikely ones, as many as there is room for."""
-    scored = [(thing, score_of(thing.get(key))) for thing in objects]
+    things = list(map(as_mapping, objects))
+    if not all(isinstance(thing, Mapping) for thing in things) or not any(key in thing for thing in things):
+        return things, []
+    scored = [(thing, score_of(thing.get(key))) for thing in things]
+    if odd := [thing[key] for thing, score in scored if math.isnan(score)]:
+        raise ConconError(f"{where} has the {key} {odd[0]!r}. Give each as a probability, from 0 to 1.")
     kept = [pair for pair in scored if pair[1] > PRESENT]
     unlikely = sorted((pair for pair in scored if NEGLIGIBLE <= pair[1] <= PRESENT), key=lambda pair: -pair[1])
     kept += unlikely[: max(MAX_OBJECTS - len(kept), 0)]
@@ -171,15 +175,15 @@ class _Reader:
         """With their probabilities, if a detector gave any. The objects that are probably there then come first."""
         if is_frame(scene):
             scene = _frame_scene(scene, self._vocabulary, where)
-        size, score_key = _own_bounds(scene, where), None
+        size, score_key = _own_bounds(scene, where), self._vocabulary.scored_by
         if isinstance(scene, Mapping) and "objects" in scene:
-            scene, score_key = scene["objects"], scene.get(SCORED_BY)
+            scene, score_key = scene["objects"], scene.get(SCORED_BY, score_key)
         if is_frame(scene):
             scene = _frame_scene(scene, replace(self._vocabulary, flat=False), where)
         if not is_listing(scene):
             raise ConconError(f"{where} is {kind_of(scene)}. Give a list of objects, each a dict of attributes.")
         is_scored = score_key and not self._known(score_key, self._vocabulary)  # else it was learned as a quantity
-        objects, scores = _by_score(scene, str(score_key)) if is_scored else (list(scene), [])
+        objects, scores = _by_score(scene, str(score_key), where) if is_scored else (list(scene), [])
         if len(objects) > MAX_OBJECTS:
             raise ConconError(f"{where} has {len(objects):,} objects, and the limit is {MAX_OBJECTS}. Keep fewer.")
         things = []

@@ -33,6 +33,18 @@ def mark_scores(scenes: Sequence[dict[str, Any]], floor: float, names: Sequence[
     return key
 
 
+def with_scores_marked(scenes: list[Any]) -> list[Any]:
+    """Lists of dicts, as a table's rows are read: a `score` beside a place is a detector's."""
+    things = (thing for scene in scenes if isinstance(scene, list) for thing in scene)
+    first = next(things, None)
+    if not (isinstance(first, dict) and "score" in first and first.keys() & {"x", "pixel_coords"}):
+        return scenes
+    if not all(isinstance(scene, list) and all(isinstance(thing, dict) for thing in scene) for scene in scenes):
+        return scenes
+    marked = [{"objects": scene} for scene in scenes]
+    return marked if mark_scores(marked, 0, ["score"]) else scenes
+
+
 def _are_scores(numbers: Sequence[float]) -> bool:
     """Only zeros and ones are a flag."""
     return not any(map(math.isnan, numbers)) and any(number % 1 for number in numbers)

@@ -9,8 +9,8 @@ from concon_rules.support.text import natural_key
 SPLITS = ("train", "val", "test")
 _WORDS = {
     "train": "train|training|trainval",
+    "test": "test|testing|holdout|test[_-]dev",
     "val": "val|valid|validation|validate|dev|eval|evaluation",
-    "test": "test|testing|holdout",
 }
 # As in train2017, Training Set, seg_test and instances_val2017.
 _AFTER = r"([ _-]?(set|data|dataset|split|images?|imgs?))?([ _-]?[0-9]+)?"

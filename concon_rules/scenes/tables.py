@@ -24,10 +24,20 @@ from concon_rules.support.progress import track
 
 _SIDES = ("width", "height")  # the image's, when both stand beside x and y
 _IMAGE_SIDES = ("image_width", "image_height")  # the same, where width and height are the boxes'
-FILE_NAMES = ("file_name", "filename", "image_filename", "image_name", "image_path", "file", "path")
+FILE_NAMES = (
+    "file_name",
+    "filename",
+    "image_filename",
+    "image_name",
+    "image_path",
+    "file_path",
+    "filepath",
+    "file",
+    "path",
+)
 
 
-_OF_BOXES = frozenset({"x", "xmin", "x_min", "x1", "left"})
+_OF_BOXES = frozenset({"x", "xmin", "x_min", "x1", "left", "cx", "x_center", "xcenter", "center_x", "bbox_x"})
 
 _Key = tuple[str, str | None, str | None]  # a scene's name, split and task
 _Cells = list[str | None]  # one a row
@@ -61,6 +71,7 @@ class Table:
     source: str = "The frame"
     lines: Sequence[int] | None = None  # of each row, in a text file
     index: Any = None  # a pandas frame's
+    had_boxes: bool = False  # as lists, which were left out
     is_named: bool = True  # an array's columns are called x0, x1 and so on
 
     @property
@@ -181,7 +192,7 @@ def table_scenes(table: Table, columns: Columns = NO_COLUMNS) -> list[TableScene
         elif any(as_text(cell) is not None for cell in cells.values()):  # else it stands for a scene without objects
             scene.content["objects"].append(cells)
     # Where objects have no place or box, a score is as likely a measurement as a detector's.
-    if not is_flat and (columns.min_score or {*map(_plain, attributes)} & _OF_BOXES):
+    if not is_flat and (columns.min_score or table.had_boxes or {*map(_plain, attributes)} & _OF_BOXES):
         mark_scores([scene.content for scene in scenes.values()], columns.min_score)
     return list(scenes.values())
 

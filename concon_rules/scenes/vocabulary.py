@@ -97,6 +97,7 @@ class Vocabulary(Mapping[str, tuple[str, ...]]):
     scales: dict[str, Scale] = field(default_factory=dict)
     complete: tuple[str, ...] = ()  # the flags and the numbers that no row of a flat table has lacked
     ignored: tuple[str, ...] = ()  # columns that were taken for IDs
+    scored_by: str | None = None  # the key under which learned objects had their probabilities
     broader: dict[str, str] = field(default_factory=dict)  # the supercategory that goes with each noun that has one
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ import pytest
 from commands import refuses, succeeds
 from PIL import Image
 
-from concon_rules import ConconWarning, RuleLearner, Run, fit
+from concon_rules import ConconError, ConconWarning, RuleLearner, Run, fit
 from concon_rules.datasets.inputs import open_dataset, open_examples
 from concon_rules.scenes.reader import read_scenes
 from concon_rules.scenes.vocabulary import INFERRED
@@ -116,7 +116,7 @@ def roboflow_yolo_zip(root):
 
 def yolo_with_lists(root):
     for split in SPLITS:
-        put(root / f"{split}.txt", "".join(f"./images/{split}/{name}.jpg\n" for name in SPLITS[split]))
+        put(root / f"{split}.txt", "".join(f"data/images/{split}/{name}.jpg\n" for name in SPLITS[split]))
     names = "".join(f"  {at}: {name}\n" for at, name in enumerate(NAMES))
     return put(yolo(root) / "data.yaml", f"train: train.txt\nval: [valid.txt]\ntest: test.txt\nnames:\n{names}")
 
@@ -290,7 +290,39 @@ def test_plain_results_are_learned_with_the_images_that_have_none(beside, tmp_pa
 def test_results_are_predicted_in_the_categories_that_the_run_learned(tmp_path):
     run = fitted_on(coco_of(SPLITS["train"]), has_dog, tmp_path)
     results = coco_of({"a": [(1, 5, 5)], "b": [(2, 5, 5)]}, score=0.8)["annotations"]
-    assert [one.label for one in Run.open(run.path).predict(put(tmp_path / "new/a.json", results))] == [1, 0]
+    assert [(one.id, one.label) for one in run.predict(put(tmp_path / "a.json", results))] == [("1", 1), ("2", 0)]
+    with pytest.raises(ConconError, match="has the category_id 0"):
+        run.predict(put(tmp_path / "a.json", [results[0] | {"category_id": 0}]))
+
+
+def test_a_learner_goes_on_reading_scores_as_it_learned_them():
+    def scene(dog, other="cat", **place):
+        return [{"kind": "dog", "score": 0.9 if dog else 0.01, **place}, {"kind": other, "score": 0.8, **place}]
+
+    learner = RuleLearner(vocabulary="infer").fit(
+        [scene(at % 2, NAMES[2 + at % 3], x=at, y=at) for at in range(40)], [0, 1] * 20
+    )
+    learner = RuleLearner.from_json(learner.to_json())
+    assert (str(learner.rule_), learner.predict([scene(0), scene(1), [{"kind": "dog"}]]).tolist()) == (
+        "a dog",
+        [0, 1, 1],
+    )
+    with pytest.raises(ConconError, match="has the score 90"):
+        learner.predict([[{"kind": "dog", "score": 90}]])
+
+
+@pytest.mark.parametrize(("end", "presence"), [("", 1), (" 0.75", 0.75), (" 3", 1), (" 0.75 1", 0.75)])
+def test_a_line_of_yolo_may_end_in_a_score_and_a_track(end, presence, tmp_path):
+    put(tmp_path / "labels/val/a.txt", f"0 0.5 0.5 0.2 0.1{end}\n")
+    put(tmp_path / "data.yaml", "val: images/val\nnames: [dog]")
+    ((seen,),) = (percept.detections for percept in open_examples(tmp_path).percepts(INFERRED, None))
+    assert (seen.thing.words, seen.presence) == ({"category": "dog", "area": "0.02"}, presence)
+
+
+def test_a_further_folder_of_annotations_is_named(tmp_path):
+    shutil.copytree(roboflow_coco(tmp_path) / "test", tmp_path / "test_night")
+    with pytest.warns(ConconWarning, match="Left out .*test_night"):
+        assert len(open_examples(tmp_path).ids()) == 156
 
 
 @pytest.mark.parametrize(

@@ -319,7 +319,7 @@ def test_scene_json_saved_on_windows(encoding, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "white"), [("f4", 1), ("f4", 255), ("i4", 255), ("i4", 2**16 - 1), ("i4", 2**31 - 1), ("u2", 255)]
+    ("kind", "white"), [("f4", 1), ("f4", 255), ("i4", 255), ("i4", 2**16 - 1), ("i4", 2**31 - 1), ("u2", 4095)]
 )
 def test_float_and_32_bit_files_give_the_pixels_that_they_do_in_memory(kind, white, tmp_path):
     gray = np.arange(256).reshape(16, 16)

@@ -86,6 +86,11 @@ def as_records(frame, folder):
     return [folder / "objects.json"]
 
 
+def as_columns(frame, folder):
+    frame.to_json(folder / "columns.json")
+    return [folder / "columns.json"]
+
+
 def as_json_lines(frame, folder):
     frame.to_json(folder / "objects.jsonl", orient="records", lines=True)
     return [folder / "objects.jsonl"]
@@ -116,7 +121,7 @@ def as_workbook(frame, folder):
     return [folder / "objects.xlsx"]
 
 
-@pytest.mark.parametrize("write", [as_json_lines, as_parquet, as_nested_parquet, as_workbook])
+@pytest.mark.parametrize("write", [as_columns, as_json_lines, as_parquet, as_nested_parquet, as_workbook])
 def test_every_format_of_table_gives_the_same_scenes(write, frame, tmp_path):
     plain, other = (
         Checked.of(open_dataset(way(frame, tmp_path)[0], None, None).train["t0"]) for way in (as_csv, write)

@@ -98,6 +98,8 @@ def numbered(tmp_path):
     [
         (["image_id"], ["1", "2", "3", "4"], [0, 0, 1, 1]),
         (["image_id"], ["1.jpg", "2.jpg", "3.jpg", "4.jpg"], [0, 1, 1, 0]),
+        (["id", "photo"], ["1,4.jpg", "2,3.jpg", "3,2.jpg", "4,1.jpg"], [1, 0, 0, 1]),
+        (["File Name"], ["001", "002", "003", "004"], [0, 1, 1, 0]),
         (["file_name"], ["1", "2", "3", "4"], [0, 1, 1, 0]),
         (["id", "filename"], ["1,C:\\a\\4.JPG", "2,a/3.jpg", "3,2.jpg", "4,1.jpg"], [1, 0, 0, 1]),
     ],
@@ -119,6 +121,12 @@ def test_a_flat_tables_id_is_not_its_index(tmp_path):
     pd.DataFrame({"id": [3, 2, 1, 0], "age": [1, 2, 3, 4]}).to_csv(tmp_path / "a.csv")
     pd.DataFrame({"id": [0, 1, 2, 3], "label": [0, 1, 1, 1]}).to_excel(tmp_path / "l.xlsx")
     assert open_dataset(tmp_path / "a.csv", None, tmp_path / "l.xlsx").train["t0"].labels == [1, 1, 1, 0]
+
+
+def test_rows_numbers_are_not_taken_for_a_column_of_the_same_numbers(tmp_path):
+    data = saved(tmp_path / "a.csv", [[2, "a"], [1, "b"]], ["sample", "kind"])
+    with pytest.raises(ConconError, match="rows' numbers, or the column sample"):
+        open_dataset(data, None, saved(tmp_path / "l.csv", [[1, 0], [2, 1]], ["ID", "TARGET"]))
 
 
 def test_a_name_that_recurs_needs_its_task(tmp_path):

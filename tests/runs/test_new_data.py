@@ -69,7 +69,7 @@ MISMATCHES = {
     "at another scale than the": NEW.assign(x=NEW["x"] * 2, y=NEW["y"] * 2),
     "places at another scale": NEW.assign(x=NEW["x"] / 640, y=NEW["y"] / 480),
     "than its width and height": NEW.assign(width=32, height=32),
-    "in images of 1280 by 960": NEW.assign(width=1280, height=960),
+    "in images of 985 by 738": NEW.assign(width=985, height=738),
 }
 
 
@@ -139,6 +139,11 @@ def test_a_tables_numbers_are_refused_if_swapped_and_marked_if_in_other_units():
         learner.predict(table.set_axis(["mass", "length"], axis=1))
     with pytest.warns(ConconWarning, match="100 examples .* other units"):
         learner.predict(table.assign(length=table["length"] / 10))
+    learner.fit(wide := table.assign(mass=table["mass"] * 3 - 8900), labels := wide["mass"] > 4000)
+    with pytest.warns(ConconWarning, match="100 examples .* other units"):
+        learner.predict(in_kilos := wide.assign(mass=wide["mass"] / 1000))
+    with pytest.raises(ConconError, match="mass of another magnitude"):
+        learner.partial_fit(in_kilos, labels)
 
 
 def test_a_task_may_lack_a_word_of_the_rule_and_bring_others(run, tmp_path):
@@ -160,7 +165,8 @@ def test_undo_takes_back_updates_and_corrections_in_turn(run, tmp_path):
     for undone in ("the update with 2, 3", "you ruled out", "the update with t0"):
         assert f"Undone: {undone}" in succeeds("revise", run, "--undo")
         assert Run.open(run).learner.to_json() == learners.pop()
-    assert contents(run) == files
+    assert contents(run).keys() == files.keys()
+    assert "the run learned from" in refuses("predict", run, tmp_path / "a.csv", "--out", tmp_path / "b.csv")
     assert "no correction to undo" in refuses("revise", run, "--undo")
 
 

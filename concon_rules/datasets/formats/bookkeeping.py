@@ -16,7 +16,7 @@ _OF_OBJECTS = re.compile(
 )
 # In a table, these names may well be the user's own.
 _OF_ANNOTATION_TOOLS = re.compile(
-    r"rotation|source|outside|group|frame|index|difficult|ignore|is_?crowd|manual_annotation|annotator|.*hash"
+    r"rotation|source|outside|frame|index|difficult|ignore|is_?crowd|manual_annotation|annotator|.*hash"
     r"|(created|updated|modified|edited|reviewed|labell?ed)(_?(at|by|on))?"
 )
 

@@ -21,10 +21,10 @@ _MARGIN, _MOST_OUTSIDE = 0.1, 0.1  # as shares of an image's side, and of the bo
 _NO_GROUP = ("", "none", "null", "n/a", "na")
 
 
-def coco_files(folder: Entry) -> list[Entry]:
+def coco_files(folder: Entry, key: bytes = b'"annotations"') -> list[Entry]:
     files = folder.files(".json")
     contents = ((file, file.read()) for file in files if len(files) <= _MOST_FILES)
-    return [file for file, content in contents if b'"images"' in content and b'"annotations"' in content]
+    return [file for file, content in contents if b'"images"' in content and key in content]
 
 
 def read_coco(content: Any, file: Entry, reading: Reading) -> Listing | None:
@@ -36,10 +36,11 @@ def read_coco(content: Any, file: Entry, reading: Reading) -> Listing | None:
 
 
 def _read_results(results: list[dict[str, Any]], file: Entry, reading: Reading) -> Listing:
-    """They name neither images nor categories. The annotations beside them do, or else the run's own may have."""
+    """They name neither images nor categories. A COCO file beside them does, or else the run's own may have."""
     images, numbers = (dict.fromkeys(_id(result[key]) for result in results) for key in ("image_id", "category_id"))
     fitting = {}
-    for other in coco_files(open_entry(file.path.parent)):
+    beside = coco_files(open_entry(file.path.parent), b'"categories"')
+    for other in (other for other in beside if not reading.was_learned(other.path)):  # new images reuse its ids
         content = parse_json(other.read(), other, "Mend it, or move it away.")
         if isinstance(content, dict) and "categories" in content:
             categories = _categories(content["categories"], reading)
@@ -53,7 +54,12 @@ def _read_results(results: list[dict[str, Any]], file: Entry, reading: Reading) 
         raise ConconError(f"{file} may have the images of {some_of(list(fitting), separator=' or ')}. Keep one there.")
     if not reading.categories and not reading.vocabulary:
         warn(f"{file} names no categories, so their ids are the words. For names, put the annotations' file beside it.")
-    categories = {number: {"category": number} for number in numbers} | dict(reading.categories)
+    if reading.categories and (unknown := [number for number in numbers if number not in reading.categories]):
+        raise ConconError(
+            f"{file} has the category_id {some_of(unknown)}, and the run learned {some_of(list(reading.categories))}. "
+            "Number them as in training, or put a COCO file with their images and categories beside it."
+        )
+    categories = reading.categories or {number: {"category": number} for number in numbers}
     listing = _listing([{"id": number} for number in images], categories, results, file)
     return listing._replace(omits_empty=True, categories=reading.categories)
 

@@ -25,6 +25,7 @@ _BEHIND_CUT_OUTS = (214, 214, 214)  # for a transparent background: both black a
 _ON_ITS_SIDE = (5, 6, 7, 8)  # EXIF's orientations
 
 CHANNELS = (1, 3, 4)
+_DEPTHS, _DARKEST = (12, 16, 24, 31, 32), 1 / 16  # in bits, and the share of its white that any image reaches
 _OVERSHOOT = 0.1  # of the range: resizing floats leaves values a little outside it
 _LEAST_OF_255 = 8  # an image whose brightest value lies between 1 and this was standardised
 
@@ -121,7 +122,10 @@ def image_from(array: Any, name: str) -> Image.Image:
 def _white(values: np.ndarray, name: str) -> float:
     low, high = float(values.min()), float(values.max())
     if values.dtype.kind in "iu" and values.itemsize <= 4 and high > 255 and low >= 0:
-        return next(most for most in (2**16 - 1, 2**31 - 1, 2**32 - 1) if high <= most)
+        most = next(2**bits - 1 for bits in _DEPTHS if high < 2**bits)
+        if high < _DARKEST * most:
+            raise ConconError(f"{name} has values up to {high:.0f}, which fit no bit depth. Scale them to 255.")
+        return most
     white = 1 if high == 1 or (high < _LEAST_OF_255 and values.dtype.kind in "bf") else 255
     if not -_OVERSHOOT * white <= low <= high <= (1 + _OVERSHOOT) * white:
         raise ConconError(

@@ -19,7 +19,7 @@ from concon_rules.scenes.vocabulary import as_text
 from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.text import unescaped
 
-_KEY_COLUMNS = (*FILE_NAMES, "image_id", "scene", "image", "id")  # the most telling first
+_KEY_COLUMNS = (*FILE_NAMES, "image_id", "scene", "image", "name", "id")  # the most telling first
 _LABEL_COLUMNS = ("target", "label", "class")
 _ENDINGS = (*SUFFIXES, ".xml", ".txt", ".json")
 
@@ -66,8 +66,11 @@ def require_rows(path: Path, matched: Matched, scenes: Sequence[TableScene], nee
 def matched_rows(path: Path, scenes: Sequence[TableScene], usual_split: str | None = None) -> Matched:
     """Where names recur between splits, a row that names no split is of the `usual_split`."""
     columns, index = _columns(path), _Index(scenes)
-    named = [column for column in columns if index.is_named_by(column)][:1]
-    readings = {column: index.meant(column, columns[column], path) for column in named or columns}
+    readings = {}
+    for column in [column for column in columns if index.is_named_by(column)][:1] or columns:
+        readings[column] = index.meant(column, columns[column], path)
+        if _found(readings[column]) >= min(len(columns[column]), len(scenes)):
+            break
     column = max(readings, key=lambda column: _found(readings[column]))
     rows: list[Row | None] = [None] * len(scenes)
     for row, meant in zip(columns[column], readings[column], strict=True):
@@ -95,11 +98,10 @@ def _columns(path: Path) -> dict[str, list[Row]]:
 
     labels = texts(next(name for name in _LABEL_COLUMNS if name in header))
     rest = list(zip(labels, map(as_text, texts("task")), map(as_text, texts("split")), strict=True))
-    return {
-        column: [Row(table.where(at), key, *rest[at]) for at, key in enumerate(texts(column))]
-        for column in _KEY_COLUMNS
-        if column in header
-    }
+    # Under any header, files' names say more than an `id` that may only count the rows.
+    of_files = [name for name in header if table.rows and texts(name)[0].lower().endswith(SUFFIXES)]
+    keys = [name for name in dict.fromkeys([*_KEY_COLUMNS[:-1], *of_files, "id"]) if name in header]
+    return {name: [Row(table.where(at), key, *rest[at]) for at, key in enumerate(texts(name))] for name in keys}
 
 
 def _as_key(name: str) -> str:
@@ -135,7 +137,7 @@ class _Index:
     def is_named_by(self, column: str) -> bool:
         if column == "image_id":
             return bool(self._by_id)
-        return self._has_files if column in FILE_NAMES else column == "scene"
+        return self._has_files if column in FILE_NAMES else column == "scene" and not self._has_files
 
     def meant(self, column: str, rows: Sequence[Row], path: Path) -> list[Sequence[int]]:
         """Files may be named by numbers that are not their ids, so a whole column is read one way or the other."""
@@ -156,7 +158,9 @@ class _Index:
             return self._by_name[key]
         ways = list(_shortened(_as_in_a_cell(unescaped(key))))
         found = next((self._by_name[way] for way in ways if way in self._by_name), None)
-        return found or next((self._in_any_case[way] for way in map(str.lower, ways) if way in self._in_any_case), ())
+        return found or next(
+            (self._by_loose_name[way] for way in map(_loosely, ways) if way in self._by_loose_name), ()
+        )
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
@@ -164,8 +168,8 @@ class _Index:
         return _positions(map(_spellings, self._scenes)) | _positions([scene.name] for scene in self._scenes)
 
     @cached_property
-    def _in_any_case(self) -> dict[str, list[int]]:
-        return _positions({way.lower() for way in _spellings(scene)} for scene in self._scenes)
+    def _by_loose_name(self) -> dict[str, list[int]]:
+        return _positions({_loosely(way) for way in _spellings(scene)} for scene in self._scenes)
 
 
 def _positions(keys: Iterable[Iterable[str]]) -> dict[str, list[int]]:
@@ -188,6 +192,11 @@ def _shortened(path: str) -> Iterator[str]:
     yield path
     for rest in ("/".join(parts[at:]) for at in range(len(parts))):
         yield from (rest, rest.rpartition(".")[0]) if rest.lower().endswith(_ENDINGS) else (rest,)
+
+
+def _loosely(name: str) -> str:
+    """Spreadsheets drop the zeros before a number."""
+    return name.lstrip("0") if name.isdecimal() else name.lower()
 
 
 def _as_number(text: str) -> str:

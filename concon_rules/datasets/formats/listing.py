@@ -1,9 +1,9 @@
 """What every format of objects is read into, and what the user and the run say about reading it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ Categories = Mapping[str, Mapping[str, str]]  # by COCO's id, the words of a cat
 class Reading(Columns):
     vocabulary: Vocabulary = INFERRED  # what a run has learned, and so must go on reading
     categories: Categories = field(default_factory=dict)  # for results, which name none
+    was_learned: Callable[[Path], bool] = field(default=lambda _: False)
     wants_images: bool = False  # even where annotations lie beside them
 
 

@@ -23,11 +23,20 @@ def _target(reading: Reading) -> str:
 
 def records_table(content: Any, source: str, reading: Reading) -> Table | None:
     """Of JSON that is a list of records. A list of objects that name no scene and no label is one scene's own file."""
+    if _is_by_column(content, reading):
+        content = [{name: column.get(row) for name, column in content.items()} for row in next(iter(content.values()))]
     if not (isinstance(content, list) and content and all(isinstance(record, dict) for record in content)):
         return None
     names = {name.lower() for name in content[0]}
     is_flat = is_row(content[0]) and ("label" in names or reading.target or reading.vocabulary.is_table)
     return of_records(content, source) if is_flat or names & {"scene", "objects"} else None
+
+
+def _is_by_column(content: Any, reading: Reading) -> bool:
+    """As pandas' `to_json` writes a frame by default."""
+    if not (isinstance(content, dict) and all(isinstance(column, dict) for column in content.values())):
+        return False
+    return wanted_table(reading).is_header([name.lower() for name in content]) or reading.vocabulary.is_table
 
 
 def table_listing(table: Table, reading: Reading) -> Listing:
@@ -51,7 +60,8 @@ def _without_bookkeeping(table: Table, reading: Reading) -> Table:
     unwanted |= {name for at, name in enumerate(table.header) if any(is_nested(row[at]) for row in table.rows)}
     unwanted = {name for name in unwanted if name.lower() not in {*kept, "pixel_coords"}}
     name_left_out(unwanted, table.source)
-    return table.without(unwanted) if unwanted else table
+    had_boxes = any("box" in name.lower() for name in unwanted)
+    return replace(table.without(unwanted), had_boxes=had_boxes) if unwanted else table
 
 
 def _with_missing_cells(table: Table, target: str) -> Table:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -25,7 +26,8 @@ _LINE = "Write a class's number, then x, y, width and height, or a polygon's poi
 
 
 def yaml_files(folder: Entry) -> list[Entry]:
-    return [file for file in folder.files(".yaml", ".yml") if b"names" in file.read() and b"train" in file.read()]
+    contents = ((file, file.read()) for file in folder.files(".yaml", ".yml"))
+    return [file for file, content in contents if b"names" in content and re.search(b"(train|val|test) *:", content)]
 
 
 def read_yolo(file: Entry) -> Listing:
@@ -43,6 +45,8 @@ def read_yolo(file: Entry) -> Listing:
     scenes, seen = [], set()
     for split in SPLITS:
         places = [place for key, given in settings.items() if split_named(key) == split for place in _listed(given)]
+        if not places and (unlisted := layout.usual_folder(split)):
+            warn(f"Left out {unlisted}: {file.name} lists no {split} split.")
         for place in places:
             if place in seen:
                 warn(f"Left out the {split} split of {file}: {place} is an earlier split too.")
@@ -96,12 +100,15 @@ class _Layout:
         else:
             warn(f"Left out the {split} split of {self.file}: no labels lie in {_labels_for(path)}.")
 
+    def usual_folder(self, split: str) -> Entry | None:
+        holders = filter(None, (self.folder, self.folder.folders().get("images")))
+        return next((f for holder in holders for n, f in holder.folders().items() if split_named(n) == split), None)
+
     def _find(self, path: PurePosixPath) -> Entry | None:
-        """A data.yaml often has the paths of the machine that wrote it, and Roboflow's begin with a needless `..`."""
+        """Paths are often those of the machine that wrote them. Roboflow's begin with `..`, and CVAT's with `data`."""
         whole = PurePosixPath(self.root.replace("\\", "/"), path)
         inside = [part for part in path.parts if part not in ("..", "/")]
-        is_foreign = path.is_absolute() or ":" in str(path)
-        nearby = [Path(*inside[at:]) for at in range(max(len(inside) - 1, 1) if is_foreign else 1)]
+        nearby = [Path(*inside[at:]) for at in range(max(len(inside) - 1, 1))]
         ways = [*nearby, Path(whole)] if path.parts[:1] == ("..",) else [Path(whole), *nearby]
         return next(filter(None, map(self._at, ways)), None)
 
@@ -128,10 +135,12 @@ def _scene(
 ) -> TableScene:
     size = size_of(image) if image else (1, 1)
     scene = image_scene(name, *size)
-    for number, line in enumerate(labels.text().splitlines() if labels else (), 1):
-        if not (cells := line.split()):
-            continue
-        box, extra = _geometry(cells[1:], keypoints)
+    lines = {number: line.split() for number, line in enumerate(labels.text().splitlines() if labels else (), 1)}
+    lines = {number: cells for number, cells in lines.items() if cells}
+    # A tracker ends each line with a score and a whole number, which makes it as long as a triangle's.
+    is_tracked = all(len(cells) == 7 and cells[-1].isdecimal() and cells[-1] != "0" for cells in lines.values())
+    for number, cells in lines.items():
+        box, extra = _geometry(cells[1:-1] if is_tracked else cells[1:], keypoints)
         if box is None:
             raise ConconError(f"{labels}, line {number} is no box or polygon. {_LINE}")
         if not isinstance(category := names.get(str(as_text(cells[0]))), str):

@@ -67,19 +67,26 @@ def table(rows: Sequence[Sequence[str]], indent: str = "  ", last_is_text: bool 
     say("\n".join(aligned(rows, indent, last_is_text)))
 
 
-def _bar(steps: Iterable[Any], description: str, total: int) -> Iterator[Any]:
-    """A bar on a terminal; in a log, a line now and then."""
-    if sys.stderr and sys.stderr.isatty():
-        from tqdm import tqdm
+class _Progress:
+    """A bar on a terminal. In a log, a line for a long step, or when many short ones have passed in silence."""
 
-        yield from tqdm(steps, description, total, leave=False, delay=0.5)
-        return
-    due = time.monotonic() + 1
-    for done, step in enumerate(steps):
-        if time.monotonic() > due:
-            say(f"{description}: {done}/{total}", err=True)
-            due = time.monotonic() + 15
-        yield step
+    def __init__(self) -> None:
+        self._told: float | None = None
+
+    def __call__(self, steps: Iterable[Any], description: str, total: int) -> Iterator[Any]:
+        if sys.stderr and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            yield from tqdm(steps, description, total, leave=False, delay=0.5 * (total > 1))  # one step never redraws
+            return
+        self._told = self._told or time.monotonic()
+        due = min(time.monotonic() + 1, self._told + 5)
+        for done, step in enumerate(steps):
+            if time.monotonic() > due:
+                say(f"{description}: {done}/{total}", err=True)
+                self._told = time.monotonic()
+                due = self._told + 15
+            yield step
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
@@ -94,7 +101,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
                 shown.add(str(message))
                 say(f"Warning: {message}", err=True)
 
-        progress.show_with(_bar)
+        progress.show_with(_Progress())
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("always", ConconWarning)

@@ -116,7 +116,8 @@ def open_dataset(
         return Dataset({}, {name: _among(examples, classes) for name, examples in tasks.items()}, "test")
     path, labels = as_path(data, "data"), None if labels is None else as_path(labels, "labels")
     dataset = find_dataset(path, scenario, not classes, labels, reading)
-    dataset = replace(dataset, train=dict(zip(dataset.train, with_known_classes(dataset.train.values()), strict=True)))
+    tasks = dict(zip(dataset.train, with_known_classes(dataset.train.values(), reading.classes), strict=True))
+    dataset = replace(dataset, train=tasks)
     classes = sorted_classes(classes, (label for task in dataset.train.values() for label in task.labels or ()))
     unconfounded = dataset.unconfounded
     if labels and not dataset.is_from_label_file:
@@ -141,7 +142,7 @@ def training_at_hand(path: Path, scenario: str | None, labels: Any, reading: Rea
     return []
 
 
-def with_known_classes(tasks: Iterable[Source], classes: Sequence[Label] = ()) -> list[Source]:
+def with_known_classes(tasks: Iterable[Source], classes: Sequence[Label]) -> list[Source]:
     """Each task's labels, spelled as the earlier tasks' are."""
     spelled = []
     for task in tasks:

@@ -92,6 +92,7 @@ class Pipeline:
             settings.reading,
             min_score=settings.min_score if self._min_score is None else self._min_score,
             vocabulary=self.learner.vocabulary_ if has_learned else INFERRED,
+            classes=self.classifier.classes if has_learned else (),
             was_learned=lambda path: has_learned and was_learned(path, self.model),
             wants_images=not settings.from_objects if has_learned else bool(self.provider.name),
         )

@@ -66,6 +66,8 @@ def test_a_class_is_the_same_in_every_spelling(first, later, tmp_path):
     run = fit(saved(tmp_path / "a.csv", rows_of(labels=first)), out=tmp_path / "run")
     other = saved(tmp_path / "b.csv", rows_of(20, later))
     assert run.evaluate(other)["scores"]["t0"]["accuracy"] == 1
+    respelt = saved(tmp_path / "c.csv", rows_of(labels=later))
+    assert fit(respelt, out=run.path, resume=True).summary.classes == run.summary.classes
     assert len(run.update(other).summary.classes) == 2
     frames = [pd.DataFrame(rows_of(labels=labels), columns=HEADER) for labels in (first, later)]
     learner = RuleLearner(vocabulary="infer").fit(frames[0]).partial_fit(frames[1])

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from concon_rules.datasets.entries import Entry
+from concon_rules.scenes.labels import Label
 from concon_rules.scenes.tables import Columns, TableScene
 from concon_rules.scenes.vocabulary import INFERRED, Vocabulary
 from concon_rules.support.errors import ConconError, some_of
@@ -19,6 +20,7 @@ Categories = Mapping[str, Mapping[str, str]]  # by COCO's id, the words of a cat
 @dataclass(frozen=True)
 class Reading(Columns):
     vocabulary: Vocabulary = INFERRED  # what a run has learned, and so must go on reading
+    classes: Sequence[Label] = ()  # as it spells them
     categories: Categories = field(default_factory=dict)  # for results, which name none
     was_learned: Callable[[Path], bool] = field(default=lambda _: False)
     wants_images: bool = False  # even where annotations lie beside them

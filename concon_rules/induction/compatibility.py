@@ -230,6 +230,9 @@ class _Words:
         counts, causes = self.counts(attribute), dict[str, str]()
         for word in self._needed[attribute]:
             alike = [value for value in strangers if _is_misspelling(value, word)]
+            if alike and any(_is_misspelling(other, word) for other in self._known[attribute] - {word}):
+                # Where training's own words are as alike, as grade_a and grade_b are, a letter more shows nothing.
+                alike = [value for value in alike if _letters(value) == _letters(word)]
             if sum(counts[value] for value in alike) >= max(_FEWEST, counts[word] + 1):
                 raise ConconError(
                     f"{self._source} mostly has the {attribute} {some_of(list(map(repr, alike)))} where a rule needs "
@@ -275,9 +278,13 @@ class _Words:
         return bool(_OTHER_UNITS * numbers.max() < median or np.median(numbers) > _OTHER_UNITS * ends[-1] > 0)
 
 
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text).lower()
+
+
 def _is_misspelling(value: str, word: str) -> bool:
     """Codes and numbers that differ in a digit are different ones."""
-    one, other = (re.sub(r"[\W_]", "", text).lower() for text in (value, word))
+    one, other = _letters(value), _letters(word)
     if re.findall(r"[0-9]+", value) != re.findall(r"[0-9]+", word) or not one or not math.isnan(as_number(value)):
         return False
     is_transposed = len(one) > 2 and sorted(one) == sorted(other) and one[0] == other[0]

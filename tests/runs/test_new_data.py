@@ -151,6 +151,14 @@ def test_a_task_may_lack_a_word_of_the_rule_and_bring_others(run, tmp_path):
     assert "Task 1" in succeeds("update", run, saved(later, tmp_path / "new.csv"))
 
 
+def test_the_next_word_of_a_series_is_no_misspelling():
+    def task(*grades):
+        return [[{"grade": f"grade_{grade}"}] for grade in grades * 10], [1, 0, 0] * 10
+
+    with warnings.catch_warnings(action="error"):
+        assert len(RuleLearner(vocabulary="infer").fit(*task(*"abc")).partial_fit(*task(*"dbc")).history_) == 2
+
+
 def test_undo_takes_back_updates_and_corrections_in_turn(run, tmp_path):
     tasks = pd.concat([streets(20, seed).assign(task=seed, label=lambda own: own["label"] + 2) for seed in (2, 3)])
     steps = [

@@ -30,6 +30,7 @@ _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]
 _LARGEST = 1e300  # stands for infinity, so that a threshold can lie beyond it
 _FLAGS = (("no", "yes"), ("false", "true"), ("0", "1"), ("-1", "1"), ("n", "y"), ("f", "t"))
 _AS_DIGITS = {"true": "1", "false": "0"}
+_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # NFKC would also turn 10² into 102
 _FLOAT32, _LONGEST_FLOAT32 = struct.Struct("f"), 11  # characters, in its own shortest form
 _SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[eE][+-][0-9]{2}")  # as spreadsheets and Python write it
 
@@ -201,6 +202,8 @@ def as_text(value: Any) -> str | None:
         return as_text(float(value))
     if isinstance(value, str):
         text = unicodedata.normalize("NFC", as_unicode(value).strip())
+        if not text.isascii() and _NUMBER.fullmatch(narrow := text.translate(_HALF_WIDTH)):
+            text = narrow
         if _SCIENTIFIC.fullmatch(text):
             text = np.format_float_positional(float(text), trim="-")
         if number := _NUMBER_WITH_ZEROS.fullmatch(text):
@@ -219,7 +222,8 @@ def _was_float32(number: float) -> bool:
 
 def folded(text: str) -> str:
     """What the spellings of one word have in common."""
-    return _AS_DIGITS.get(text := text.casefold(), text)
+    text = (text if text.isascii() else text.translate(_HALF_WIDTH)).casefold()
+    return _AS_DIGITS.get(text, text)
 
 
 def as_number(text: str) -> float:

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from concon_rules import ConconError, ConconWarning, RuleLearner, as_scenes, fit
 from concon_rules.datasets.inputs import open_dataset
+from concon_rules.scenes import vocabulary
 from concon_rules.scenes.tables import Table, table_scenes
 from concon_rules.support.files import write_csv
 from concon_rules.support.text import escaped, unescaped
@@ -59,8 +61,51 @@ def test_a_missing_label_and_a_repeated_header_are_no_classes(tmp_path):
     assert as_scenes(pd.DataFrame([*rows_of(2), HEADER, *rows_of(2, first=2)], columns=HEADER)).labels == [0, 1] * 2
 
 
+def weighed(labels=(0, 1)):
+    return [[*row, f"{at}.5"] for at, row in enumerate(rows_of(10, labels))]
+
+
+@pytest.mark.parametrize("labels", [(0, 1), ("no", "yes")])
+@pytest.mark.parametrize("units", [["-", "-", "", "-"], ["", "[-]", "", "kg"], ["text", "class", "word", "1/s"]])
+def test_a_row_of_units_is_no_example(units, labels, tmp_path):
+    header = [*HEADER, "weight"]
+    clean = open_dataset(saved(tmp_path / "a.csv", weighed(labels), header), None, None).train["t0"]
+    with pytest.warns(ConconWarning, match="Left out line 2 of .* describe the columns"):
+        read = open_dataset(saved(tmp_path / "b.csv", [units, *weighed(labels)], header), None, None).train["t0"]
+    assert (read.labels, read.ids()) == (clean.labels, clean.ids())
+
+
 @pytest.mark.parametrize(
-    ("first", "later"), [((0, 1), ("FALSE", "TRUE")), (("False", "True"), (0, 1)), (("no", "yes"), ("NO", "Yes"))]
+    "first", [["x", "no", "owl", "unknown"], ["x", "maybe", "owl", "NA"], ["x", "maybe", "owl", 3]]
+)
+def test_an_unusual_first_example_is_no_row_of_units(first, tmp_path):
+    table = saved(tmp_path / "a.csv", [first, *weighed(("no", "yes"))], [*HEADER, "weight"])
+    assert open_dataset(table, None, None).train["t0"].ids()[0] == "x"
+
+
+def test_full_width_digits_are_numbers_and_a_power_is_not():
+    wide = "".join(chr(ord(digit) + 0xFEE0) for digit in "8.50")
+    frame = pd.DataFrame({"scene": ["a", "b", "c"], "label": [0, 1, 1], "size": [wide, "8.5", "10²"]})
+    assert set(RuleLearner(vocabulary="infer").fit(frame).vocabulary_["size"]) == {"8.5", "10²"}
+
+
+def test_a_saved_learner_keeps_its_full_width_words():
+    wide, labels = [[{"kind": "cat", "size": size}] for size in "\uff11\uff12"] * 20, [0, 1] * 20
+    with patch.dict(vocabulary._HALF_WIDTH, clear=True):  # as earlier releases read them
+        text = RuleLearner(vocabulary="infer").fit(wide, labels).to_json()
+    learner = RuleLearner.from_json(text)
+    assert learner.vocabulary_["size"] == ("\uff11", "\uff12")
+    assert learner.score(wide, labels) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ((0, 1), ("FALSE", "TRUE")),
+        (("False", "True"), (0, 1)),
+        (("no", "yes"), ("NO", "Yes")),
+        ((0, 1), ("\uff10", "\uff11")),  # full-width digits
+    ],
 )
 def test_a_class_is_the_same_in_every_spelling(first, later, tmp_path):
     run = fit(saved(tmp_path / "a.csv", rows_of(labels=first)), out=tmp_path / "run")

@@ -1,15 +1,18 @@
 """Rows of text, as CSV files and workbooks hold them: finding the header, and the table below it."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from concon_rules.scenes.labels import MISSING_CELLS
 from concon_rules.scenes.tables import Table
-from concon_rules.support.errors import ConconError
+from concon_rules.support.errors import ConconError, some_of, warn
 
 Line = tuple[int, list[str]]  # a row, with its number in the file
 
 LOOKED_AT = 40  # rows at the top. A title may fill the first half
 MAX_CELLS = 50_000_000  # in a compressed format, whose size on disk says little
+_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?")  # with any separators
 
 
 class Wanted(NamedTuple):
@@ -54,7 +57,29 @@ def table_below(header: Line, lines: Iterable[Line], source: str, wanted: Wanted
         rows.append(row)
     while rows and not any(rows[-1]):
         del rows[-1], numbers[-1]
+    if wanted.is_data and _begins_with_units(rows):
+        units = some_of([repr(cell) for cell in rows[0] if cell])
+        warn(f"Left out line {numbers[0]} of {source}, which seems to describe the columns: {units}.")
+        del rows[0], numbers[0]
     return Table(names, rows, source, numbers)
+
+
+def _begins_with_units(rows: Sequence[list[str]]) -> bool:
+    """Such a row has no number and no later row's value. It has text above numbers, and is odd in another column."""
+    if len(rows) < 2 or any(map(_NUMBER.fullmatch, rows[0])):
+        return False
+    of_numbers = of_few_words = 0
+    for at, cell in enumerate(rows[0]):
+        if cell == "?" or cell in MISSING_CELLS:
+            continue
+        below = {row[at] for row in rows[1:]} - MISSING_CELLS - {"?"}
+        if cell in below:
+            return False
+        if below and all(map(_NUMBER.fullmatch, below)):
+            of_numbers += 1
+        elif 0 < 2 * len(below) < len(rows):
+            of_few_words += 1
+    return of_numbers > 0 and of_numbers + of_few_words > 1
 
 
 def require_few_cells(cells: int, source: object) -> None:

@@ -108,7 +108,7 @@ class Tokens:
 
     def value_of(self, attribute: str) -> str:
         value = self._name()
-        text = as_text(value) or value
+        text = value if value in self.vocabulary.get(attribute, ()) else as_text(value) or value
         if not self.vocabulary:  # "infer", before any data
             return text
         flag = self.vocabulary.flags.get(attribute)

@@ -13,6 +13,7 @@ Line = tuple[int, list[str]]  # a row, with its number in the file
 LOOKED_AT = 40  # rows at the top. A title may fill the first half
 MAX_CELLS = 50_000_000  # in a compressed format, whose size on disk says little
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?")  # with any separators
+_MISSING = MISSING_CELLS | {"?"}
 
 
 class Wanted(NamedTuple):
@@ -70,9 +71,9 @@ def _begins_with_units(rows: Sequence[list[str]]) -> bool:
         return False
     of_numbers = of_few_words = 0
     for at, cell in enumerate(rows[0]):
-        if cell == "?" or cell in MISSING_CELLS:
+        if cell in _MISSING:
             continue
-        below = {row[at] for row in rows[1:]} - MISSING_CELLS - {"?"}
+        below = {row[at] for row in rows[1:]} - _MISSING
         if cell in below:
             return False
         if below and all(map(_NUMBER.fullmatch, below)):

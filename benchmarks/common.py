@@ -52,10 +52,11 @@ def outside(options: argparse.Namespace) -> Path:
     return folder
 
 
-def real_data(options: argparse.Namespace) -> Path:
-    """Other people's data: real scenes, and ordinary tables."""
+def real_data(options: argparse.Namespace, with_photos: bool = False) -> Path:
+    """Other people's data: real scenes, ordinary tables, and photographs with their boxes."""
     with zipfile.ZipFile(in_kit(options, "data/real.zip")) as archive:
-        archive.extractall(options.work / "real", [name for name in archive.namelist() if name.endswith(".csv")])
+        names = [name for name in archive.namelist() if with_photos or name.endswith(".csv")]
+        archive.extractall(options.work / "real", names)
     return options.work / "real"
 
 

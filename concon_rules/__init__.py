@@ -8,6 +8,7 @@ from concon_rules.version import __version__
 
 if TYPE_CHECKING:
     from concon_rules.api import Run, fit
+    from concon_rules.auditing.audit import Audit, audit
     from concon_rules.generation.benchmark import generate
     from concon_rules.induction.inputs import as_scenes
     from concon_rules.induction.learner import RuleLearner
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from concon_rules.reporting.page import report
 
 __all__ = [
+    "Audit",
     "ConconError",
     "ConconWarning",
     "Language",
@@ -27,6 +29,7 @@ __all__ = [
     "Run",
     "__version__",
     "as_scenes",
+    "audit",
     "fit",
     "generate",
     "parse_rule",
@@ -43,6 +46,8 @@ _LAZY = {
     "as_scenes": "concon_rules.induction.inputs",
     "Run": "concon_rules.api",
     "fit": "concon_rules.api",
+    "Audit": "concon_rules.auditing.audit",
+    "audit": "concon_rules.auditing.audit",
     "generate": "concon_rules.generation.benchmark",
     "report": "concon_rules.reporting.page",
 }

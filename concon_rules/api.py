@@ -23,7 +23,7 @@ from concon_rules.runs.outputs import SCORES, output_path
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.predict import Predictions, Scenes, explain, perceive, predict
 from concon_rules.runs.predictions import GivenRule
-from concon_rules.runs.records import as_min_score
+from concon_rules.runs.records import as_detector, as_min_score, as_words
 from concon_rules.runs.store import begun_settings
 from concon_rules.runs.update import correct, undo, update
 from concon_rules.scenes.labels import Label
@@ -182,6 +182,8 @@ def fit(
     effort: float | None = None,
     world: str | None = None,
     perceiver: Perceiver | None = None,
+    detector: StrPath | None = None,
+    words: Sequence[str] | str | None = None,
     continual: bool = False,
     use_scenes: bool = False,
     score_scenes: bool = False,
@@ -193,6 +195,7 @@ def fit(
 
     `data` is a path, or images in memory: one task with its `labels`, or a list or dict of tasks.
     Of a table, `target` names the column of labels, `task_column` that of tasks, and `ignore` those to leave out.
+    `detector` is a pretrained model that reads the images, by name or folder. An open-vocabulary one needs `words`.
     `min_score` leaves out a detector's objects under that score.
     `order` names every task once, in a list or with commas.
     The tasks of one file of objects are counted together, unless `continual`. Any others come one at a time.
@@ -217,6 +220,8 @@ def fit(
         "buffer_size": buffer_size,
         "effort": effort,
         "world": world,
+        "detector": None if detector is None else as_detector(detector),
+        "words": None if words is None else as_words(words),
         "continual": bool(continual) or None,
         "use_scenes": bool(use_scenes) or None,
         "score_scenes": bool(score_scenes) or None,

@@ -21,6 +21,7 @@ def test_heavy_modules_load_only_when_needed():
 
 def test_the_public_surface():
     names = [
+        "Audit",
         "ConconError",
         "ConconWarning",
         "Language",
@@ -30,6 +31,7 @@ def test_the_public_surface():
         "Run",
         "__version__",
         "as_scenes",
+        "audit",
         "fit",
         "generate",
         "parse_rule",

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from concon_rules import __version__
-from concon_rules.cli import learn, study, use
+from concon_rules.cli import audit, learn, study, use
 from concon_rules.cli.console import guarded
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -19,6 +19,7 @@ for command in (
     use.predict,
     use.perceive,
     use.explain,
+    audit.audit,
     study.report,
     study.generate,
     study.compare,

@@ -39,6 +39,27 @@ MinScoreOption = Annotated[
     float | None,
     typer.Option(metavar="SCORE", help="Count a detector's objects from this score on, and leave out the others."),
 ]
+DetectorOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODEL",
+        help="Read photographs with this pretrained detector, by name or folder, such as facebook/detr-resnet-50. "
+        "Outside the challenge's rules.",
+    ),
+]
+WordsOption = Annotated[
+    str | None,
+    typer.Option(metavar="LIST", help='What an open-vocabulary --detector is to look for, as in "boat, water, bird".'),
+]
+TargetOption = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="A table's column of classes. Default: label.")
+]
+TaskColumnOption = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="A table's column of tasks. Default: task, if it has one.")
+]
+IgnoreOption = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; may be repeated.")
+]
 LabelsOption = Annotated[
     Path | None,
     typer.Option(

@@ -9,7 +9,19 @@ from typing import Annotated
 import typer
 
 import concon_rules
-from concon_rules.cli.console import DeviceOption, LabelsOption, MinScoreOption, RunArgument, command_line, say
+from concon_rules.cli.console import (
+    DetectorOption,
+    DeviceOption,
+    IgnoreOption,
+    LabelsOption,
+    MinScoreOption,
+    RunArgument,
+    TargetOption,
+    TaskColumnOption,
+    WordsOption,
+    command_line,
+    say,
+)
 from concon_rules.support.errors import ConconError, some_of
 from concon_rules.support.files import visible_entries
 from concon_rules.support.text import counted
@@ -53,15 +65,11 @@ def fit(
         ),
     ] = None,
     labels: LabelsOption = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A table's column of classes. Default: label.")
-    ] = None,
-    task_column: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A table's column of tasks. Default: task, if it has one.")
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; may be repeated.")
-    ] = None,
+    target: TargetOption = None,
+    task_column: TaskColumnOption = None,
+    ignore: IgnoreOption = None,
+    detector: DetectorOption = None,
+    words: WordsOption = None,
     min_score: MinScoreOption = None,
     order: Annotated[
         str | None, typer.Option(metavar="TASKS", help="Every task once, as in t2,t0,t1. Default: as in the data.")
@@ -107,6 +115,10 @@ def fit(
     \b
     For a table:
       concon-rules fit --data penguins.csv --target species
+
+    \b
+    For photographs:
+      concon-rules fit --data photos --detector facebook/detr-resnet-50
     """
     name = re.sub(r"\W+", "-", scenario or "")
     folder = out or (_newest_run(name) if resume else _new_run(name or "run"))
@@ -132,6 +144,8 @@ def fit(
             buffer_size=buffer_size,
             effort=effort,
             world=world,
+            detector=detector,
+            words=words,
             continual=continual,
             use_scenes=use_scenes,
             score_scenes=score_scenes,
@@ -153,7 +167,7 @@ def _tell_files(run: "concon_rules.Run") -> None:
     say(f"Wrote {out}: " + ", ".join(name for name in names if (out / name).exists()))
     if settings.data is None:
         say("These predictions are for the bundled sample. They are not a Kaggle submission.")
-    elif not settings.scenario or settings.from_objects:
+    elif not settings.scenario or settings.from_objects or settings.detector:
         say("`concon-rules predict` labels new data, and `concon-rules report` draws the run.")
     elif not (out / "labels.csv").exists():
         say("The data has no unconfounded images, so there is no submission. `concon-rules predict` writes one.")

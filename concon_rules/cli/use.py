@@ -91,6 +91,7 @@ def perceive(
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw the 16 least certain images, with their objects.")
     ] = None,
+    min_score: MinScoreOption = None,
     device: DeviceOption = "auto",
 ) -> None:
     """List the objects in images, and say how sure the run is of them.
@@ -99,7 +100,7 @@ def perceive(
     Example:
       concon-rules perceive runs/strict data/concon.zip/unconf --out scenes.json --sheet least-certain.png
     """
-    quality = concon_rules.Run.open(run, device).perceive(images, out=out, sheet=sheet).quality
+    quality = concon_rules.Run.open(run, device, min_score=min_score).perceive(images, out=out, sheet=sheet).quality
     confident, counts = percent(quality["confident_share"]), quality["object_counts"]
     say(f"Wrote {out}: {counted(quality['images'], 'scene')}, {confident} of objects confident")
     table([["objects in an image", *counts], ["images", *map(str, counts.values())]])

@@ -79,12 +79,15 @@ def _to_7(run: Json) -> None:
 
 
 def _to_8(run: Json) -> None:
-    """The tasks of one file may be counted together, a table's columns may be named, and inputs are noted."""
+    """The tasks of one file may be counted together, columns and a detector may be named, and inputs are noted."""
     fill(run["settings"], continual=False, target=None, task_column=None, ignore=[])
     fill(run["settings"], min_score=0.0, categories={}, is_val_unused=False)
+    fill(run["settings"], detector=None, words=[], detector_revision=None, detector_threshold=0.5)
     fill(run, inputs=[])
     for task in run["tasks"]:
         fill(task, tasks_at_hand=1)
+        if task["quality"]:
+            fill(task["quality"], is_complete=True)
 
 
 RUN = Chain(_to_2, _to_3, _to_4, _to_5, _to_6, _to_7, _to_8)

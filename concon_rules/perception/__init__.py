@@ -1,8 +1,8 @@
 """Images to objects, by self-training from a geometric teacher. Knows nothing of rules.
 
-A run knows only the `protocol`. Its `provider` chooses the `cnn`, or a user's `custom` perceiver. `doubts` and
-`drawing` serve the percepts of either. The `cnn` settles a `world`, has the `teacher` label what it can, trains its
-`networks` on batches from `augmentation`, and ends with an `inspection` of each image.
+A run knows only the `protocol`. Its `provider` chooses the `cnn`, a `pretrained` detector, or a user's `custom`
+perceiver. `doubts` and `drawing` serve the percepts of any. The `cnn` settles a `world`, has the `teacher` label what
+it can, trains its `networks` on batches from `augmentation`, and ends with an `inspection` of each image.
 
 canvas       the square of `camera.SIDE` pixels on which every image is laid
 world        the camera, and the sizes, colours, materials and shapes that objects have

@@ -11,7 +11,7 @@ from safetensors.numpy import load, save
 
 from concon_rules.perception.protocol import Concepts, Images, Trained, Training
 from concon_rules.scenes.labels import Label
-from concon_rules.scenes.percepts import Detection, Percept
+from concon_rules.scenes.percepts import NO_VALUE, Detection, Percept
 from concon_rules.scenes.reader import as_vocabulary, read_scene
 from concon_rules.scenes.scene import Bounds
 from concon_rules.support.containers import is_listing
@@ -21,6 +21,7 @@ from concon_rules.support.parallel import each
 _BATCH = 32
 _USUAL_RADIUS = 0.04  # of the image's longer side, for drawing an object that has none
 _MEASUREMENTS = ("radius", "confidence")
+_ROUNDING = 0.01  # by which probabilities may miss a sum of 1
 
 
 class Perceiver:
@@ -29,7 +30,10 @@ class Perceiver:
     vocabulary: Any = "infer"  # or a dict from each attribute to its values
 
     def perceive(self, images: Sequence[Image.Image]) -> Sequence[Sequence[Mapping[str, Any]]]:
-        """For each RGB image, its objects: dicts of attributes, perhaps with x, y, radius and confidence."""
+        """For each RGB image, its objects: dicts of attributes, perhaps with x, y, radius and confidence.
+
+        An attribute's value is a word, or a dict from several words to their probabilities.
+        """
         raise NotImplementedError
 
     def partial_fit(self, images: Sequence[Image.Image], labels: Sequence[Label]) -> None:
@@ -77,7 +81,7 @@ class Adapter:
         objects = list(objects) if is_listing(objects) else objects
         if not isinstance(objects, list) or not all(isinstance(thing, Mapping) for thing in objects):
             raise ConconError(f"{where} is not a list of dicts. Return one for each image, with a dict an object.")
-        words = [{key: value for key, value in thing.items() if key not in _MEASUREMENTS} for thing in objects]
+        words = [{k: _likeliest(v, where) for k, v in thing.items() if k not in _MEASUREMENTS} for thing in objects]
         detections = []
         for thing, given in zip(read_scene(words, self.vocabulary, where).things, objects, strict=True):
             radius, confidence = given.get("radius", _USUAL_RADIUS * max(size)), given.get("confidence", 1)
@@ -86,8 +90,20 @@ class Adapter:
                     f"{where} has the radius {radius!r} and the confidence {confidence!r}. "
                     "Give a number of pixels, and one from 0 to 1."
                 )
-            detections.append(Detection(thing, float(radius), float(confidence)))
+            detections.append(Detection(thing, float(radius), float(confidence), self._beliefs(given, where)))
         return Percept(tuple(detections), Bounds.of_size(*size))
+
+    def _beliefs(self, given: Mapping[str, Any], where: str) -> dict[str, dict[str, float]]:
+        """In the vocabulary's own spelling. What the probabilities leave of 1 goes to no value."""
+        beliefs: dict[str, dict[str, float]] = {}
+        for key, chances in ((key, value) for key, value in given.items() if isinstance(value, Mapping)):
+            for word, chance in chances.items():
+                for attribute, value in read_scene([{key: word}], self.vocabulary, where).things[0].words.items():
+                    belief = beliefs.setdefault(attribute, {})
+                    belief[value] = belief.get(value, 0) + float(chance)
+        for belief in beliefs.values():
+            belief |= {NO_VALUE: rest} if (rest := 1 - sum(belief.values())) > _ROUNDING else {}
+        return beliefs
 
     def dump(self) -> dict[str, bytes]:
         if not isinstance(state := self._perceiver.dump(), bytes):
@@ -103,6 +119,16 @@ class Adapter:
             self._perceiver.restore(state)
         except ValueError as error:  # which the run would otherwise take for a damaged file
             raise ConconError(f"{self.name}.restore failed: {error}. Check that it reads what dump returns.") from error
+
+
+def _likeliest(given: Any, where: str) -> Any:
+    """Of an attribute's words, where it has several."""
+    if not isinstance(given, Mapping):
+        return given
+    chances = list(given.values())
+    if not all(_is_between(chance, 0, 1) for chance in chances) or not 0 < sum(map(float, chances)) <= 1 + _ROUNDING:
+        raise ConconError(f"{where} has the probabilities {dict(given)}. Give numbers that add up to 1 at most.")
+    return max(given, key=lambda word: float(given[word]))
 
 
 def _is_between(value: Any, low: float, high: float) -> bool:

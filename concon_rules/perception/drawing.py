@@ -13,6 +13,7 @@ _FONT_SIZE, _LINE, _INDENT, _MARGIN = 14, 17, 6, 4  # pixels
 _JPEG_QUALITY = 88
 _CLOSE_UP, _CLOSE_UP_SHARE = 56, 0.22  # its pixels, and the share of the image's side that it shows at least
 _RING = 1.6  # radii: wide enough to hold a cube
+_MOST_LISTED = 12  # objects below an image
 _PLAIN, _MARKED, _PAPER = "#ffffff", "#5dff8f", "#20242a"
 
 
@@ -29,24 +30,41 @@ def captioned(image: Image.Image, lines: Sequence[str], marked: Collection[str] 
     return tile
 
 
-def annotate(image: Image.Image, percept: Percept, marked: Collection[int] = (), title: str = "") -> Image.Image:
-    """Number the objects and list them below the image. `marked` ones are green, with a thick ring."""
-    lines = [
-        f"{at + 1}  {' '.join(seen.thing.words.values())}  {seen.confidence:.0%}" + "  * in the rule" * (at in marked)
-        for at, seen in enumerate(percept.seen)
-    ]
-    tile = captioned(image, [title] * bool(title) + (lines or ["no objects"]), [lines[at] for at in marked])
+def annotate(
+    image: Image.Image, percept: Percept, marked: Collection[int] = (), title: str = "", mark: str = "in the rule"
+) -> Image.Image:
+    """Number the objects and list them below the image. `marked` ones are green, with a thick ring or box."""
+    objects = percept.seen
+    order = sorted(range(len(objects)), key=lambda at: at not in marked)
+    lines = {at: _described(at, objects[at]) + f"  * {mark}" * (at in marked) for at in sorted(order[:_MOST_LISTED])}
+    rest = [f"and {len(objects) - len(lines)} more"] * (len(objects) > len(lines)) if objects else ["no objects"]
+    tile = captioned(image, [*filter(None, [title]), *lines.values(), *rest], [lines.get(at, "") for at in marked])
     pen, scale = ImageDraw.Draw(tile), _SIDE / max(image.size)
-    for at, seen in enumerate(percept.seen):
-        if not seen.thing.place:
-            continue
-        x, y = (scale * coordinate for coordinate in seen.thing.place)
-        radius = _RING * scale * seen.radius
-        colour = _MARKED if at in marked else _PLAIN
-        pen.circle((x, y), radius, outline=colour, width=3 if at in marked else 1)
-        above = x, y - radius - 1
-        pen.text(above, str(at + 1), colour, anchor="mb", stroke_width=2, stroke_fill=_PAPER, font_size=_FONT_SIZE)
+    for at in reversed(order):
+        _outline(pen, objects[at], scale, str(at + 1), at in marked)
     return tile
+
+
+def _described(at: int, seen: Detection) -> str:
+    """A box shows its own area."""
+    words = [value for attribute, value in seen.thing.words.items() if not (seen.box and attribute == "area")]
+    return f"{at + 1}  {' '.join(words)}  {seen.confidence:.0%}"
+
+
+def _outline(pen: ImageDraw.ImageDraw, seen: Detection, scale: float, number: str, is_marked: bool) -> None:
+    colour, width = (_MARKED, 3) if is_marked else (_PLAIN, 1)
+    if seen.box:
+        edges = [scale * edge for edge in seen.box]
+        pen.rectangle(edges, outline=_PAPER, width=width + 1)  # so that it shows on a bright photograph too
+        pen.rectangle(edges, outline=colour, width=width)
+        corner, anchor = (edges[0] + _INDENT, edges[1] + _MARGIN), "lt"
+    elif seen.thing.place:
+        x, y = (scale * coordinate for coordinate in seen.thing.place)
+        pen.circle((x, y), radius := _RING * scale * seen.radius, outline=colour, width=width)
+        corner, anchor = (x, y - radius - 1), "mb"
+    else:
+        return
+    pen.text(corner, number, colour, anchor=anchor, stroke_width=2, stroke_fill=_PAPER, font_size=_FONT_SIZE)
 
 
 def close_ups(objects: Sequence[tuple[Image.Image, Detection]]) -> Image.Image:

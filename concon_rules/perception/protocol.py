@@ -1,4 +1,4 @@
-"""All that a run knows of whatever reads its images. `cnn` and `custom` implement it, and `provider` chooses."""
+"""All that a run knows of whatever reads its images. `provider` chooses among those that implement it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -39,6 +39,17 @@ class Concepts(Protocol):
     def as_json(self) -> Any: ...
 
 
+class Pretrained(NamedTuple):
+    """A detector, as a run's settings have it."""
+
+    name: str  # on the Hugging Face Hub, or the absolute path of its folder
+    revision: str  # its commit there, or the checksum of its files
+    words: Sequence[str] = ()  # for an open-vocabulary one to look for
+    threshold: float = 0.5  # the score at which its objects are as likely there as not
+    min_score: float = 0.0  # the user's, in place of that
+    ignored: Sequence[str] = ()  # attributes
+
+
 class Training(NamedTuple):
     task: int  # its number in the stream
     effort: float
@@ -76,14 +87,14 @@ class Perception(Protocol):
         """What each image shows, in its own pixels."""
 
     def dump(self) -> dict[str, bytes]:
-        """Its `weights` and, only if it keeps something of images between tasks, `cutouts`: safetensors files."""
+        """Safetensors files: any `weights` and, if it keeps something of images between tasks, `cutouts`."""
 
     def restore(self, parts: Mapping[str, bytes], world: Concepts | None) -> None:
         """Take up what `dump` returned. Anything else is a ValueError."""
 
 
 class Provider(Protocol):
-    """Where a run gets its perceiver. Only `prepare` and `make` may load torch, so that a run opens quickly."""
+    """Where a run gets its perceiver. Only the first three methods may load torch, so that a run opens quickly."""
 
     name: str | None  # of the user's own perceiver, which the run saves; None for the built-in one
     vocabulary: Vocabulary | None  # where it is known before any task
@@ -91,7 +102,10 @@ class Provider(Protocol):
     def prepare(self, effort: float) -> None:
         """Refuse now what would fail in training."""
 
-    def make(self, seed: int) -> Perception:
+    def pin(self, detector: str, words: Sequence[str]) -> tuple[str, float]:
+        """The revision and the threshold of a pretrained detector, as it is today."""
+
+    def make(self, seed: int, detector: Pretrained | None = None) -> Perception:
         """One that has learned nothing."""
 
     def read_world(self, saved: Any) -> Concepts:

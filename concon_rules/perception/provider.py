@@ -1,6 +1,6 @@
-"""Which perceiver a run gets: the CNNs, or a user's own."""
+"""Which perceiver a run gets: the CNNs, a pretrained detector, or a user's own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -8,7 +8,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from concon_rules.perception.custom import Adapter, Perceiver
-from concon_rules.perception.protocol import Perception
+from concon_rules.perception.pretrained.detector import Detector, pinned
+from concon_rules.perception.protocol import Perception, Pretrained
 from concon_rules.perception.world import CLEVR_WORLD, World
 from concon_rules.support.errors import ConconError
 
@@ -33,8 +34,11 @@ class StandardProvider:
             raise ConconError(f"The effort is {effort:g}, and the limit is {_MOST_EFFORT:,}. The default is 1.")
         self._device = choose_device(self._device).type
 
-    def make(self, seed: int) -> Perception:
-        return self._custom or new_cnn(seed, self._device)
+    def pin(self, detector: str, words: Sequence[str]) -> tuple[str, float]:
+        return pinned(detector, words)
+
+    def make(self, seed: int, detector: Pretrained | None = None) -> Perception:
+        return Detector(detector, self._device) if detector else self._custom or new_cnn(seed, self._device)
 
     def read_world(self, saved: Any) -> World:
         world = _WORLD.validate_python(saved)

@@ -10,7 +10,7 @@ from pathlib import PureWindowsPath
 
 from concon_rules.logic.language import Language
 from concon_rules.reporting.estimates import Accuracy, Estimate, estimate
-from concon_rules.reporting.text.wording import stale_scores
+from concon_rules.reporting.text.wording import detector_name, stale_scores
 from concon_rules.reporting.views import RunView
 from concon_rules.runs.records import Score
 from concon_rules.support.containers import grouped
@@ -143,6 +143,8 @@ def _conditions(run: RunView) -> Conditions:
         "input": "from scene JSON" if settings.use_scenes else "",
         "world": f"{run.world.origin} world" if run.world else None,
         "perceiver": f"perceiver {run.metrics.perceiver}" if run.metrics.perceiver else "",
+        "detector": f"detector {detector_name(settings)}" if settings.detector else "",
+        "min score": f"min score {settings.min_score:g}" if settings.min_score else "",
         "language": f"language {', '.join(limits)}" if limits else "",
         "corrections": ", ".join(f"{made} after {run.task_name(made.after_task)}" for made in run.corrections),
         "scores": "scored before the correction" if stale_scores(run.metrics) else "",

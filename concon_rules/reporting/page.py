@@ -34,7 +34,7 @@ from concon_rules.support.text import as_unicode, byte_size, counted, percent
 Section = dict[str, Any]  # what the template reads
 
 PAGE = "report.html"
-_LEDGER = ".concon-report.json"  # for each file, the checksums of what reports wrote there
+_LEDGER = ".concon-{}.json"  # for each file, the checksums of what that command wrote there
 _CHECKSUMS = TypeAdapter(dict[str, list[str]])
 _REMEDY = "Move it away, or choose another --out."
 
@@ -115,6 +115,7 @@ def run_section(run: RunView, exports: Exports) -> Section:
         ],
         "caveats": wording.caveats(run.metrics),
         "perception_problem": wording.perception_problem(run.metrics),
+        "detector": run.settings.detector and wording.detector_in_words(run.settings),
         "leak": wording.leak_in_words(run.metrics),
         "stale_scores": wording.stale_scores(run.metrics),
         "corrections": exports.table(rules.corrections_table(run)),
@@ -191,7 +192,7 @@ def report(paths: StrPath | Iterable[StrPath], out: StrPath) -> list[Path]:
 def _files(runs: Sequence[RunView], comparisons: Sequence[ComparisonView]) -> dict[str, bytes]:
     exports = Exports()
     page = (
-        _templates()
+        templates()
         .get_template(PAGE)
         .render(
             summary=summary_section(runs, exports) if runs else None,
@@ -204,7 +205,7 @@ def _files(runs: Sequence[RunView], comparisons: Sequence[ComparisonView]) -> di
 
 
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("concon_rules.reporting"),
         autoescape=True,
@@ -218,33 +219,35 @@ def _templates() -> Environment:
     return environment
 
 
-def save_report(folder: Path, files: Mapping[str, bytes]) -> None:
+def save_report(folder: Path, files: Mapping[str, bytes], command: str = "report") -> None:
     try:
-        _replace_report(folder, files)
+        _replace_report(folder, files, command)
     except OSError as error:
         raise system_error("write to", folder, error, "Choose another --out.") from error
 
 
-def _replace_report(folder: Path, files: Mapping[str, bytes]) -> None:
-    written = _written(folder) if is_there(folder / _LEDGER) else {}
+def _replace_report(folder: Path, files: Mapping[str, bytes], command: str) -> None:
+    ledger = folder / _LEDGER.format(command)
+    written = _written(ledger) if is_there(ledger) else {}
     if others := [name for name in files if name not in written and is_there(folder / name)]:
         raise ConconError(
-            f"{folder} holds {some_of(others)}, which `report` did not write, or which has been edited since. {_REMEDY}"
+            f"{folder} holds {some_of(others)}, which `{command}` did not write, or which has been edited since. "
+            + _REMEDY
         )
     new = {name: [_checksum(content)] for name, content in files.items()}
     # Both versions are listed until the last file is in place, so that the command can be repeated after a kill.
-    write_json(folder / _LEDGER, {name: written.get(name, []) + new.get(name, []) for name in written | new})
+    write_json(ledger, {name: written.get(name, []) + new.get(name, []) for name in written | new})
     for name, content in files.items():
         write_file(folder / name, content)
     for name in written.keys() - new.keys():
         (folder / name).unlink(missing_ok=True)
-    write_json(folder / _LEDGER, new)
+    write_json(ledger, new)
 
 
-def _written(folder: Path) -> dict[str, list[str]]:
+def _written(file: Path) -> dict[str, list[str]]:
     """The files that are as a report left them, each with its checksum."""
-    ledger = read_record(_CHECKSUMS, folder / _LEDGER, _REMEDY)
-    listed = (path for path in folder.iterdir() if path.name in ledger and path.is_file())
+    ledger = read_record(_CHECKSUMS, file, _REMEDY)
+    listed = (path for path in file.parent.iterdir() if path.name in ledger and path.is_file())
     found = {path.name: _checksum(read_bytes(path, _REMEDY)) for path in listed}
     return {name: [checksum] for name, checksum in found.items() if checksum in ledger[name]}
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Literal
 
 from concon_rules.induction.memory.constraints import Correction
@@ -24,7 +24,7 @@ from concon_rules.scenes.labels import Label
 from concon_rules.scenes.reader import read_scene
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.files import is_there, real_path
-from concon_rules.support.text import as_unicode
+from concon_rules.support.text import as_unicode, public_path
 
 _DIGESTS = ("digest", "problem")
 _RECIPE_DEFAULTS = {"strength": 1, "label_noise": 0}  # which a recipe omits
@@ -135,12 +135,6 @@ def _read_run(path: Path, name: str) -> RunView:
         kept_scenes=learner.n_exemplars_,
         world=world,
     )
-
-
-def public_path(path: str) -> str:
-    """Only the last name of an absolute path, whose folders tell of the user's machine."""
-    parsed = PureWindowsPath(path)  # which takes either kind of slash
-    return parsed.name if parsed.anchor or ".." in parsed.parts else path
 
 
 def _in_words(value: object) -> str:

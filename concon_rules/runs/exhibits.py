@@ -100,7 +100,7 @@ def keep_evidence(
     }
     exhibits = [_exhibit(case, role, classes) for role, members in roles.items() for case in members]
     strips = concept_strips(trained, world) if world else {}
-    exhibits += [Exhibit("concept", key, "", "", [], _jpeg(strip)) for key, strip in strips.items()]
+    exhibits += [Exhibit("concept", key, "", "", [], jpeg_of(strip)) for key, strip in strips.items()]
     write_json(evidence_path(run, report.task), _EXHIBITS.dump_python(exhibits, exclude_defaults=True))
     if images := [case.image for case in trained if case.image]:
         write_file(run / SHEET, least_certain(images, [case.percept for case in trained]))
@@ -121,7 +121,7 @@ def _spares(cases: Sequence[Case], positive: Label, vocabulary: Vocabulary) -> l
     return chosen
 
 
-def _jpeg(image: Image.Image) -> str:
+def jpeg_of(image: Image.Image) -> str:
     return base64.b64encode(encoded(image, "JPEG")).decode()
 
 
@@ -133,7 +133,7 @@ def _exhibit(case: Case, role: str, classes: Sequence[Label]) -> Exhibit:
     # A counterexample is shown under another hypothesis, where the chosen rule's marks would mislead.
     marked = () if role == "counterexample" else case.prediction.witnesses
     image = read_image(case.image)
-    return replace(exhibit, jpeg=_jpeg(annotate(image, case.percept, marked)), width=image.width, height=image.height)
+    return replace(exhibit, jpeg=jpeg_of(annotate(image, case.percept, marked)), width=image.width, height=image.height)
 
 
 def concept_key(attribute: str, position: int) -> str:

@@ -45,6 +45,7 @@ def fit_run(
     settings = replace((begun_settings(out) if resume else None) or Settings(None, None), **given)
     start = _starting_model(out, settings, resume, provider)  # refuse a taken folder before the slow checks
     reading, is_world_given = Pipeline(out, provider, start).reading, given.get("world", "auto") != "auto"
+    check_detector(settings, bool(provider.name), is_world_given)
     reading = replace(reading, are_required=not start.tasks, wants_images=reading.wants_images or is_world_given)
     dataset = in_order(_opened(data, labels, settings, reading, out), settings.order)
     _check_perception(settings, dataset, bool(provider.name), is_world_given)
@@ -54,6 +55,8 @@ def fit_run(
     tasks, held_out = _checked(dataset, settings, INFERRED if provider.vocabulary is None else provider.vocabulary)
     if tasks[0].examples.images:
         provider.prepare(settings.effort)
+    if not start.tasks:
+        settings = with_detector_pinned(settings, provider)
     with sole_writer(out):
         model = _starting_model(out, settings, resume, provider)
         if any(done.fingerprint != task.fingerprint for done, task in zip(model.tasks, tasks, strict=False)):
@@ -102,13 +105,31 @@ def _opened(data: Any, labels: Any, settings: Settings, reading: Reading, out: P
 def _check_perception(settings: Settings, dataset: Dataset, is_custom: bool, is_world_given: bool) -> None:
     """Refuse options that would have no effect, or that contradict one another."""
     first = next(iter(dataset.train.values()))
-    if is_custom or is_world_given:
-        option = "perceiver=" if is_custom else "--world"
+    if is_custom or is_world_given or settings.detector:
+        option = "perceiver=" if is_custom else "--world" if is_world_given else "--detector"
         first.require_images(f"{first.folder} lists objects, so there are no images to perceive. Leave out {option}.")
     if is_custom and (is_world_given or settings.use_scenes):
         raise ConconError("world and use_scenes are for the built-in perceiver. Leave them out, or leave out yours.")
     if settings.use_scenes and settings.world == "learn":
         raise ConconError("--use-scenes trains on CLEVR's words and sizes. Leave it out, or leave out --world learn.")
+
+
+def check_detector(settings: Settings, is_custom: bool, is_world_given: bool = False) -> None:
+    if settings.words and not settings.detector:
+        raise ConconError("--words are for a detector to look for. Give --detector google/owlvit-base-patch32 too.")
+    if settings.detector and (is_custom or is_world_given or settings.use_scenes):
+        other = "perceiver=" if is_custom else "--world" if is_world_given else "--use-scenes"
+        raise ConconError(f"--detector reads the images by itself. Leave it out, or leave out {other}.")
+    if settings.detector and settings.ignore not in ([], ["area"]):
+        raise ConconError("Of a detector's objects, only the area can be left out. Give --ignore area, or no --ignore.")
+
+
+def with_detector_pinned(settings: Settings, provider: Provider) -> Settings:
+    """So that the run goes on with the same model when a newer one is published."""
+    if not settings.detector:
+        return settings
+    revision, threshold = provider.pin(settings.detector, settings.words)
+    return replace(settings, detector_revision=revision, detector_threshold=threshold)
 
 
 def _describing(dataset: Dataset, settings: Settings) -> Settings:

@@ -54,7 +54,7 @@ class Pipeline:
         if model.parts:
             self.learner = self._saved_learner()
         else:
-            vocabulary = "infer" if settings.from_objects else self.provider.vocabulary
+            vocabulary = "infer" if settings.from_objects or settings.detector else self.provider.vocabulary
             self.learner = RuleLearner(settings.buffer_size, vocabulary=vocabulary, language=settings.language)
 
     @contextmanager
@@ -90,11 +90,11 @@ class Pipeline:
         settings, has_learned = self.model.settings, bool(self.model.tasks)
         return replace(
             settings.reading,
-            min_score=settings.min_score if self._min_score is None else self._min_score,
+            min_score=settings.reading.min_score if self._min_score is None else self._min_score,
             vocabulary=self.learner.vocabulary_ if has_learned else INFERRED,
             classes=self.classifier.classes if has_learned else (),
             was_learned=lambda path: has_learned and was_learned(path, self.model),
-            wants_images=not settings.from_objects if has_learned else bool(self.provider.name),
+            wants_images=not settings.from_objects if has_learned else bool(self.provider.name or settings.detector),
         )
 
     @property
@@ -104,8 +104,10 @@ class Pipeline:
     @property
     def perceiver(self) -> Perception:
         """Loaded when it is first needed."""
-        parts = self.model.parts
-        if parts and "weights" not in parts:
+        parts, detector = self.model.parts, self.model.settings.pretrained
+        if detector and self._min_score is not None:
+            detector = detector._replace(min_score=self._min_score)
+        if parts and "weights" not in parts and not detector:
             raise ConconError(
                 f"{self.path} learned from objects alone and cannot read images. Give it a table or scene JSON."
             )
@@ -115,7 +117,7 @@ class Pipeline:
                 "In Python, give it again as perceiver= to Run.open or fit."
             )
         if self._loaded_perceiver is None:
-            perceiver = self.provider.make(self.model.settings.seed)
+            perceiver = self.provider.make(self.model.settings.seed, detector)
             try:
                 if parts:
                     perceiver.restore(upgraded_parts(parts), self.model.world)

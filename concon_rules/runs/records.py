@@ -8,15 +8,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from numbers import Integral, Real
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from concon_rules.datasets.formats.listing import Reading
 from concon_rules.datasets.overlap import Overlap
 from concon_rules.induction.memory.exemplars import DEFAULT_BUFFER_SIZE
 from concon_rules.logic.language import Language
-from concon_rules.perception.protocol import WORLD_CHOICES
+from concon_rules.perception.protocol import WORLD_CHOICES, Pretrained
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.percepts import Agreement, Quality
+from concon_rules.support.containers import is_listing
 from concon_rules.support.errors import ConconError, choices, kind_of
+from concon_rules.support.files import as_path, is_there, real_path
 from concon_rules.support.records import Amount, Share, Tally
 from concon_rules.version import __version__
 
@@ -48,6 +53,10 @@ class Settings:
         default_factory=dict
     )  # the words for COCO's ids, as the data had them
     is_val_unused: bool = False  # the data had a val split beside the test split that was scored
+    detector: str | None = None  # these four are those of a `Pretrained`
+    words: list[str] = field(default_factory=list)
+    detector_revision: str | None = None
+    detector_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
 
     def __post_init__(self) -> None:
         for name, most in (("seed", 2**32 - 1), ("buffer_size", MAX_BUFFER_SIZE)):
@@ -72,8 +81,16 @@ class Settings:
 
     @property
     def reading(self) -> Reading:
-        ignored = tuple(self.ignore)
-        return Reading(self.target, self.task_column, ignored, min_score=self.min_score, categories=self.categories)
+        """What is said of a detector's objects is not said of the data."""
+        ignored, min_score = ((), 0) if self.detector else (tuple(self.ignore), self.min_score)
+        return Reading(self.target, self.task_column, ignored, min_score=min_score, categories=self.categories)
+
+    @property
+    def pretrained(self) -> Pretrained | None:
+        if not self.detector:
+            return None
+        revision, threshold = self.detector_revision or "", self.detector_threshold
+        return Pretrained(self.detector, revision, self.words, threshold, self.min_score, self.ignore)
 
     @property
     def has_scenes(self) -> bool:
@@ -85,6 +102,22 @@ def as_min_score(given: object) -> float:
     if not isinstance(given, Real) or not 0 <= float(given) <= 1:
         raise ConconError(f"The min score is {given!r}. Give a number from 0 to 1.")
     return float(given)
+
+
+def as_detector(given: object) -> str:
+    """A folder by its absolute path, so that the run finds it from anywhere."""
+    if not isinstance(given, str | os.PathLike) or not str(given).strip():
+        raise ConconError(f"The detector is {given!r}. Give a folder, or a name such as facebook/detr-resnet-50.")
+    path = as_path(given, "detector")
+    return str(real_path(path)) if is_there(path) else os.fspath(given)
+
+
+def as_words(given: Any) -> list[str]:
+    """From a list, or from text with commas."""
+    listed = given.split(",") if isinstance(given, str) else list(given) if is_listing(given) else [given]
+    if not all(isinstance(word, str) for word in listed) or not any(word.strip() for word in listed):
+        raise ConconError(f'The words are {given!r}. Name what to look for, as in "boat, water, bird".')
+    return list(dict.fromkeys(" ".join(word.lower().split()) for word in listed if word.strip()))
 
 
 @dataclass(frozen=True)

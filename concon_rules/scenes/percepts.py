@@ -14,6 +14,7 @@ from concon_rules.scenes.scene import Bounds, Scene, Thing, as_dict
 from concon_rules.support.records import Share, Tally
 
 PRESENT, CONFIDENT = 0.5, 0.9  # the probabilities at which an object counts as seen, and a guess as confident
+NO_VALUE = ""  # among an attribute's values, it has the probability that none of the others is right
 _LEAST_CONFIDENT_SHARE = 0.5  # of the objects, in images that were read well
 
 
@@ -117,6 +118,7 @@ class Detection:
     radius: float = 0.0
     presence: float = 1.0  # the probability that it is there
     beliefs: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # attribute -> value -> probability
+    box: Bounds | None = None
 
     @property
     def seen(self) -> bool:
@@ -127,7 +129,19 @@ class Detection:
         """The probability that the best guess (this object, or none) is right."""
         if not self.seen:
             return 1 - self.presence
-        return self.presence * prod(max(belief.values()) for belief in self.beliefs.values())
+        return self.presence * prod(_of_best(belief) for belief in self.beliefs.values())
+
+    def as_dict(self) -> dict[str, Any]:
+        """In CLEVR's scene format. A box is as COCO writes it."""
+        found = as_dict(self.thing) | {"radius": round(self.radius, 1), "confidence": round(self.confidence, 3)}
+        if box := self.box:
+            found["bbox"] = [round(n, 1) for n in (box.left, box.top, box.right - box.left, box.bottom - box.top)]
+            found |= {"area": float(found["area"])} if "area" in found else {}
+        return found
+
+
+def _of_best(belief: Mapping[str, float]) -> float:
+    return max(chance for value, chance in belief.items() if value != NO_VALUE)
 
 
 @dataclass(frozen=True)
@@ -136,6 +150,7 @@ class Percept:
     bounds: Bounds
     inspection: Inspection = field(default_factory=Inspection)
     mismatch: Mismatch | None = None  # set once its whole folder has been judged
+    is_complete: bool = True  # a pretrained detector lists only the kinds of object that it knows
 
     @classmethod
     def certain(cls, scene: Scene) -> "Percept":
@@ -157,7 +172,7 @@ class Percept:
 
     @property
     def certainty(self) -> float:
-        return prod(detection.confidence for detection in self.detections) if self.seen else 0.0
+        return prod(detection.confidence for detection in self.detections) if self.seen or not self.is_complete else 0.0
 
     def other_readings(self, least_odds: float, most: int) -> list[tuple[Scene, float]]:
         """The likeliest scenes that differ from `scene` in one object or word, each with its odds against it."""
@@ -172,7 +187,8 @@ class Percept:
                 best = max(beliefs.values())
                 for value, belief in beliefs.items():
                     if belief >= least_odds * best and value != thing.words.get(attribute):
-                        changes.append((belief / best, at, thing._replace(words={**thing.words, attribute: value})))
+                        words = {k: v for k, v in {**thing.words, attribute: value}.items() if v != NO_VALUE}
+                        changes.append((belief / best, at, thing._replace(words=words)))
         likeliest = sorted((change for change in changes if change[0] >= least_odds), key=lambda change: -change[0])
         readings = []
         for odds, at, changed in likeliest[:most]:
@@ -181,10 +197,7 @@ class Percept:
         return readings
 
     def objects(self) -> list[dict[str, Any]]:
-        """In CLEVR's scene format."""
-        return [
-            as_dict(d.thing) | {"radius": round(d.radius, 1), "confidence": round(d.confidence, 3)} for d in self.seen
-        ]
+        return [detection.as_dict() for detection in self.seen]
 
 
 @dataclass(frozen=True)
@@ -195,6 +208,7 @@ class Quality:
     confident_share: Share  # of the objects seen
     object_counts: dict[str, Tally]  # images by their number of objects
     mismatches: dict[str, Tally] = field(default_factory=dict)  # images by how they are unlike the world
+    is_complete: bool = True  # as the percepts were. Otherwise empty images and unsure objects are no fault
 
     def __post_init__(self) -> None:
         if not 0 < self.images == sum(self.object_counts.values()):
@@ -206,7 +220,8 @@ class Quality:
         confident = [detection.confidence >= CONFIDENT for percept in percepts for detection in percept.seen]
         share = sum(confident) / max(1, len(confident))
         unlike = {str(cause): count for cause, count in mismatch_counts([p.inspection for p in percepts]).items()}
-        return cls(len(percepts), share, {str(objects): counts[objects] for objects in sorted(counts)}, unlike)
+        by_objects = {str(objects): counts[objects] for objects in sorted(counts)}
+        return cls(len(percepts), share, by_objects, unlike, all(percept.is_complete for percept in percepts))
 
     @property
     def is_mostly_empty(self) -> bool:
@@ -215,6 +230,8 @@ class Quality:
     @property
     def doubt(self) -> str | None:
         """What shows that these images were not read well, or None."""
+        if not self.is_complete:
+            return None
         if self.is_mostly_empty:
             return "most images show no object"
         if self.confident_share < _LEAST_CONFIDENT_SHARE:

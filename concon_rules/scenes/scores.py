@@ -28,7 +28,7 @@ def mark_scores(scenes: Sequence[dict[str, Any]], floor: float, names: Sequence[
     key = next((key for key in keys if _are_scores([score_of(thing.get(key)) for thing in things])), None)
     for scene in scenes if key else ():
         scored = ((thing, score_of(thing.get(key))) for thing in scene["objects"])
-        scene["objects"] = [thing | {key: _above(floor, score)} for thing, score in scored if score >= floor]
+        scene["objects"] = [thing | {key: above_floor(floor, score)} for thing, score in scored if score >= floor]
         scene[SCORED_BY] = key
     return key
 
@@ -50,8 +50,12 @@ def _are_scores(numbers: Sequence[float]) -> bool:
     return not any(map(math.isnan, numbers)) and any(number % 1 for number in numbers)
 
 
-def _above(floor: float, score: float) -> float:
-    if not floor:
-        return score
-    odds = max(1, (1 - floor) / floor)
-    return max(odds * score / (odds * score + 1 - score), math.nextafter(PRESENT, 1))
+def even_at(threshold: float, score: float) -> float:
+    """The score with its odds multiplied, so that they are even at the threshold."""
+    odds = (1 - threshold) / threshold
+    return odds * score / (odds * score + 1 - score)
+
+
+def above_floor(floor: float, score: float) -> float:
+    """The probability of an object that is to count."""
+    return max(even_at(min(floor, PRESENT), score), math.nextafter(PRESENT, 1)) if floor else score

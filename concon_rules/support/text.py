@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from pathlib import PureWindowsPath
 from statistics import fmean, stdev
 
 _UNDECODED_BYTES = re.compile("[\udc80-\udcff]+")  # how Python holds the bytes of a name that it could not decode
@@ -52,6 +53,12 @@ def byte_size(count: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def public_path(path: str) -> str:
+    """Only the last name of an absolute path, whose folders tell of the user's machine."""
+    parsed = PureWindowsPath(path)  # which takes either kind of slash
+    return parsed.name if parsed.anchor or ".." in parsed.parts else path
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:

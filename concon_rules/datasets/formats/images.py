@@ -18,7 +18,7 @@ from concon_rules.support.parallel import each
 from concon_rules.support.progress import track
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
-MAX_PIXELS = 4096 * 4096
+MAX_PIXELS = 8192 * 8192
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF")
 _BATCH = 256
 _BEHIND_CUT_OUTS = (214, 214, 214)  # for a transparent background: both black and white shapes show on it

@@ -20,7 +20,7 @@ from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.text import unescaped
 
 _KEY_COLUMNS = (*FILE_NAMES, "image_id", "scene", "image", "name", "id")  # the most telling first
-_LABEL_COLUMNS = ("target", "label", "class")
+LABEL_COLUMNS = ("target", "label", "class")
 _ENDINGS = (*SUFFIXES, ".xml", ".txt", ".json")
 
 
@@ -36,6 +36,7 @@ class Matched(NamedTuple):
     rows: list[Row | None]  # one for each scene
     others: list[Row]  # that mean no scene
     column: str  # of their keys
+    label_column: str
 
 
 def read_labels(path: Path, ids: Sequence[str], classes: Sequence[Label] = BINARY) -> list[Label]:
@@ -63,9 +64,14 @@ def require_rows(path: Path, matched: Matched, scenes: Sequence[TableScene], nee
         warn(f"{path} has rows for images that are not there: {others}.")
 
 
-def matched_rows(path: Path, scenes: Sequence[TableScene], usual_split: str | None = None) -> Matched:
+def matched_rows(
+    path: Path,
+    scenes: Sequence[TableScene],
+    usual_split: str | None = None,
+    label_columns: Sequence[str] = LABEL_COLUMNS,
+) -> Matched:
     """Where names recur between splits, a row that names no split is of the `usual_split`."""
-    columns, index = _columns(path), _Index(scenes)
+    (columns, label_column), index = _columns(path, list(map(_as_key, label_columns))), _Index(scenes)
     readings = {}
     for column in [column for column in columns if index.is_named_by(column)][:1] or columns:
         readings[column] = index.meant(column, columns[column], path)
@@ -79,14 +85,14 @@ def matched_rows(path: Path, scenes: Sequence[TableScene], usual_split: str | No
                 raise ConconError(f"{row.where}: the ID {scenes[at].name!r} is there twice. Remove one row.")
             rows[at] = row
     used = set(rows)
-    return Matched(rows, [row for row in columns[column] if row not in used], column)
+    return Matched(rows, [row for row in columns[column] if row not in used], column, label_column)
 
 
-def _columns(path: Path) -> dict[str, list[Row]]:
-    """The rows, under each column that may be their key."""
+def _columns(path: Path, label_columns: Sequence[str]) -> tuple[dict[str, list[Row]], str]:
+    """The rows, under each column that may be their key, and the first of the labels' columns that the file has."""
 
     def is_header(cells: list[str]) -> bool:
-        return all({*map(_as_key, cells)} & set(names) for names in (_KEY_COLUMNS, _LABEL_COLUMNS))
+        return all({*map(_as_key, cells)} & set(names) for names in (_KEY_COLUMNS, label_columns))
 
     table = TABLES.get(path.suffix.lower(), read_csv)(open_entry(path), Wanted(is_header, is_data=False))
     if table is None or not is_header(header := list(map(_as_key, table.header))):
@@ -96,12 +102,13 @@ def _columns(path: Path) -> dict[str, list[Row]]:
         cells = [row[header.index(name)] for row in table.rows] if name in header else [""] * len(table.rows)
         return [cell.strip() if isinstance(cell, str) else as_text(cell) or "" for cell in cells]
 
-    labels = texts(next(name for name in _LABEL_COLUMNS if name in header))
+    labels = texts(label_column := next(name for name in label_columns if name in header))
     rest = list(zip(labels, map(as_text, texts("task")), map(as_text, texts("split")), strict=True))
     # Under any header, files' names say more than an `id` that may only count the rows.
     of_files = [name for name in header if table.rows and texts(name)[0].lower().endswith(SUFFIXES)]
     keys = [name for name in dict.fromkeys([*_KEY_COLUMNS[:-1], *of_files, "id"]) if name in header]
-    return {name: [Row(table.where(at), key, *rest[at]) for at, key in enumerate(texts(name))] for name in keys}
+    rows = {name: [Row(table.where(at), key, *rest[at]) for at, key in enumerate(texts(name))] for name in keys}
+    return rows, label_column
 
 
 def _as_key(name: str) -> str:

@@ -25,12 +25,23 @@ from concon_rules.logic.terms import Term
 from concon_rules.logic.terms.base import Topic
 
 
+def elsewhere(accepted: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each task, the same counts of all the others together."""
+    return accepted.sum(axis=-2, keepdims=True) - accepted, sizes.sum(axis=-2, keepdims=True) - sizes
+
+
+def task_information(accepted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """(..., tasks): the sum over y of n_y I(c; the task is t | y)."""
+    others, other_sizes = elsewhere(accepted, sizes)
+    told = information(np.stack([accepted, others.clip(0, other_sizes)], -1), np.stack([sizes, other_sizes], -1))
+    return told.sum(axis=-1)
+
+
 def shift(accepted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """(..., tasks): the sum over y of n_y I(c; the task is t | y), where c has more lift in t than elsewhere."""
-    elsewhere, other_sizes = accepted.sum(axis=-2, keepdims=True) - accepted, sizes.sum(axis=-2, keepdims=True) - sizes
-    told = information(np.stack([accepted, elsewhere.clip(0, other_sizes)], -1), np.stack([sizes, other_sizes], -1))
+    """`task_information`, where c has more lift in t than elsewhere."""
     own = lift(accepted, sizes)
-    return np.where((own >= LEAST_LIFT) & (own > lift(elsewhere, other_sizes) + LEAST_LIFT / 2), told.sum(axis=-1), 0)
+    is_higher = (own >= LEAST_LIFT) & (own > lift(*elsewhere(accepted, sizes)) + LEAST_LIFT / 2)
+    return np.where(is_higher, task_information(accepted, sizes), 0)
 
 
 def _is_of_words(condition: Condition) -> bool:

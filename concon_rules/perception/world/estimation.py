@@ -26,7 +26,8 @@ from concon_rules.support.text import counted
 
 FEWEST_OBJECTS_AN_IMAGE = 0.25
 OBJECT_TABLE = (
-    "To learn from such images, list their objects in a CSV table, a row an object, and give that as the data."
+    "For photographs, give a pretrained detector, as in --detector facebook/detr-resnet-50. "
+    "Or list the objects in a CSV table, a row an object, and give that as the data."
 )
 
 _BLOBS_MEASURED = 1200

@@ -1,7 +1,7 @@
 """The report's plots."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle
 
 from matplotlib.axes import Axes
@@ -82,17 +82,32 @@ def accuracies_plot(names: Sequence[str], columns: Columns) -> Figure | None:
     if len(rows) < 2:
         return None
     figure, axes = _labelled_rows([names[at] for at in rows], least_lines=1 + 0.6 * len(shown))
-    for position, (title, column) in enumerate(shown.items()):
-        colour, marker = _ACCURACY_STYLES[title]
-        scored = {row + _offset(position, len(shown)): own for row, at in enumerate(rows) if (own := column[at])}
-        means, errors = _with_error_bars(list(scored.values()))
-        axes.errorbar(means, list(scored), xerr=errors, fmt=marker, color=colour, markersize=4, capsize=2, label=title)
-    for row in range(1, len(rows), 2):
-        axes.axhspan(row - 0.5, row + 0.5, color=_GRAY, alpha=0.1, linewidth=0)
+    _marks(axes, shown, rows, map(_ACCURACY_STYLES.__getitem__, shown))
     has_intervals = any(result and result.bounds for column in shown.values() for result in column)
     axes.set_xlabel(_ACCURACY_AXIS if has_intervals else "accuracy (%)", fontsize=_FONT_SIZE)
     _legend(figure, axes, columns=2)
     return figure
+
+
+def strengths_plot(names: Sequence[str], columns: Columns) -> Figure:
+    """A row for each condition, with its strength in each task."""
+    figure, axes = _labelled_rows(names, least_lines=1 + 0.6 * len(columns))
+    axes.axvline(50, color=_GRAY, linewidth=1, linestyle=":")
+    _marks(axes, columns, range(len(names)), _SERIES_STYLES)
+    axes.set_xlabel("strength (%), with 95% intervals", fontsize=_FONT_SIZE)
+    if len(columns) > 1:
+        _legend(figure, axes, columns=2)
+    return figure
+
+
+def _marks(axes: Axes, columns: Columns, rows: Sequence[int], styles: Iterable[tuple[str, str]]) -> None:
+    """With error bars, on striped rows."""
+    for position, ((title, column), (colour, marker)) in enumerate(zip(columns.items(), styles, strict=False)):
+        scored = {row + _offset(position, len(columns)): own for row, at in enumerate(rows) if (own := column[at])}
+        means, errors = _with_error_bars(list(scored.values()))
+        axes.errorbar(means, list(scored), xerr=errors, fmt=marker, color=colour, markersize=4, capsize=2, label=title)
+    for row in range(1, len(rows), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color=_GRAY, alpha=0.1, linewidth=0)
 
 
 def buffer_plot(experiments: Sequence[Experiment]) -> Figure | None:

@@ -2,9 +2,9 @@
 
 from concon_rules.perception.world import CLEVR_WORLD, World
 from concon_rules.reporting.tables import Row, Table
-from concon_rules.reporting.text.wording import overlap_in_words, regime
-from concon_rules.reporting.views import RunView, public_path
-from concon_rules.support.text import counted
+from concon_rules.reporting.text.wording import detector_in_words, overlap_in_words, regime
+from concon_rules.reporting.views import RunView
+from concon_rules.support.text import counted, public_path
 
 _REPLAY_BYTES = 100 * 224 * 224 * 3  # the ConCon paper's replay buffer, as pixels
 _PRESET = "CLEVR's palette, camera, two sizes and three shapes, and how metal and shadows look."
@@ -44,8 +44,9 @@ def provenance_table(run: RunView) -> Table:
         ("Labels", _labels(run)),
         ("Knowledge as code", _knowledge(run)),
         ("Perceiver", perceiver and f"The user's own, {perceiver}. What it was given or trained on is not recorded."),
+        ("Detector", settings.detector and detector_in_words(settings)),
         ("Learned from the images", run.world and _learned(run.world)),
-        ("Scores", settings.min_score and f"A detector's objects count from {settings.min_score:g} on."),
+        ("Scores", settings.reading.min_score and f"A detector's objects count from {settings.min_score:g} on."),
         ("Corrections", "; ".join(f"the user {made}" for made in run.corrections)),
         ("Settings", f"seed {settings.seed}, buffer size {settings.buffer_size}, effort {settings.effort:g}"),
         *(("Environment", environment) for environment in environments),
@@ -79,7 +80,8 @@ def _labels(run: RunView) -> str:
 
 def _knowledge(run: RunView) -> str:
     world = run.world
-    has_own_words = run.settings.from_objects or run.metrics.perceiver or (world and world.origin == "learned")
+    is_given_words = run.settings.from_objects or run.settings.detector or run.metrics.perceiver
+    has_own_words = is_given_words or (world and world.origin == "learned")
     given = ["The form of rules." if has_own_words else "The attribute vocabulary and the form of rules."]
     if world and world.origin != "learned":
         given.append(_PRESET)

@@ -132,6 +132,8 @@ def score_lines(metrics: Metrics) -> Iterator[str]:
     yield from _perception(last.scene_scores)
     if metrics.settings.use_scenes:
         yield "This run trained on scene JSON, which is outside the challenge's rules."
+    if metrics.settings.detector:
+        yield wording.detector_in_words(metrics.settings)
     kept = f"{counted(memory.exemplars, 'exemplar')}, {byte_size(memory.bytes)}"
     yield f"Memory between tasks: {kept} (weights aside)"
 

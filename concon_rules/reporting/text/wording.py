@@ -12,11 +12,11 @@ from concon_rules.logic.rule import Rule
 from concon_rules.perception.doubts import diagnosis
 from concon_rules.reporting.estimates import CONFIDENCE, interval
 from concon_rules.runs.metrics import Metrics
-from concon_rules.runs.records import Group, Score
+from concon_rules.runs.records import Group, Score, Settings
 from concon_rules.scenes.inference import may_be_personal
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.vocabulary import Vocabulary
-from concon_rules.support.text import counted, percent
+from concon_rules.support.text import counted, percent, public_path
 
 ESTIMATE_NOTE = "~ marks an estimate: the rule first came up after that task had ended"
 _BALANCED = 2 / 3  # the smallest class, as a share of the largest
@@ -31,6 +31,18 @@ def caveats(metrics: Metrics) -> list[str]:
     if len(metrics.tasks) == 1:
         found.append("Only one task was seen, so a shortcut that holds throughout it could pass for the rule.")
     return found
+
+
+def detector_name(settings: Settings) -> str:
+    words = f", looking for {', '.join(settings.words)}" if settings.words else ""
+    return f"{public_path(settings.detector or '')} (revision {(settings.detector_revision or '')[:8]}{words})"
+
+
+def detector_in_words(settings: Settings) -> str:
+    return (
+        f"The images were read by the pretrained detector {detector_name(settings)}. Its objects count from a score of "
+        f"{settings.min_score or settings.detector_threshold:g}. The ConCon challenge forbids pretrained weights."
+    )
 
 
 def regime(metrics: Metrics) -> str:

@@ -1,0 +1,216 @@
+"""Conditions, ranked by what they tell of the labels or of a model's errors.
+
+Each is tested by a G-test, at the level 5% * exp(-length). The lengths are those of a code, so these levels add up to
+about 5% over all the conditions that could have been tried, however the search chose among them: weighted Bonferroni.
+"""
+
+import math
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, combinations, compress, islice
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr, xlogy
+from scipy.stats import chi2
+
+from concon_rules.induction.model.evidence import information, lift, share
+from concon_rules.induction.model.shortcuts import elsewhere, task_information
+from concon_rules.induction.search.pool import build_pool
+from concon_rules.logic.bitsets import SceneBits, count_in, pack
+from concon_rules.logic.candidates import largest
+from concon_rules.logic.conditions import Count, Formula
+from concon_rules.logic.conditions.count import is_existence
+from concon_rules.logic.formulas import conditions_of, formula_of, only, topics_of
+from concon_rules.logic.language import Language
+from concon_rules.logic.terms import Word
+from concon_rules.scenes.scene import Scene
+from concon_rules.scenes.vocabulary import Vocabulary
+from concon_rules.support.progress import track
+
+LEVEL = 0.05
+_SAMPLE = 2500  # scenes of a side that propose conditions; every scene counts them
+_JOINED = 8  # of a task's best patterns are also tried in pairs
+_MOST_RANKED, _FEWEST_RANKED = 100, 5  # of all the classes together, and of each
+
+Verdict = Literal["changes", "steady", "goes with it", "may be chance"]
+
+
+class Association(NamedTuple):
+    """Of some conditions with one class. Each array has a row a condition; evidence is in nats, less the length."""
+
+    overall: np.ndarray  # the evidence that it goes with the class, within the tasks
+    own: np.ndarray  # the same, in a column for each task
+    is_real: np.ndarray
+    changes: np.ndarray
+    as_shortcut: np.ndarray  # for each task; -inf unless it is shown to go with the class there, more than elsewhere
+
+
+class Counter:
+    """Counts conditions on some scenes."""
+
+    def __init__(self, scenes: Sequence[Scene], vocabulary: Vocabulary, language: Language) -> None:
+        self.scenes, self.vocabulary, self.bits = scenes, vocabulary, SceneBits(scenes)
+        is_placed = all(scene.placed for scene in scenes)
+        self._language = language if is_placed else replace(language, halves=False, positions=False)
+
+    def counts(self, formulas: Sequence[Formula], cells: np.ndarray, strata: int) -> np.ndarray:
+        """(formulas, strata, 2): the scenes in which each holds. A scene's cell is twice its stratum, plus its side."""
+        bits = self.bits.of_formulas(formulas)
+        by_cell = [count_in(bits, pack(cells == cell)[None]) for cell in range(2 * strata)]
+        return np.concatenate(by_cell, axis=1).reshape(len(formulas), strata, 2)
+
+    def proposed(self, among: np.ndarray, side: np.ndarray, in_pairs: bool = False) -> list[Formula]:
+        """The conditions that the learner would start from, to tell some of the scenes from the rest of them."""
+        sides = [np.flatnonzero(among & own) for own in (side, ~side)]
+        if not all(map(len, sides)):
+            return []
+        chosen = np.concatenate([own[:: -(-len(own) // _SAMPLE)] for own in sides])
+        sample = SceneBits([self.scenes[at] for at in chosen])
+        pool = build_pool(sample, side[chosen], self.vocabulary, self._language)
+        formulas = list(map(only, pool))
+        plain = [condition for condition in pool if is_existence(condition) and len(condition.terms) == 1]
+        if in_pairs and plain and not self.vocabulary.flat:  # a row's patterns are such pairs already
+            groups = pack(np.stack([~side[chosen], side[chosen]]))
+            lifts = lift(
+                count_in(np.stack([pool[each] for each in plain]), groups), count_in(sample.everywhere, groups)
+            )
+            for own in (lifts, -lifts):
+                pairs = combinations([plain[at] for at in largest(own, _JOINED)], 2)
+                formulas += [formula_of([pair]) for pair in pairs]
+        return formulas
+
+    def lengths(self, formulas: Sequence[Formula]) -> np.ndarray:
+        return np.array([sum(each.length(self.vocabulary) for each in conditions_of(own)) for own in formulas])
+
+    def is_simple(self, formula: Formula) -> bool:
+        """One condition, and of a table one column. To combine them is the learner's work."""
+        conditions = conditions_of(formula)
+        return len(conditions) == 1 and not (self.vocabulary.flat and len(conditions[0].terms) > 1)
+
+    def distinct(self, formulas: Iterable[Formula], taken: Iterable[Formula] = ()) -> Iterator[bool]:
+        """Whether each says something that those before it do not, and is no mere blend of them."""
+        earlier = set(map(self._topics, taken))
+        for topics in map(self._topics, formulas):
+            is_new = topics not in earlier and (len(topics) == 1 or all(map(topics.isdisjoint, earlier)))
+            earlier |= {topics} if is_new else set()
+            yield is_new
+
+    def _topics(self, formula: Formula) -> frozenset[Hashable]:
+        """In a table, all that can be said of a number or a flag is one topic."""
+        words = self.vocabulary
+        topics = topics_of((term for each in conditions_of(formula) for term in each.terms), words) or {("", "")}
+        is_one = {name: words.flat and (name in words.scales or len(words.get(name, ())) < 3) for name, _ in topics}
+        return frozenset(name if is_one[name] else (name, value) for name, value in topics)
+
+    def affirmed(self, formula: Formula) -> Formula:
+        """`male` for `male = no`, which divides the scenes alike."""
+        term = formula[0][0].terms[0] if self.is_simple(formula) and formula[0][0].terms else None
+        if isinstance(term, Word) and term.attribute in {*self.vocabulary.flags} & {*self.vocabulary.complete}:
+            return only(Count((Word(term.attribute, self.vocabulary.flags[term.attribute].yes),)))
+        return formula
+
+
+class Ranked(NamedTuple):
+    formula: Formula
+    label: int
+    verdict: Verdict
+    accepted: np.ndarray  # (tasks, 2): the scenes of the other classes and of this one in which it holds
+    sizes: np.ndarray
+    evidence: np.ndarray  # for each task
+    shortcut_of: list[int]
+
+
+def of_classes(
+    counter: Counter,
+    labels: np.ndarray,
+    tasks: np.ndarray,
+    contest: Sequence[int],
+    named: Sequence[Formula],
+    tests: int,
+) -> list[Ranked]:
+    """For one class against the rest, or for both of two: each task's shortcut, the other conditions, and the named."""
+    side, count = labels == contest[0], int(tasks.max()) + 1
+    proposed = (counter.proposed(tasks == task, side, count > 1) for task in track(range(count), "counting", count))
+    formulas, cells = list(dict.fromkeys(chain(named, *proposed))), 2 * tasks + side
+    if not formulas:
+        return []
+    accepted, sizes = counter.counts(formulas, cells, count), np.bincount(cells, None, 2 * count).reshape(-1, 2)
+    # The second class has the same conditions, with the sides exchanged.
+    turns, lengths = [np.s_[..., ::1], np.s_[..., ::-1]][: len(contest)], counter.lengths(formulas)
+    parts = [association(accepted[turn], sizes[turn], lengths, tests) for turn in turns]
+    found, rows = Association(*map(np.concatenate, zip(*parts, strict=True))), formulas * len(contest)
+
+    shortcuts = {task: int(own.argmax()) for task, own in enumerate(found.as_shortcut.T) if own.max() > -np.inf}
+    evidence = np.where(found.changes, np.maximum(found.overall, found.own.max(axis=1)), found.overall)
+    others = [
+        at
+        for at in largest(evidence, len(rows)).tolist()
+        if counter.is_simple(rows[at]) and evidence[at] > -lengths[at % len(formulas)]
+    ]
+    is_new = counter.distinct((rows[at] for at in others), (rows[at] for at in shortcuts.values()))
+    chosen = [*shortcuts.values(), *islice(compress(others, is_new), max(_FEWEST_RANKED, _MOST_RANKED // tests))]
+    shown = {counter.affirmed(rows[at]) for at in chosen}
+    for at in (at for at, formula in enumerate(dict.fromkeys(named)) if counter.affirmed(formula) not in shown):
+        best = max(range(at, len(rows), len(formulas)), key=evidence.__getitem__)
+        chosen += [best] * bool(evidence[best] >= -lengths[at].round(6))  # else it goes with another class
+
+    def ranked(at: int) -> Ranked:
+        which, row = divmod(at, len(formulas))
+        real: Verdict = "changes" if found.changes[at] else "steady" if count > 1 else "goes with it"
+        verdict: Verdict = real if found.is_real[at] or found.changes[at] else "may be chance"
+        counts = accepted[row][turns[which]], sizes[turns[which]]
+        own = [task for task, best in shortcuts.items() if best == at]
+        return Ranked(rows[at], contest[which], verdict, *counts, found.own[at], own)
+
+    return list(map(ranked, dict.fromkeys(chosen)))
+
+
+def association(accepted: np.ndarray, sizes: np.ndarray, lengths: np.ndarray, tests: int = 1) -> Association:
+    """`accepted` is (conditions, tasks, 2) and `sizes` (tasks, 2). As many such `tests` share the level."""
+    level = math.log(LEVEL / tests) - lengths
+    level_in_task, own_lift = level[:, None] - math.log(len(sizes)), lift(accepted, sizes)
+    own, overall = np.sign(own_lift) * information(accepted, sizes), _within_strata(accepted, sizes)
+    is_real_in_task = _log_p(own) < level_in_task
+
+    # A condition may only be commoner in a task, so its lift has to differ too.
+    told, (others, other_sizes) = task_information(accepted, sizes), elsewhere(accepted, sizes)
+    rate = share(accepted + others, sizes + other_sizes)
+    variance = (rate * (1 - rate) * (1 / sizes.clip(1) + 1 / other_sizes.clip(1))).sum(axis=-1)
+    has_both = (sizes.min(axis=-1) > 0) & (other_sizes.min(axis=-1) > 0)
+    z = share(own_lift - lift(others, other_sizes), np.sqrt(variance)) * has_both
+    differs = np.maximum(-told, math.log(2) + log_ndtr(-np.abs(z))) < level_in_task  # with two degrees, p = exp(-G/2)
+
+    as_shortcut = np.where(differs & (z > 0) & is_real_in_task, told + own - lengths[:, None], -np.inf)
+    is_real = (_log_p(overall) < level) | is_real_in_task.any(axis=1)
+    evidence = (overall - lengths).round(6), (own - lengths[:, None]).round(6)  # rounding errors must break no tie
+    return Association(*evidence, is_real, differs.any(axis=1), as_shortcut.round(6))
+
+
+def _within_strata(accepted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """G / 2 of all tasks' counts against what each task's own margins expect. Negative where it goes against the class.
+
+    Pooling alone would find a tie between a condition and a class that are only both common in one task.
+    """
+    found = np.stack([accepted, sizes - accepted], axis=-2)
+    expected = (found.sum(axis=-1, keepdims=True) * share(sizes, sizes.sum(axis=-1, keepdims=True))[:, None]).sum(1)
+    found = found.sum(axis=1)
+    return np.sign(found - expected)[:, 0, 1] * xlogy(found, share(found, expected)).sum(axis=(1, 2)).clip(0)
+
+
+def _log_p(signed: np.ndarray) -> np.ndarray:
+    """One-sided, of G / 2 with one degree of freedom."""
+    return log_ndtr(-np.sign(signed) * np.sqrt(2 * np.abs(signed)))
+
+
+def of_errors(counter: Counter, labels: np.ndarray, is_wrong: np.ndarray, known: Iterable[Formula]) -> list[Formula]:
+    """The conditions that the errors are shown to depend on, given the true class. The strongest comes first."""
+    classes = int(labels.max()) + 1
+    proposed = (counter.proposed(labels == label, is_wrong) for label in track(range(classes), "counting", classes))
+    simple = filter(counter.is_simple, chain(*proposed))
+    formulas, cells = list(dict.fromkeys(map(counter.affirmed, chain(known, simple)))), 2 * labels + is_wrong
+    sizes, lengths = np.bincount(cells, None, 2 * classes).reshape(-1, 2), counter.lengths(formulas)
+    told = information(counter.counts(formulas, cells, classes), sizes).sum(axis=1)
+    is_real = chi2.logsf(2 * told, max(1, (sizes.min(axis=1) > 0).sum())) < math.log(LEVEL) - lengths
+    ranked = [formulas[at] for at in largest((told - lengths).round(6), len(formulas)) if is_real[at]]
+    return list(compress(ranked, counter.distinct(ranked)))

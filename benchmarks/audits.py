@@ -16,6 +16,7 @@ from real import features, population
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from concon_rules import Rule, audit
 
@@ -44,7 +45,7 @@ def is_planted(condition: Rule, problem: real_suite.Problem, task: int) -> bool:
 def of_samples(problem: real_suite.Problem) -> Counter[str]:
     findings = audit(frame_of(list(problem.tasks()), problem.population.flat)).findings
     if not problem.shortcuts:
-        return Counter(unbiased=1, changing=any(finding.verdict == "changes" for finding in findings))
+        return Counter(unbiased=1, changing=int(any(finding.verdict == "changes" for finding in findings)))
     counts = Counter(of=len(problem.shortcuts))
     for task, planted in enumerate(problem.shortcuts):
         first = min(findings, key=lambda finding: finding.tasks[f"t{task}"].rank).condition
@@ -55,11 +56,12 @@ def of_samples(problem: real_suite.Problem) -> Counter[str]:
 
 
 def of_model(problem: real_suite.Problem) -> Counter[str]:
-    """It learns the first task, and is audited on the unbiased quarter. It is counted where it errs on 1% of that."""
+    """It learns the first task, and is audited on the unbiased quarter."""
     if not problem.shortcuts:
         return Counter()
     flat, (scenes, labels) = problem.population.flat, next(problem.tasks())
-    model = make_pipeline(DictVectorizer(sparse=False), LogisticRegression(max_iter=2000))
+    presence = FunctionTransformer(lambda counts: counts if flat else counts > 0)
+    model = make_pipeline(DictVectorizer(sparse=False), presence, LogisticRegression(max_iter=2000))
     model.fit(features(scenes, flat), labels)
     tested, truth = problem.scenes(problem.test), problem.rule.holds[problem.test].astype(int)
     guesses = model.predict(features(tested, flat))
@@ -71,7 +73,9 @@ def of_model(problem: real_suite.Problem) -> Counter[str]:
         found = "; ".join(map(str, errors.depend_on))
         wrong = (guesses != truth).mean()
         print(f"{problem.rule.text} / {problem.shortcuts[0].text}, {wrong:.1%} wrong -> {found}", file=sys.stderr)
-    return Counter(of=1, first=is_first, listed=any(is_planted(rule, problem, 0) for rule in errors.depend_on))
+    return Counter(
+        of=1, first=int(is_first), listed=int(any(is_planted(rule, problem, 0) for rule in errors.depend_on))
+    )
 
 
 def attempt(job: tuple[str, int, Path, str, int]) -> Counter[str]:

@@ -31,6 +31,7 @@ from concon_rules.support.progress import track
 LEVEL = 0.05
 _SAMPLE = 2500  # scenes of a side that propose conditions; every scene counts them
 _JOINED = 8  # of a task's best patterns are also tried in pairs
+_SWEEPS, _RIVALS, _MOST_GIVEN = 2, 200, 3  # to settle each task's shortcut: among so many, given so many others'
 _MOST_RANKED, _FEWEST_RANKED = 100, 5  # of all the classes together, and of each
 
 Verdict = Literal["changes", "steady", "goes with it", "may be chance"]
@@ -54,11 +55,11 @@ class Counter:
         is_placed = all(scene.placed for scene in scenes)
         self._language = language if is_placed else replace(language, halves=False, positions=False)
 
-    def counts(self, formulas: Sequence[Formula], cells: np.ndarray, strata: int) -> np.ndarray:
-        """(formulas, strata, 2): the scenes in which each holds. A scene's cell is twice its stratum, plus its side."""
-        bits = self.bits.of_formulas(formulas)
-        by_cell = [count_in(bits, pack(cells == cell)[None]) for cell in range(2 * strata)]
-        return np.concatenate(by_cell, axis=1).reshape(len(formulas), strata, 2)
+    def counts(self, formulas: Sequence[Formula], cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scenes in which each holds, (formulas, strata, 2), and all. A scene's cell is 2 * stratum + side."""
+        bits, sizes = self.bits.of_formulas(formulas), np.bincount(cells, minlength=(cells.max() | 1) + 1)
+        by_cell = [count_in(bits, pack(cells == cell)[None]) for cell in range(len(sizes))]
+        return np.concatenate(by_cell, axis=1).reshape(len(formulas), -1, 2), sizes.reshape(-1, 2)
 
     def proposed(self, among: np.ndarray, side: np.ndarray, in_pairs: bool = False) -> list[Formula]:
         """The conditions that the learner would start from, to tell some of the scenes from the rest of them."""
@@ -135,13 +136,13 @@ def of_classes(
     formulas, cells = list(dict.fromkeys(chain(named, *proposed))), 2 * tasks + side
     if not formulas:
         return []
-    accepted, sizes = counter.counts(formulas, cells, count), np.bincount(cells, None, 2 * count).reshape(-1, 2)
+    accepted, sizes = counter.counts(formulas, cells)
     # The second class has the same conditions, with the sides exchanged.
     turns, lengths = [np.s_[..., ::1], np.s_[..., ::-1]][: len(contest)], counter.lengths(formulas)
     parts = [association(accepted[turn], sizes[turn], lengths, tests) for turn in turns]
     found, rows = Association(*map(np.concatenate, zip(*parts, strict=True))), formulas * len(contest)
 
-    shortcuts = {task: int(own.argmax()) for task, own in enumerate(found.as_shortcut.T) if own.max() > -np.inf}
+    shortcuts = _shortcuts(counter, rows, found.as_shortcut, side, tasks)
     evidence = np.where(found.changes, np.maximum(found.overall, found.own.max(axis=1)), found.overall)
     others = [
         at
@@ -166,6 +167,26 @@ def of_classes(
     return list(map(ranked, dict.fromkeys(chosen)))
 
 
+def _shortcuts(
+    counter: Counter, rows: Sequence[Formula], scores: np.ndarray, side: np.ndarray, tasks: np.ndarray
+) -> dict[int, int]:
+    """For each task that has one, the row that best tells it from the others, given the class and their shortcuts.
+
+    Given the class alone, "metal and not large" tells the task of metal better than "metal", if large is another's.
+    """
+    found = {task: int(own.argmax()) for task, own in enumerate(scores.T) if own.max() > -np.inf}
+    for task in [*found] * _SWEEPS:
+        shared = scores[found[task]] > -np.inf  # the tasks that may have the same one
+        others = sorted((other for other in found if not shared[other]), key=lambda other: -scores[found[other], other])
+        given = [side, *counter.bits.truth([rows[found[other]] for other in others[:_MOST_GIVEN]])]
+        cells = 2 * (2 ** np.arange(len(given)) @ given) + (tasks == task)
+        rivals = [at for at in largest(scores[:, task], _RIVALS).tolist() if scores[at, task] > -np.inf]
+        formulas = [rows[at] for at in rivals]
+        told = information(*counter.counts(formulas, cells)).sum(axis=1)
+        found[task] = rivals[int((told - counter.lengths(formulas)).round(6).argmax())]
+    return found
+
+
 def association(accepted: np.ndarray, sizes: np.ndarray, lengths: np.ndarray, tests: int = 1) -> Association:
     """`accepted` is (conditions, tasks, 2) and `sizes` (tasks, 2). As many such `tests` share the level."""
     level = math.log(LEVEL / tests) - lengths
@@ -181,7 +202,7 @@ def association(accepted: np.ndarray, sizes: np.ndarray, lengths: np.ndarray, te
     z = share(own_lift - lift(others, other_sizes), np.sqrt(variance)) * has_both
     differs = np.maximum(-told, math.log(2) + log_ndtr(-np.abs(z))) < level_in_task  # with two degrees, p = exp(-G/2)
 
-    as_shortcut = np.where(differs & (z > 0) & is_real_in_task, told + own - lengths[:, None], -np.inf)
+    as_shortcut = np.where(differs & (z > 0) & is_real_in_task, told - lengths[:, None], -np.inf)
     is_real = (_log_p(overall) < level) | is_real_in_task.any(axis=1)
     evidence = (overall - lengths).round(6), (own - lengths[:, None]).round(6)  # rounding errors must break no tie
     return Association(*evidence, is_real, differs.any(axis=1), as_shortcut.round(6))
@@ -203,14 +224,25 @@ def _log_p(signed: np.ndarray) -> np.ndarray:
     return log_ndtr(-np.sign(signed) * np.sqrt(2 * np.abs(signed)))
 
 
-def of_errors(counter: Counter, labels: np.ndarray, is_wrong: np.ndarray, known: Iterable[Formula]) -> list[Formula]:
-    """The conditions that the errors are shown to depend on, given the true class. The strongest comes first."""
+def of_errors(
+    counter: Counter, labels: np.ndarray, is_wrong: np.ndarray, known: Iterable[Formula]
+) -> Iterator[Formula]:
+    """The conditions that the errors are shown to depend on, given the true class and the conditions before them."""
     classes = int(labels.max()) + 1
     proposed = (counter.proposed(labels == label, is_wrong) for label in track(range(classes), "counting", classes))
-    simple = filter(counter.is_simple, chain(*proposed))
-    formulas, cells = list(dict.fromkeys(map(counter.affirmed, chain(known, simple)))), 2 * labels + is_wrong
-    sizes, lengths = np.bincount(cells, None, 2 * classes).reshape(-1, 2), counter.lengths(formulas)
-    told = information(counter.counts(formulas, cells, classes), sizes).sum(axis=1)
-    is_real = chi2.logsf(2 * told, max(1, (sizes.min(axis=1) > 0).sum())) < math.log(LEVEL) - lengths
-    ranked = [formulas[at] for at in largest((told - lengths).round(6), len(formulas)) if is_real[at]]
-    return list(compress(ranked, counter.distinct(ranked)))
+    formulas = list(dict.fromkeys(map(counter.affirmed, chain(known, filter(counter.is_simple, chain(*proposed))))))
+    strata, lengths = labels, counter.lengths(formulas)
+    while formulas:
+        accepted, sizes = counter.counts(formulas, 2 * strata + is_wrong)
+        told = information(accepted, sizes).clip(0)
+        varies = (sizes.min(axis=1) > 0) & (accepted.sum(axis=2) % sizes.sum(axis=1).clip(1) > 0)
+        is_real = chi2.logsf(2 * told.sum(axis=1), varies.sum(axis=1).clip(1)) < math.log(LEVEL) - lengths
+        if not is_real.any():
+            return
+        # A shortcut brings errors to one class and spares another. What is merely hard, or part of the rule, does not.
+        both_ways = np.min([(told * (sign * lift(accepted, sizes) > 0)).sum(axis=1) for sign in (1, -1)], axis=0)
+        leans = is_real & (_log_p(both_ways) < math.log(LEVEL))
+        among, evidence = (leans, 2 * both_ways) if leans.any() else (is_real, told.sum(axis=1))
+        best = formulas[int(np.where(among, evidence - lengths, -np.inf).round(6).argmax())]
+        yield best
+        strata = np.unique(2 * strata + counter.bits.truth([best])[0], return_inverse=True)[1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product, zip_longest
+from itertools import islice, product, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -184,7 +184,7 @@ def errors_of(
     formulas = of_errors(
         counter, examples.labels, ~is_right, [rule.clauses for rule in (*(one.rule for one in named), *rules)]
     )
-    depend_on = [Rule(formula, counter.vocabulary) for formula in formulas[:GROUPED]]
+    depend_on = [Rule(formula, counter.vocabulary) for formula in islice(formulas, GROUPED)]
     groups = _of_named(examples, counter, named, is_right)
     groups += [one for rule in (*depend_on, *rules) for one in groups_of(examples, counter, rule, is_right)]
     worst_first = sorted(

@@ -11,6 +11,7 @@ from hypothesis import settings
 from lookup import looking_up
 from saved import saved_run
 from scenery import write_images, write_scenes
+from tiny_detector import save_trained
 from undrawn import undrawn
 
 from concon_rules.runs.store import FORMAT_VERSION
@@ -24,7 +25,17 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Each of these is slow to build, so its tests go to one worker. Many tests use both `images` and `scenes`.
 WORKER_GROUPS = {"images": "data", "scenes": "data"} | {
     name: name
-    for name in ("download", "from_files", "in_order", "three", "readings", "study", "tied_folder", "unbroken")
+    for name in (
+        "download",
+        "from_files",
+        "in_order",
+        "three",
+        "readings",
+        "study",
+        "tied_folder",
+        "unbroken",
+        "detector",
+    )
 }
 
 
@@ -88,6 +99,21 @@ def fitted(looked_up_run, lookup):
 def trained(tmp_path_factory):
     """A copy of the newest saved run, whose networks were trained on two tasks like those of `images`."""
     return saved_run(FORMAT_VERSION, tmp_path_factory.mktemp("trained") / "run")
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory):
+    """The folder of a tiny one, which finds what `tiny_detector.photograph` shows."""
+    pytest.importorskip("transformers")
+    return save_trained(tmp_path_factory.mktemp("detector"))
+
+
+@pytest.fixture
+def detections(tmp_path, monkeypatch):
+    """An empty cache, in place of the user's."""
+    pytest.importorskip("transformers")
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import numpy as np
 
 from concon_rules.datasets.formats.labels import LABEL_COLUMNS, Matched, matched_rows
 from concon_rules.datasets.sources import Dataset, ListedScenes, Source
+from concon_rules.runs.outputs import DETAILS
 from concon_rules.scenes.inference import is_id_name
 from concon_rules.scenes.labels import Label, known_class, label_from_text, read_labels
 from concon_rules.scenes.tables import FILE_NAMES, TableScene
@@ -18,7 +19,6 @@ from concon_rules.support.errors import ConconError, some_of, warn
 from concon_rules.support.files import as_path
 from concon_rules.support.text import as_unicode, counted, unescaped
 
-# Before the usual names, under which such a file often has the truth.
 _COLUMNS = ("prediction", "predictions", "predicted", "predicted_label", "predicted_class", "pred", "y_pred")
 _PROBABILITIES = ("probability", "prob", "proba", "score")
 
@@ -37,9 +37,12 @@ def predicted(given: Any, data: Any, dataset: Dataset, classes: Sequence[Label],
     parts += [(dataset.held_out_split or "test", source) for source in dataset.held_out.values()]
     parts += [("unconfounded", dataset.unconfounded)] if dataset.unconfounded else []
     if isinstance(given, str | PathLike):
-        texts, where = _of_file(as_path(given, "predictions"), parts, target)
-    else:
-        texts, where = _in_order(given, data, parts), "The predictions"
+        return _of_file(as_path(given, "predictions"), parts, classes, target)
+    return _of_texts(_in_order(given, data, parts), parts, classes, "The predictions")
+
+
+def _of_texts(texts: Sequence[str | None], parts: Sequence[Part], classes: Sequence[Label], where: str) -> Predicted:
+    """There is a text, or None, for each example of the parts."""
     sources, chosen, sizes, rest = [], list[str](), dict[str, int](), iter(texts)
     for split, source in parts:
         own = {at: text for at, text in zip(range(len(source.names)), rest, strict=False) if text is not None}
@@ -69,8 +72,28 @@ def _in_order(given: Any, data: Any, parts: Sequence[Part]) -> list[str | None]:
     return [str(values[row]) for row in rows]
 
 
-def _of_file(path: Path, parts: Sequence[Part], target: str | None) -> tuple[list[str | None], str]:
-    columns = [*_COLUMNS, *LABEL_COLUMNS, *filter(None, [target]), *_PROBABILITIES]
+def _of_file(path: Path, parts: Sequence[Part], classes: Sequence[Label], target: str | None) -> Predicted:
+    """Under the labels' usual names a file may have the predictions, or the truth beside them."""
+
+    def read(columns: Sequence[str]) -> tuple[Predicted, Matched]:
+        matched = _matched(path, parts, columns)
+        texts = [row and unescaped(row.label) for row in matched.rows]
+        return _of_texts(texts, parts, classes, f"{path}, column {matched.label_column}"), matched
+
+    found, matched = read([*_COLUMNS, *LABEL_COLUMNS, *filter(None, [target]), *_PROBABILITIES])
+    truth = [str(label) for source in found.sources for label in source.labels or ()]
+    is_perfect = [str(classes[at]) for at in found.classes] == truth
+    is_plain = matched.label_column in (*_COLUMNS, *_PROBABILITIES) or not matched.unread or DETAILS.is_in(path)
+    if is_plain or not is_perfect:
+        return found
+    if other := [name for name in (*LABEL_COLUMNS, *_PROBABILITIES) if name in matched.unread]:
+        return read(other)[0]
+    raise ConconError(
+        f"The column {matched.label_column} of {path} has the true labels. Name the model's own column prediction."
+    )
+
+
+def _matched(path: Path, parts: Sequence[Part], columns: Sequence[str]) -> Matched:
     listed = [(split, scene) for split, source in parts for scene in _as_listed(split, source)]
     splits = list(dict.fromkeys(split for split, _ in parts))
     # Splits often reuse names. A file that fits just one of them, row for row, is of that one.
@@ -86,7 +109,7 @@ def _of_file(path: Path, parts: Sequence[Part], target: str | None) -> tuple[lis
     else:
         matched = matched_rows(path, [scene for _, scene in listed], label_columns=columns)
         _require_known(path, matched, parts[0][1])
-    return [row and unescaped(row.label) for row in matched.rows], f"{path}, column {matched.label_column}"
+    return matched
 
 
 def _as_listed(split: str, source: Source) -> list[TableScene]:

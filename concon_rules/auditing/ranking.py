@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import log_ndtr, xlogy
 from scipy.stats import chi2
 
+from concon_rules.induction.model.constants import CLEAR, NEARLY
 from concon_rules.induction.model.evidence import information, lift, share
 from concon_rules.induction.model.shortcuts import elsewhere, task_information
 from concon_rules.induction.search.pool import build_pool
@@ -44,7 +45,9 @@ class Association(NamedTuple):
     own: np.ndarray  # the same, in a column for each task
     is_real: np.ndarray
     changes: np.ndarray
-    as_shortcut: np.ndarray  # for each task; -inf unless it is shown to go with the class there, more than elsewhere
+    as_shortcut: (
+        np.ndarray
+    )  # for each task; -inf unless it goes with the class there, and loses half of that in another
 
 
 class Counter:
@@ -139,7 +142,7 @@ def of_classes(
     accepted, sizes = counter.counts(formulas, cells)
     # The second class has the same conditions, with the sides exchanged.
     turns, lengths = [np.s_[..., ::1], np.s_[..., ::-1]][: len(contest)], counter.lengths(formulas)
-    parts = [association(accepted[turn], sizes[turn], lengths, tests) for turn in turns]
+    parts = [association(accepted[turn], sizes[turn], lengths, tests * len(contest)) for turn in turns]
     found, rows = Association(*map(np.concatenate, zip(*parts, strict=True))), formulas * len(contest)
 
     shortcuts = _shortcuts(counter, rows, found.as_shortcut, side, tasks)
@@ -174,22 +177,40 @@ def _shortcuts(
 
     Given the class alone, "metal and not large" tells the task of metal better than "metal", if large is another's.
     """
-    found = {task: int(own.argmax()) for task, own in enumerate(scores.T) if own.max() > -np.inf}
+    rivals = {}
+    for task, own in enumerate(scores.T):
+        if best := [at for at in largest(own, _RIVALS).tolist() if own[at] > -np.inf]:
+            cells = 2 * (tasks != task) + side
+            rivals[task] = list(compress(best, _need_every_word(counter, [rows[at] for at in best], cells)))
+    found = {task: own[0] for task, own in rivals.items() if own}
     for task in [*found] * _SWEEPS:
         shared = scores[found[task]] > -np.inf  # the tasks that may have the same one
         others = sorted((other for other in found if not shared[other]), key=lambda other: -scores[found[other], other])
         given = [side, *counter.bits.truth([rows[found[other]] for other in others[:_MOST_GIVEN]])]
-        cells = 2 * (2 ** np.arange(len(given)) @ given) + (tasks == task)
-        rivals = [at for at in largest(scores[:, task], _RIVALS).tolist() if scores[at, task] > -np.inf]
-        formulas = [rows[at] for at in rivals]
-        told = information(*counter.counts(formulas, cells)).sum(axis=1)
-        found[task] = rivals[int((told - counter.lengths(formulas)).round(6).argmax())]
+        formulas, cells = [rows[at] for at in rivals[task]], 2 * (2 ** np.arange(len(given)) @ given) + (tasks == task)
+        told = information(*counter.counts(formulas, cells)).sum(axis=1) - counter.lengths(formulas)
+        if told.max() > CLEAR:  # otherwise the others' shortcuts alone tell the tasks apart
+            found[task] = rivals[task][int(told.round(6).argmax())]
     return found
+
+
+def _need_every_word(counter: Counter, formulas: Sequence[Formula], cells: np.ndarray) -> list[bool]:
+    """Whether each tells the labels of the first stratum better than it would without any one of its words."""
+
+    def parts(formula: Formula) -> list[Formula]:
+        first, *rest = conditions = conditions_of(formula)
+        wider = conditions if rest else [own for _, own in first.with_wider_terms() if len(first.terms) > 1]
+        return list(map(only, wider))
+
+    counted = list(dict.fromkeys(chain(formulas, *map(parts, formulas))))
+    told = information(*counter.counts(counted, cells))[:, 0] - counter.lengths(counted)
+    evidence = dict(zip(counted, told.tolist(), strict=True))
+    return [all(evidence[formula] > evidence[part] for part in parts(formula)) for formula in formulas]
 
 
 def association(accepted: np.ndarray, sizes: np.ndarray, lengths: np.ndarray, tests: int = 1) -> Association:
     """`accepted` is (conditions, tasks, 2) and `sizes` (tasks, 2). As many such `tests` share the level."""
-    level = math.log(LEVEL / tests) - lengths
+    level = math.log(LEVEL / tests / min(len(sizes), 2)) - lengths  # half for all tasks together, half for each
     level_in_task, own_lift = level[:, None] - math.log(len(sizes)), lift(accepted, sizes)
     own, overall = np.sign(own_lift) * information(accepted, sizes), _within_strata(accepted, sizes)
     is_real_in_task = _log_p(own) < level_in_task
@@ -202,7 +223,10 @@ def association(accepted: np.ndarray, sizes: np.ndarray, lengths: np.ndarray, te
     z = share(own_lift - lift(others, other_sizes), np.sqrt(variance)) * has_both
     differs = np.maximum(-told, math.log(2) + log_ndtr(-np.abs(z))) < level_in_task  # with two degrees, p = exp(-G/2)
 
-    as_shortcut = np.where(differs & (z > 0) & is_real_in_task, told - lengths[:, None], -np.inf)
+    weakest = np.where(sizes.min(axis=-1) > 0, own_lift, np.inf).min(axis=1, keepdims=True)
+    as_shortcut = np.where(
+        differs & (z > 0) & is_real_in_task & (weakest < NEARLY * own_lift), told - lengths[:, None], -np.inf
+    )
     is_real = (_log_p(overall) < level) | is_real_in_task.any(axis=1)
     evidence = (overall - lengths).round(6), (own - lengths[:, None]).round(6)  # rounding errors must break no tie
     return Association(*evidence, is_real, differs.any(axis=1), as_shortcut.round(6))

@@ -75,6 +75,8 @@ def _without_class_folders(entry: Entry, labels: Path | None, training: bool, re
     if labels and entry.files(*SUFFIXES) and not entry.folders():
         return labelled_images(entry, {None: images_below(entry)}, labels, training)
     splits = split_folders(entry)
+    if labels and not splits and "train" in split_folders(images := entry.folders().get("images", entry)):  # as YOLO's
+        entry, splits = images, split_folders(images)
     if labels and "train" in splits and holder_in(splits["train"]).files(*SUFFIXES):
         _name_other_folders(entry, splits)
         return labelled_images(entry, {name: images_below(own) for name, own in splits.items()}, labels, training)

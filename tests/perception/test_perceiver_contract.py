@@ -2,6 +2,7 @@
 
 import doctest
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,13 +12,15 @@ from flat_scenes import BLUE, RED, flat_scenes
 from lookup import LookupPerceiver
 from paths import ROOT
 from PIL import Image
+from tiny_detector import contents, photograph
 
 from concon_rules import ConconError, ConconWarning, Perceiver, Run, fit, parse_rule
 from concon_rules.datasets.formats.images import LazyImages
 from concon_rules.datasets.layouts import find_dataset
 from concon_rules.perception.cnn import CnnPerceiver
 from concon_rules.perception.custom import Adapter
-from concon_rules.perception.protocol import Training
+from concon_rules.perception.pretrained.detector import Detector, pinned
+from concon_rules.perception.protocol import Pretrained, Training
 from concon_rules.scenes.scene import Bounds
 
 
@@ -49,22 +52,35 @@ class Brightness(Perceiver):
         self.mean = json.loads(saved)
 
 
+class Unsure(Perceiver):
+    """An image's first pixel has the probabilities that its one object is red and that it is blue."""
+
+    def perceive(self, images):
+        chances = (np.divide(image.getpixel((0, 0))[:2], 500) for image in images)
+        return [[{"color": {"red": red, "blue": blue}, "kind": "ball"}] for red, blue in chances]
+
+
 PERCEIVERS = {
     "CNNs, preset": (lambda: CnnPerceiver(0, torch.device("cpu")), "solids"),
     "CNNs, learned": (lambda: CnnPerceiver(0, torch.device("cpu")), "flat"),
     "lookup": (LookupPerceiver, "solids"),
     "the manual's": (lambda: Adapter(from_the_manual()), "flat"),
     "one that learns": (lambda: Adapter(Brightness()), "flat"),
+    "one that is unsure": (lambda: Adapter(Unsure()), "flat"),
+    "pretrained": (lambda folder: Detector(Pretrained(str(folder), pinned(str(folder), [])[0]), "cpu"), "photographs"),
 }
 
 
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] * ("CNN" in name)) for name in PERCEIVERS]
 )
-def test_the_contract(name, few_images):
+def test_the_contract(name, few_images, request):
     make, kind = PERCEIVERS[name]
     files = find_dataset(few_images, "strict").train["t0"].files
     images = flat_scenes(24, size=(260, 260))[0] if kind == "flat" else list(LazyImages(files))
+    if kind == "photographs":
+        request.getfixturevalue("detections")
+        make, images = partial(make, request.getfixturevalue("detector")), list(map(photograph, contents(24)))
     before, perceiver = [image.tobytes() for image in images], make()
     trained = perceiver.partial_fit(images, Training(task=0, effort=0.3, exemplars=10, labels=[0, 1] * 12))
     percepts = perceiver.perceive(images)
@@ -104,6 +120,23 @@ def test_a_users_perceiver_finds_a_rule_and_the_run_discloses_it(tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:Distrust")
+def test_the_probabilities_of_a_users_words_count(tmp_path):
+    def images(*chances):
+        return [
+            Image.new("RGB", (4, 4), (round(500 * red), round(500 * blue), at))
+            for at, (red, blue) in enumerate(chances)
+        ]
+
+    run = fit(images(*[(0.5, 0), (0, 0.5)] * 15), out=tmp_path / "run", labels=[1, 0] * 15, perceiver=Unsure())
+    (scene,) = run.perceive(images((0.3, 0.1)))
+    assert (scene["objects"][0]["color"], scene["objects"][0]["confidence"]) == ("red", 0.3)
+    predictions = run.predict(images((0.3, 0.1), (0.2, 0.4)), rule="a red ball")
+    assert [one.probability for one in predictions] == pytest.approx([0.3, 0.2])
+    readings = Adapter(Unsure()).perceive(images((0.3, 0.1)))[0].other_readings(0.01, 5)
+    assert [scene.things[0].words.get("color") for scene, _ in readings] == [None, "blue"]
+
+
 @pytest.mark.figures
 def test_what_a_users_perceiver_learned_is_saved_with_the_run(tmp_path):
     images = [Image.new("RGB", (8, 8), (level,) * 3) for level in range(0, 200, 5)]
@@ -123,6 +156,9 @@ def test_what_a_users_perceiver_learned_is_saved_with_the_run(tmp_path):
         ([["red"], []], "not a list of dicts"),
         ([[{"color": ["red"]}], []], "a list as its color"),
         ([[{"color": "red", "confidence": 7}], []], "from 0 to 1"),
+        ([[{"color": {"red": 0.8, "blue": 0.8}}], []], "add up to 1 at most"),
+        ([[{"color": {"red": "likely"}}], []], "add up to 1 at most"),
+        ([[{"color": {}}], []], "add up to 1 at most"),
     ],
 )
 def test_a_result_that_breaks_the_contract_is_refused(result, cause, tmp_path):

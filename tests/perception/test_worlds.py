@@ -119,7 +119,7 @@ def textured(seed):
 @pytest.mark.parametrize(
     ("images", "cause"),
     [
-        (list(map(textured, range(12))), "no plain background, as photographs"),
+        (list(map(textured, range(12))), "no plain background, as photographs.*--detector"),
         ([Image.new("RGB", (64, 64), "white")] * 12, "no coloured object"),
         (flat_scenes(12, radii=[26], shapes=["hexagon"])[0], "outline of a circle, square or triangle"),
     ],

@@ -37,6 +37,7 @@ class Matched(NamedTuple):
     others: list[Row]  # that mean no scene
     column: str  # of their keys
     label_column: str
+    unread: list[str]  # the other columns
 
 
 def read_labels(path: Path, ids: Sequence[str], classes: Sequence[Label] = BINARY) -> list[Label]:
@@ -71,7 +72,7 @@ def matched_rows(
     label_columns: Sequence[str] = LABEL_COLUMNS,
 ) -> Matched:
     """Where names recur between splits, a row that names no split is of the `usual_split`."""
-    (columns, label_column), index = _columns(path, list(map(_as_key, label_columns))), _Index(scenes)
+    (columns, label_column, unread), index = _columns(path, list(map(_as_key, label_columns))), _Index(scenes)
     readings = {}
     for column in [column for column in columns if index.is_named_by(column)][:1] or columns:
         readings[column] = index.meant(column, columns[column], path)
@@ -85,11 +86,11 @@ def matched_rows(
                 raise ConconError(f"{row.where}: the ID {scenes[at].name!r} is there twice. Remove one row.")
             rows[at] = row
     used = set(rows)
-    return Matched(rows, [row for row in columns[column] if row not in used], column, label_column)
+    return Matched(rows, [row for row in columns[column] if row not in used], column, label_column, unread)
 
 
-def _columns(path: Path, label_columns: Sequence[str]) -> tuple[dict[str, list[Row]], str]:
-    """The rows, under each column that may be their key, and the first of the labels' columns that the file has."""
+def _columns(path: Path, label_columns: Sequence[str]) -> tuple[dict[str, list[Row]], str, list[str]]:
+    """The rows, under each column that may be their key, the first of the labels' columns that it has, and the rest."""
 
     def is_header(cells: list[str]) -> bool:
         return all({*map(_as_key, cells)} & set(names) for names in (_KEY_COLUMNS, label_columns))
@@ -108,7 +109,7 @@ def _columns(path: Path, label_columns: Sequence[str]) -> tuple[dict[str, list[R
     of_files = [name for name in header if table.rows and texts(name)[0].lower().endswith(SUFFIXES)]
     keys = [name for name in dict.fromkeys([*_KEY_COLUMNS[:-1], *of_files, "id"]) if name in header]
     rows = {name: [Row(table.where(at), key, *rest[at]) for at, key in enumerate(texts(name))] for name in keys}
-    return rows, label_column
+    return rows, label_column, [name for name in header if name not in ("", *keys, label_column, "task", "split")]
 
 
 def _as_key(name: str) -> str:

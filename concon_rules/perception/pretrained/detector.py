@@ -66,7 +66,7 @@ class Detector:
     def _percept(self, boxes: Sequence[ScoredBox], width: int, height: int) -> Percept:
         detections = []
         for box in boxes[:MAX_OBJECTS]:
-            if (presence := self._presence(box.score)) >= NEGLIGIBLE:
+            if presence := self._presence(box.score):
                 area = float(f"{(box.right - box.left) * (box.bottom - box.top):.3g}")
                 given = {"area": area, "category": box.category}
                 words = {name: as_text(given[name]) or "" for name in given if name not in self._detector.ignored}
@@ -78,7 +78,7 @@ class Detector:
     def _presence(self, score: float) -> float:
         if floor := self._detector.min_score:
             return above_floor(floor, score) if score >= floor else 0
-        return even_at(self._detector.threshold, score)
+        return even_at(self._detector.threshold, score) if score >= NEGLIGIBLE else 0
 
     def dump(self) -> dict[str, bytes]:
         return {}

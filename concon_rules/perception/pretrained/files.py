@@ -7,6 +7,7 @@ from pathlib import Path
 
 from concon_rules.support.errors import ConconError
 from concon_rules.support.outputs import checksum_of
+from concon_rules.support.progress import track
 
 _PACKAGES = ("transformers", "huggingface_hub", "timm", "torchvision")
 _SUFFIXES = (".safetensors", ".json", ".txt", ".model")  # weights, settings and tokenizers: nothing that can run
@@ -39,16 +40,26 @@ def located(name: str, revision: str | None = None) -> tuple[Path, str]:
 def _downloaded(name: str, revision: str | None) -> Path:
     """Without a network, the Hub's client takes the copy that it has."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
+    wanted, had_bars = [f"*{suffix}" for suffix in _SUFFIXES], not are_progress_bars_disabled()
     try:
-        wanted = [f"*{suffix}" for suffix in _SUFFIXES]
-        return Path(snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"))
+        if had_bars:  # the library never prints
+            disable_progress_bars()
+        (folder,) = (
+            snapshot_download(one, revision=revision, allow_patterns=wanted, ignore_patterns="*/*")
+            for one in track([name], f"fetching {name}", 1)
+        )
     except Exception as error:  # the client's own, and those of whichever HTTP library it uses
         raise ConconError(
             f"The detector {name} is no folder here, and cannot be fetched from the Hugging Face Hub "
             f"({cause_of(error)}). Check the name and the network, or download the model elsewhere and give its "
             "folder. A private one needs `hf auth login`."
         ) from error
+    finally:
+        if had_bars:
+            enable_progress_bars()
+    return Path(folder)
 
 
 def cause_of(error: BaseException) -> str:

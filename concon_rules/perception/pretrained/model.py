@@ -23,7 +23,7 @@ from concon_rules.support.errors import ConconError, some_of
 _PROMPT = "a photo of a {}"
 _SAME_OBJECT = 0.5  # the overlap (IoU) at which two boxes of one category are one object
 _LIKE_A_WORD = 0.4  # difflib's ratio: a phrase may be part of a word, or hold two
-_GPU_BATCH = 8  # on a CPU, a batch is slower than its images one by one
+_BATCH_SIZES = {"cpu": 1, "cuda": 8, "mps": 8}  # on a CPU, a batch is slower than its images one by one
 
 
 class Model:
@@ -70,7 +70,7 @@ class Model:
     def detect(self, images: Sequence[Image.Image]) -> list[list[ScoredBox]]:
         """Only inputs of one shape share a batch: padding would make an image's boxes depend on its neighbours."""
         found: dict[int, list[ScoredBox]] = {}
-        size = 1 if self._device.type == "cpu" else _GPU_BATCH
+        size = _BATCH_SIZES[self._device.type]
         text = (
             {"text": [self._words if self._quotes else list(map(_PROMPT.format, self._words))]} if self._words else {}
         )

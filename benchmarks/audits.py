@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from concon_rules import Rule, audit
 
-PARTS = ("celeba", "samples", "model")
+PARTS = ("celeba", "samples", "two", "model")  # two: only the first two tasks of each problem
 AGREEMENT = 0.95  # of a condition with the planted shortcut or with its opposite, as the suite asks
 
 
@@ -42,12 +42,12 @@ def is_planted(condition: Rule, problem: real_suite.Problem, task: int) -> bool:
     return bool(max(agreed, 1 - agreed) >= AGREEMENT)
 
 
-def of_samples(problem: real_suite.Problem) -> Counter[str]:
-    findings = audit(frame_of(list(problem.tasks()), problem.population.flat)).findings
+def of_samples(problem: real_suite.Problem, tasks: int) -> Counter[str]:
+    findings = audit(frame_of(list(problem.tasks())[:tasks], problem.population.flat)).findings
     if not problem.shortcuts:
         return Counter(unbiased=1, changing=int(any(finding.verdict == "changes" for finding in findings)))
-    counts = Counter(of=len(problem.shortcuts))
-    for task, planted in enumerate(problem.shortcuts):
+    counts = Counter(of=tasks)
+    for task, planted in enumerate(problem.shortcuts[:tasks]):
         first = min(findings, key=lambda finding: finding.tasks[f"t{task}"].rank).condition
         counts["first"] += (is_first := is_planted(first, problem, task))
         if not is_first:
@@ -83,7 +83,7 @@ def attempt(job: tuple[str, int, Path, str, int]) -> Counter[str]:
     part, seed, table, family, case = job
     rng = random.Random(f"{seed} {table.stem} {family} {case}")
     problem = real_suite.Problem(population(table), real_suite.FAMILIES[family], rng)
-    return of_samples(problem) if part == "samples" else of_model(problem)
+    return of_model(problem) if part == "model" else of_samples(problem, 2 if part == "two" else real_suite.TASKS)
 
 
 def main() -> None:
@@ -99,7 +99,7 @@ def main() -> None:
         print(audit(tables[0].with_name("celeba.csv"), target="blond_hair"))
         print(f"{time.perf_counter() - started:.1f} s")
     for part in (part for part in PARTS[1:] if part in options.parts):
-        columns = ("of", "first", "unbiased", "changing") if part == "samples" else ("of", "first", "listed")
+        columns = ("of", "first", "unbiased", "changing") if part != "model" else ("of", "first", "listed")
         header(part, *columns)
         total: Counter[str] = Counter()
         for name in options.families:

@@ -16,6 +16,7 @@ from commands import succeeds
 from paths import ROOT
 from readme import README, assert_prints_what_the_readme_shows
 from scenery import labelled_by, write_class_folders, write_images
+from tiny_detector import contents, write_photographs
 
 from concon_rules import __version__
 from concon_rules.cli import app
@@ -58,7 +59,8 @@ def test_the_readme_learns_from_a_download_from_own_images_and_from_an_own_table
     rows = [{"scene": at, "label": int(labels[at])} | thing for at, scene in enumerate(scenes) for thing in scene]
     pd.DataFrame(rows).to_csv("objects.csv", index=False)
     pd.DataFrame({"flipper": range(190, 220), "species": ["Adelie"] * 17 + ["Gentoo"] * 13}).to_csv("penguins.csv")
-    downloaded, images, table, flat = run_commands(blocks_of("README.md"))
+    downloaded, images, table, flat, audited = run_commands(re.sub(".*--detector.*", "", blocks_of("README.md")))
+    assert "\n  flipper > 20" in audited
     assert "kaggle competitions submit" in downloaded
     assert "\nRule for class with: a red object\nRule for class without: otherwise\n" in images
     assert "\nRule: a dog\n" in table
@@ -90,6 +92,20 @@ def test_the_commands_of_a_page_run_in_order(page, download, tmp_path, monkeypat
         shutil.make_archive("data/concon", "zip", download)
     run_commands(blocks := blocks_of(page))
     assert all(Path(submission).exists() for submission in re.findall(r"submit concon -f (\S+)", blocks))
+
+
+def test_the_walk_through_goes_from_photographs_to_a_shortcut(detector, detections, tmp_path, monkeypatch):
+    """With the tiny detector, and a model that takes water for a boat. The README's command for photographs too."""
+    monkeypatch.chdir(tmp_path)
+    for seed, split in enumerate(["train", "val"]):
+        write_photographs(Path("photos", split), lambda shown: int("boat" in shown), seed=seed)
+    rows = [f"photo-1-{at}.png,{int('water' in shown)}" for at, shown in enumerate(contents(48))]
+    Path("model.csv").write_text("\n".join(["ID,TARGET", *rows]))
+    pd.DataFrame({"male": ["yes", "no"] * 20, "blond_hair": ["no", "no", "no", "yes"] * 10}).to_csv("faces.csv")
+    blocks = blocks_of("docs/audits.md") + re.search(".*--detector.*", blocks_of("README.md"))[0]
+    of_data, of_model, _, _, of_table, fitted = run_commands(blocks.replace("facebook/detr-resnet-50", str(detector)))
+    assert "verdict\n  a boat " in of_data and "without it\n  a water " in of_model
+    assert 'blond_hair = yes with "male"' in of_table and re.search("\nRule.*: a boat\n", fitted)
 
 
 def test_the_notebook_finds_the_data_and_its_cell_can_be_run_again(download, tmp_path, monkeypatch):

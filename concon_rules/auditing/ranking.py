@@ -224,9 +224,9 @@ def association(accepted: np.ndarray, sizes: np.ndarray, lengths: np.ndarray, te
     differs = np.maximum(-told, math.log(2) + log_ndtr(-np.abs(z))) < level_in_task  # with two degrees, p = exp(-G/2)
 
     weakest = np.where(sizes.min(axis=-1) > 0, own_lift, np.inf).min(axis=1, keepdims=True)
-    as_shortcut = np.where(
-        differs & (z > 0) & is_real_in_task & (weakest < NEARLY * own_lift), told - lengths[:, None], -np.inf
-    )
+    is_shortcut = differs & (z > 0) & is_real_in_task & (weakest < NEARLY * own_lift)
+    # The opposite of another task's shortcut sets this one apart too, but tells little of its labels.
+    as_shortcut = np.where(is_shortcut, np.minimum(told, own) - lengths[:, None], -np.inf)
     is_real = (_log_p(overall) < level) | is_real_in_task.any(axis=1)
     evidence = (overall - lengths).round(6), (own - lengths[:, None]).round(6)  # rounding errors must break no tie
     return Association(*evidence, is_real, differs.any(axis=1), as_shortcut.round(6))
@@ -266,7 +266,7 @@ def of_errors(
         # A shortcut brings errors to one class and spares another. What is merely hard, or part of the rule, does not.
         both_ways = np.min([(told * (sign * lift(accepted, sizes) > 0)).sum(axis=1) for sign in (1, -1)], axis=0)
         leans = is_real & (_log_p(both_ways) < math.log(LEVEL))
-        among, evidence = (leans, 2 * both_ways) if leans.any() else (is_real, told.sum(axis=1))
+        among, evidence = (leans, both_ways) if leans.any() else (is_real, told.sum(axis=1))
         best = formulas[int(np.where(among, evidence - lengths, -np.inf).round(6).argmax())]
         yield best
         strata = np.unique(2 * strata + counter.bits.truth([best])[0], return_inverse=True)[1]

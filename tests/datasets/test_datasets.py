@@ -174,7 +174,7 @@ def cut_off(path):
         ("strict/test/images/t1/0", shutil.rmtree, "no folder 0/"),
         ("strict/train/images/t1/0", lambda path: [file.unlink() for file in path.iterdir()], "has no images"),
         ("unconf/test/t0/image_3.jpg", lambda path: shutil.copy(path.with_suffix(".png"), path), "share an ID"),
-        ("unconf/test/t0/image_3.png", lambda path: path.write_bytes(png(5000, 5000, 8, b"")), "limit"),
+        ("unconf/test/t0/image_3.png", lambda path: path.write_bytes(png(9000, 9000, 8, b"")), "limit"),
         ("unconf/test/t0/image_3.png", lambda path: path.write_bytes(png(90000, 90000, 8, b"")), "limit"),
         ("unconf/test/t0/image_13.png", lambda path: path.symlink_to("nowhere"), "Cannot read"),
     ],

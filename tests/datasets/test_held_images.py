@@ -139,7 +139,7 @@ def test_a_run_in_memory_is_scored_resumed_and_not_taught_twice(few_images, tmp_
         (["absent.png"], "does not exist"),
         (["."], "is a folder"),
         ([Image.new("RGB", (0, 0))], "no pixels"),
-        ([Image.new("1", (5000, 5000))], "over the limit"),
+        ([Image.new("1", (9000, 9000))], "over the limit"),
     ],
 )
 def test_what_is_no_image_is_refused_with_its_cause(given_images, cause, fitted):

@@ -5,9 +5,10 @@ import re
 import tomllib
 from pathlib import Path
 
-# torch is too large to install twice, and the other two would bring it along.
-KEPT = {"torch", "torchvision", "timm"}
-EXTRAS = ["dask", "photos", "test"] + ["render"] * (platform.machine() == "x86_64")  # bpy has no wheel for Linux on Arm
+# torchvision releases are tied to torch's, which are too large to install twice.
+KEPT = {"torch", "torchvision"}
+# Not photos: transformers needs newer releases than these, so its tests skip.
+EXTRAS = ["dask", "test"] + ["render"] * (platform.machine() == "x86_64")  # bpy has no wheel for Linux on Arm
 
 project = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["project"]
 for requirement in project["dependencies"] + [r for extra in EXTRAS for r in project["optional-dependencies"][extra]]:

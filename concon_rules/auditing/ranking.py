@@ -45,9 +45,7 @@ class Association(NamedTuple):
     own: np.ndarray  # the same, in a column for each task
     is_real: np.ndarray
     changes: np.ndarray
-    as_shortcut: (
-        np.ndarray
-    )  # for each task; -inf unless it goes with the class there, and loses half of that in another
+    as_shortcut: np.ndarray  # for each task; -inf where it can be none
 
 
 class Counter:

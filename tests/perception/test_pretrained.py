@@ -118,6 +118,17 @@ def test_a_model_on_the_hub_is_fetched_at_the_runs_revision(detector, photos, tm
     assert not (tmp_path / "other").exists()
 
 
+def _configure(folder, **settings):
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | settings))
+
+
+def test_no_kernels_are_taken_from_the_hub(own_detector):
+    _configure(own_detector, attn_implementation="some/kernel")
+    with mock.patch("socket.socket.connect", side_effect=SystemExit("fetched")):
+        network = Model("tiny", own_detector, [], torch.device("cpu"))._network
+    assert (network.use_kernels, network.config._attn_implementation) == (False, "sdpa")
+
+
 def _as_a_pickle(folder):
     torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()
@@ -144,6 +155,7 @@ def _without_its_head(folder):
         (lambda folder: (folder / "model.safetensors").write_text("cut off"), "cannot be loaded"),
         (lambda folder: (folder / "preprocessor_config.json").unlink(), "its processor's files"),
         (lambda folder: (folder / "config.json").write_text('{"model_type": "bert"}'), "is no object detector"),
+        (lambda folder: _configure(folder, quantization_config={"quant_method": "mxfp4"}), "is quantised"),
         (shutil.rmtree, "is no folder"),
     ],
 )

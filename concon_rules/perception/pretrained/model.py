@@ -55,8 +55,12 @@ class Model:
                 f"{self._name} has no weights in safetensors, and other formats can run code. "
                 "If you trust it, load it in transformers, call save_pretrained, and give that folder."
             )
+        # By default, or at a config's request, transformers fetches compiled kernels from the Hub. So do quantisers.
+        if getattr(config, "quantization_config", None):
+            raise ConconError(f"{self._name} is quantised, which may need remote code. Give its original.")
+        config._attn_implementation = config._experts_implementation = None
         network, loading = kinds[type(config)].from_pretrained(
-            None, config=config, state_dict=weights, dtype=torch.float32, output_loading_info=True
+            None, config=config, state_dict=weights, dtype=torch.float32, use_kernels=False, output_loading_info=True
         )
         if lacking := sorted(loading["missing_keys"]):  # transformers would fill them in at random
             raise ConconError(f"{self._name} lacks the weights {some_of(lacking, 3)}. Give a whole, trained detector.")

@@ -89,7 +89,7 @@ def audit(
 
     examples = read(list(dataset.train.values()), classes, reader, settings.language)
     judged = guesses and read(guesses.sources, classes, reader, settings.language, examples.vocabulary)
-    named = named_groups(_listed(groups), [examples, judged or examples])
+    named = named_groups(_listed(groups), [examples, judged or examples], settings)
     counter = Counter(examples.scenes, examples.vocabulary, settings.language)
     findings = findings_of(examples, counter, named)
     leading = [finding.condition for finding in findings[:GROUPED]]

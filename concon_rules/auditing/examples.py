@@ -21,6 +21,7 @@ from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Settings
 from concon_rules.runs.store import Model
 from concon_rules.runs.update import learn_tasks
+from concon_rules.scenes.inference import is_id_name
 from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.reader import read_for_learning
@@ -68,6 +69,8 @@ def opened(data: Any, labels: Any, settings: Settings, reader: Pipeline) -> Data
     has_run, wants_images = bool(reader.model.tasks), bool(settings.detector or reader.provider.name)
     reading = replace(settings.reading, are_required=True, wants_images=wants_images or has_run)
     reading = replace(reading, min_score=0) if has_run else reading
+    if is_frame(data) and is_id_name(str(getattr(getattr(data, "index", None), "name", None))):
+        data = data.reset_index(drop=data.index.name in data.columns)
     if is_frame(data) and (table := as_table(data)):
         if labels is not None or not table.rows:
             raise ConconError("Give a frame with rows, and with its labels in the column that target= names.")

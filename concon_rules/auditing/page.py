@@ -36,12 +36,17 @@ def notes(dataset: Dataset, settings: Settings, errors: Errors | None) -> list[s
     sizes = {name: len(task.labels or ()) for name, task in dataset.train.items()}
     tasks = f" in {len(sizes)} tasks: {some_of([f'{name} ({size:,})' for name, size in sizes.items()], 10)}"
     told = [f"Counted on {counted(sum(sizes.values()), 'training example')}{tasks * (len(sizes) > 1)}."]
-    if dataset.held_out and not errors:
-        told[0] += f" The {dataset.held_out_split} examples count only for --predictions."
+    if (dataset.held_out or dataset.is_val_unused) and not errors:
+        told[0] += " The held-out examples count only for --predictions."
+    if alike := [name for name, task in dataset.train.items() if len(set(task.labels or ())) == 1]:
+        told.append(f"Nothing can be measured in a task of one class: {some_of(alike, 10)}.")
     if settings.detector:
         told.append(f"The images were read by {detector_name(settings)}. What it does not detect is not audited.")
     if errors:
         told.append(f"The model gets {in_words(errors.right, errors.examples)} right, on {errors.description}.")
+    if errors and len(errors.by_task) > 1:
+        worst = sorted(errors.by_task.items(), key=lambda pair: pair[1][0] / pair[1][1])
+        told.append(f"By task, the worst first: {some_of([f'{name} {in_words(*own)}' for name, own in worst])}.")
     return told
 
 
@@ -101,7 +106,11 @@ def _findings_table(results: Results, most: int) -> Table:
     middle = ["strength", "in the class", "in others"] if is_single else list(strengths)
     header = ["condition", "goes with", *middle, "verdict"]
     one_task = " One task cannot show which of these are shortcuts." * is_single
-    note = f"{_STRENGTH}\n  {_CHANCE}{one_task}" if findings else "Nothing: no condition divides the examples."
+    note = f"{_STRENGTH}\n  {_CHANCE}{one_task}" if findings else "Nothing, within a task."
+    if more := sum(
+        one.verdict != "may be chance" for one in results.findings if not any(one is own for own in findings)
+    ):
+        note = f"Beyond chance too, and in audit.csv: {more} more.\n  {note}"
     rows = [cells(at, finding) for at, finding in enumerate(findings)]
     caption = f"What goes with each class{'' if is_single else ', and its strength in each task'} (95% intervals)"
     return Table("audit-findings", caption, header, rows, (0, 1, len(header) - 1), note)

@@ -106,7 +106,8 @@ class Counter:
         return frozenset(name if is_one[name] else (name, value) for name, value in topics)
 
     def affirmed(self, formula: Formula) -> Formula:
-        """`male` for `male = no`, which divides the scenes alike."""
+        """`male` for `male = no`, and "a dog" for "no dog", which divide the scenes alike."""
+        formula = only(formula[0][0].affirmed) if self.is_simple(formula) else formula
         term = formula[0][0].terms[0] if self.is_simple(formula) and formula[0][0].terms else None
         if isinstance(term, Word) and term.attribute in {*self.vocabulary.flags} & {*self.vocabulary.complete}:
             return only(Count((Word(term.attribute, self.vocabulary.flags[term.attribute].yes),)))

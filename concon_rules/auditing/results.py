@@ -14,8 +14,9 @@ from concon_rules.logic.conditions import Count
 from concon_rules.logic.english.parser import parse_rule
 from concon_rules.logic.language import Language
 from concon_rules.logic.rule import Rule, require_places
-from concon_rules.logic.terms import Word
+from concon_rules.logic.terms import Known, Word
 from concon_rules.reporting.estimates import Accuracy, interval, single
+from concon_rules.runs.records import Settings
 from concon_rules.scenes.labels import Label, class_name
 from concon_rules.support.errors import ConconError, kind_of
 
@@ -86,6 +87,7 @@ class Errors:
     right: int
     examples: int
     description: str
+    by_task: dict[str, tuple[int, int]]  # the examples that were right, and all
     depend_on: list[Rule]  # given the true class. The strongest comes first
     groups: list[Group]  # the worst first
 
@@ -142,7 +144,6 @@ def findings_of(examples: Examples, counter: Counter, named: Sequence[Named]) ->
 
 def groups_of(examples: Examples, counter: Counter, rule: Rule, is_right: np.ndarray | None = None) -> list[Group]:
     """Of each class, with the condition and without."""
-    rule = Rule(counter.affirmed(rule.clauses), counter.vocabulary)
     labels, holds, groups = examples.labels, counter.bits.truth([rule.clauses])[0], []
     for (at, label), present in product(enumerate(examples.classes), (True, False)):
         members, size = np.flatnonzero((labels == at) & (holds == present)), int((labels == at).sum())
@@ -152,17 +153,24 @@ def groups_of(examples: Examples, counter: Counter, rule: Rule, is_right: np.nda
     return groups
 
 
+def _affirmed(rule: Rule, counter: Counter) -> Rule:
+    return Rule(counter.affirmed(rule.clauses), counter.vocabulary)
+
+
 def _of_named(
     examples: Examples, counter: Counter, named: Sequence[Named], is_right: np.ndarray | None = None
 ) -> list[Group]:
-    groups = ((one, group) for one in named for group in groups_of(examples, counter, one.rule, is_right))
+    rules = ((one, one.rule if one.is_value else _affirmed(one.rule, counter)) for one in named)
+    groups = ((one, group) for one, rule in rules for group in groups_of(examples, counter, rule, is_right))
     return [replace(group, is_named=True) for one, group in groups if group.present or not one.is_value]
 
 
 def smallest_groups(examples: Examples, counter: Counter, rules: Sequence[Rule], named: Sequence[Named]) -> list[Group]:
     """The smallest that each of the rules leaves, and all those of the user's."""
     groups = _of_named(examples, counter, named)
-    groups += [min(groups_of(examples, counter, rule), key=lambda group: group.examples) for rule in rules]
+    groups += [
+        min(groups_of(examples, counter, _affirmed(rule, counter)), key=lambda group: group.examples) for rule in rules
+    ]
     return sorted(dict.fromkeys(groups), key=lambda group: group.examples)
 
 
@@ -186,25 +194,37 @@ def errors_of(
     )
     depend_on = [Rule(formula, counter.vocabulary) for formula in islice(formulas, GROUPED)]
     groups = _of_named(examples, counter, named, is_right)
-    groups += [one for rule in (*depend_on, *rules) for one in groups_of(examples, counter, rule, is_right)]
+    groups += [
+        one for rule in (*depend_on, *rules) for one in groups_of(examples, counter, _affirmed(rule, counter), is_right)
+    ]
     worst_first = sorted(
         dict.fromkeys(group for group in groups if group.examples),
         key=lambda group: (interval(group.right or 0, group.examples)[1], group.accuracy),
     )
-    return Errors(int(is_right.sum()), len(is_right), predicted.description, depend_on, worst_first)
+    names = np.array([source.name or "no task" for source in examples.sources])[examples.tasks]
+    by_task = {
+        name: (int(is_right[names == name].sum()), int((names == name).sum())) for name in dict.fromkeys(names.tolist())
+    }
+    return Errors(int(is_right.sum()), len(is_right), predicted.description, by_task, depend_on, worst_first)
 
 
-def named_groups(given: Sequence[object], examples: Sequence[Examples]) -> list[Named]:
+def named_groups(given: Sequence[object], examples: Sequence[Examples], settings: Settings) -> list[Named]:
     """Each is a rule, or the name of an attribute, which stands for each of its values."""
     words, rules = examples[-1].vocabulary, []
     for one in given:
         if not isinstance(one, str | Rule):
             raise ConconError(f"A group is {kind_of(one)}. Give a condition in words, or an attribute's name.")
-        name = next((name for name in words if name.lower() == str(one).strip().lower()), None)
+        if (column := str(one).strip().lower()) == (settings.task_column or "task").lower() and column not in words:
+            raise ConconError(f"{one} gives the tasks, each of which is reported anyway. Leave out that --group.")
+        if column in map(str.lower, settings.ignore):
+            raise ConconError(f"{one} is left out by --ignore, so it gives no groups. Leave out one of the two.")
+        name = next((name for name in words if name.lower() == column), None)
         if name and words.is_quantity(name):
             raise ConconError(f"{name} is a quantity. Name a group of it with a threshold, as in '{name} > 10'.")
         if name and name not in words.flags:
             rules += [Named(Rule([[Count((Word(name, value),))]], words), is_value=True) for value in words[name]]
+            if words.flat and any(name not in scene.things[0].words for own in examples for scene in own.scenes):
+                rules.append(Named(Rule([[Count((Known(name),), negated=True)]], words), is_value=True))
         else:
             rules.append(Named(parse_rule(str(one), words)))
     for rule, _ in rules:

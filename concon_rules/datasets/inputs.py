@@ -113,7 +113,7 @@ def open_dataset(
             return Dataset(tasks)
         if len(tasks) == 1 and not isinstance(data, Mapping):
             tasks = {lone: tasks.popitem()[1]}
-        return Dataset({}, {name: _among(examples, classes) for name, examples in tasks.items()}, "test")
+        return Dataset({}, {name: among_classes(examples, classes) for name, examples in tasks.items()}, "test")
     path, labels = as_path(data, "data"), None if labels is None else as_path(labels, "labels")
     dataset = find_dataset(path, scenario, not classes, labels, reading)
     tasks = dict(zip(dataset.train, with_known_classes(dataset.train.values(), reading.classes), strict=True))
@@ -123,8 +123,8 @@ def open_dataset(
     if labels and not dataset.is_from_label_file:
         unconfounded = with_labels(unconfounded, labels, classes)
         warn_of_other_answers(labels, unconfounded.folder.path)
-    held_out = {name: _among(examples, classes) for name, examples in dataset.held_out.items()}
-    return replace(dataset, held_out=held_out, unconfounded=unconfounded and _among(unconfounded, classes))
+    held_out = {name: among_classes(examples, classes) for name, examples in dataset.held_out.items()}
+    return replace(dataset, held_out=held_out, unconfounded=unconfounded and among_classes(unconfounded, classes))
 
 
 def open_examples(given: Any, reading: Reading = PLAINLY) -> Source:
@@ -151,7 +151,7 @@ def with_known_classes(tasks: Iterable[Source], classes: Sequence[Label]) -> lis
     return spelled
 
 
-def _among(examples: Source, classes: Sequence[Label]) -> Source:
+def among_classes(examples: Source, classes: Sequence[Label]) -> Source:
     """Held-out examples, with their labels spelled as the training tasks' are."""
     known = {label: known_class(label, classes) for label in dict.fromkeys(examples.labels or ())}
     if strangers := [label for label, match in known.items() if match is None]:

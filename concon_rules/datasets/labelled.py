@@ -155,6 +155,7 @@ def _divided(whole: Source, scenes: Sequence[TableScene], training: bool) -> Dat
         split,
         part(apart, "unconfounded") if apart else None,
         is_val_unused=bool(by_split["val"]) and "val" not in (split, last),
+        unused_val=lambda: by_task([at for at in by_split["val"] if at in labels and "val" not in (split, last)]),
     )
 
 

@@ -103,7 +103,8 @@ def _of_splits(holder: Entry, unconfounded: Source | None, training: bool) -> Da
         unconfounded = unconfounded or apart
         if apart and apart.labels and _task_count(splits.get("val")) == 0:
             break
-    return Dataset(train, held_out, split if held_out else None, unconfounded, is_val_unused=bool(unread))
+    dataset = Dataset(train, held_out, split if held_out else None, unconfounded)
+    return replace(dataset, is_val_unused=True, unused_val=lambda: _tasks(splits["val"])) if unread else dataset
 
 
 def _name_other_folders(holder: Entry, splits: dict[str, Entry]) -> None:

@@ -294,6 +294,7 @@ class Dataset:
     scenario: str | None = None
     is_from_label_file: bool = False  # otherwise a label file holds the answers for the unconfounded examples
     is_val_unused: bool = False  # since test is scored
+    unused_val: Callable[[], dict[str, Source]] = dict  # reads it after all
     categories: Categories = field(default_factory=dict)
 
 

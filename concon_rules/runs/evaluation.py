@@ -70,7 +70,7 @@ def score_of(cases: Sequence[Case], classes: Sequence[Label], report: TaskReport
         shortcuts = [found.rule for found in suspects if task is None or task in found.tasks]
         for label in [part.label] if report.by_class else classes:
             members = [case for case in cases if str(case.label) == str(label)]
-            groups += [group for shortcut in shortcuts for group in _groups(members, str(label), shortcut)]
+            groups += [group for shortcut in shortcuts for group in _groups(members, str(label), shortcut.short_form)]
     return replace(score, groups=groups)
 
 
@@ -96,7 +96,7 @@ def perception_scores(
 
 def _groups(members: Sequence[Case], label: str, shortcut: Rule) -> list[Group]:
     scenes = [case.percept.scene for case in members]
-    if is_spatial(shortcut.short_form.clauses) and not all(scene.placed for scene in scenes):
+    if is_spatial(shortcut.clauses) and not all(scene.placed for scene in scenes):
         return []
     has_it = truth_of([shortcut], scenes)[0].tolist()
     examples = Counter(has_it)

@@ -136,6 +136,8 @@ def test_each_of_several_classes_has_its_own_conditions_and_an_attribute_names_i
         (k, f"home = {v}") for k, v in kinds.items()
     ]
     assert [one.present for one in result.smallest_groups if one.is_named] == [True] * 6
+    groups = audit(pd.DataFrame([*rows, {"label": "ant", "home": "soil"}]), groups="site").smallest_groups
+    assert sum(one.examples for one in groups if one.is_named) == len(rows) + 1
 
 
 @pytest.mark.figures
@@ -203,6 +205,8 @@ def test_photographs_are_read_by_a_detector(detector, detections, tmp_path):
         (lambda frame: frame.assign(task=range(len(frame))), {}, "limit is 100"),
         (lambda frame: frame, {"groups": "age"}, "with a threshold"),
         (lambda frame: frame, {"groups": "frist"}, "Cannot read the rule"),
+        (lambda frame: frame, {"groups": "task"}, "gives the tasks"),
+        (lambda frame: frame, {"groups": "idle", "ignore": "idle"}, "left out by --ignore"),
         (lambda frame: frame, {"groups": [3]}, "A group is an int"),
         (lambda frame: frame, {"detector": "some/model"}, "Leave out --detector"),
         (lambda frame: frame, {"run": "nowhere"}, "does not exist"),

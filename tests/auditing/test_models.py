@@ -1,5 +1,7 @@
 """An audit of a model's predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,7 +28,7 @@ def data(tmp_path):
 
 def errors(tmp_path, predictions, **saving):
     predictions.to_csv(tmp_path / "model.csv", index=False, **saving)
-    return audit(tmp_path / "data.csv", predictions=tmp_path / "model.csv").errors
+    return replace(audit(tmp_path / "data.csv", predictions=tmp_path / "model.csv").errors, description="")
 
 
 def test_a_regression_that_learned_a_biased_task_leans_on_its_shortcut():
@@ -67,13 +69,42 @@ def test_predictions_are_read_as_users_save_them(data, tmp_path):
     assert errors(tmp_path, test.assign(Pred=test.cue == 1)[["id", "Pred"]], sep=";") == expected
     chances = test.assign(probability=0.2 + 0.6 * test.cue)
     assert errors(tmp_path, chances[["id", "probability"]], sep=";", decimal=",") == expected
-    assert errors(tmp_path, chances[["id", "label", "probability"]]) == expected
+    assert errors(tmp_path, chances[["id", "probability"]].astype(float)) == expected
+    with pytest.raises(ConconError, match=": '' is no class or probability"):
+        errors(
+            tmp_path,
+            chances[["id", "probability"]].assign(probability=lambda own: own.probability.mask(own.id == 1200)),
+        )
 
 
 def test_a_file_in_which_the_truth_could_pass_for_the_predictions_is_refused(data, tmp_path):
     with pytest.raises(ConconError, match=r"column label .*true labels.*prediction"):
         errors(tmp_path, data.assign(my_model=data.cue)[["id", "label", "my_model"]])
+    corrected = data.assign(label=data.label ^ (data.index == 3), probability=0.2 + 0.6 * data.cue)
+    with pytest.raises(ConconError, match="may be the true labels"):
+        errors(tmp_path, corrected[["id", "label", "probability"]])
     assert errors(tmp_path, data[["id", "label"]]).right == len(data)
+
+
+def test_ids_that_are_of_other_rows_are_refused(data, tmp_path):
+    shuffled = data.assign(prediction=data.cue).sample(frac=1, random_state=0).assign(id=data.id.to_numpy())
+    with pytest.raises(ConconError, match="differs from the data's labels"):
+        errors(tmp_path, shuffled[["id", "label", "prediction"]])
+    data.assign(id=data.index + 1).to_csv(tmp_path / "data.csv", index=False)
+    with pytest.raises(ConconError, match="begin at 0"):
+        errors(tmp_path, pd.DataFrame({"ID": data.index, "TARGET": data.cue}))
+
+
+def test_every_split_and_task_can_be_predicted_and_a_frames_index_may_have_the_ids(data, tmp_path):
+    data = data.assign(split=["train"] * 200 + ["val"] * 80 + ["test"] * 120, task=data.index % 2)
+    data.to_csv(tmp_path / "data.csv", index=False)
+    own = data.assign(TARGET=data.label ^ data.task)[["id", "TARGET"]]
+    assert errors(tmp_path, own[200:280]).by_task == {"0": (40, 40), "1": (0, 40)}
+    frame = data.set_index("id").sample(frac=1, random_state=0)
+    assert audit(frame, predictions=tmp_path / "model.csv").errors.by_task == {"0": (40, 40), "1": (0, 40)}
+    assert audit(frame, predictions=np.eye(2)[frame.label]).errors.right == 400
+    with pytest.raises(ConconError, match="has the class 7"):
+        audit(data.assign(label=data.label.mask(data.index == 399, 7)), predictions=data.cue)
 
 
 def test_rows_that_match_nothing_are_named(data, tmp_path):

@@ -72,7 +72,7 @@ def matched_rows(
     label_columns: Sequence[str] = LABEL_COLUMNS,
 ) -> Matched:
     """Where names recur between splits, a row that names no split is of the `usual_split`."""
-    (columns, label_column, unread), index = _columns(path, list(map(_as_key, label_columns))), _Index(scenes)
+    (columns, label_column, unread), index = _columns(path, list(map(as_key, label_columns))), _Index(scenes)
     readings = {}
     for column in [column for column in columns if index.is_named_by(column)][:1] or columns:
         readings[column] = index.meant(column, columns[column], path)
@@ -93,11 +93,14 @@ def _columns(path: Path, label_columns: Sequence[str]) -> tuple[dict[str, list[R
     """The rows, under each column that may be their key, the first of the labels' columns that it has, and the rest."""
 
     def is_header(cells: list[str]) -> bool:
-        return all({*map(_as_key, cells)} & set(names) for names in (_KEY_COLUMNS, label_columns))
+        return all({*map(as_key, cells)} & set(names) for names in (_KEY_COLUMNS, label_columns))
 
     table = TABLES.get(path.suffix.lower(), read_csv)(open_entry(path), Wanted(is_header, is_data=False))
-    if table is None or not is_header(header := list(map(_as_key, table.header))):
-        raise ConconError(f"{path} has no header with the columns ID and TARGET. Add it, and save as 'CSV UTF-8'.")
+    if table is None or not is_header(header := list(map(as_key, table.header))):
+        raise ConconError(
+            f"{path} has no header with the columns ID and TARGET. Add it, and save as 'CSV UTF-8'. "
+            "An ID is an example's name, or in a table without IDs, its row's number from 1."
+        )
 
     def texts(name: str) -> list[str]:
         cells = [row[header.index(name)] for row in table.rows] if name in header else [""] * len(table.rows)
@@ -112,7 +115,7 @@ def _columns(path: Path, label_columns: Sequence[str]) -> tuple[dict[str, list[R
     return rows, label_column, [name for name in header if name not in ("", *keys, label_column, "task", "split")]
 
 
-def _as_key(name: str) -> str:
+def as_key(name: str) -> str:
     return name.strip().lower().replace(" ", "_").replace("-", "_")
 
 
@@ -203,8 +206,8 @@ def _shortened(path: str) -> Iterator[str]:
 
 
 def _loosely(name: str) -> str:
-    """Spreadsheets drop the zeros before a number."""
-    return name.lstrip("0") if name.isdecimal() else name.lower()
+    """Spreadsheets drop the zeros before a number, and pandas may add one behind."""
+    return whole.lstrip("0") if (whole := name.removesuffix(".0")).isdecimal() else name.lower()
 
 
 def _as_number(text: str) -> str:

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections import Counter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 from concon_rules import Rule, audit
 
-PARTS = ("celeba", "samples", "two", "model")  # two: only the first two tasks of each problem
+PARTS = ("celeba", "samples", "two", "model", "alone")  # two: only the first two tasks of each problem
+ERRING = 0.05  # of the test examples. A model that gets fewer wrong may not have learned the shortcut
 AGREEMENT = 0.95  # of a condition with the planted shortcut or with its opposite, as the suite asks
 
 
@@ -55,8 +57,8 @@ def of_samples(problem: real_suite.Problem, tasks: int) -> Counter[str]:
     return counts
 
 
-def of_model(problem: real_suite.Problem) -> Counter[str]:
-    """It learns the first task, and is audited on the unbiased quarter."""
+def of_model(problem: real_suite.Problem, is_alone: bool) -> Counter[str]:
+    """It learns the first task, and is audited on the unbiased quarter: beside that task, or alone."""
     if not problem.shortcuts:
         return Counter()
     flat, (scenes, labels) = problem.population.flat, next(problem.tasks())
@@ -65,17 +67,20 @@ def of_model(problem: real_suite.Problem) -> Counter[str]:
     model.fit(features(scenes, flat), labels)
     tested, truth = problem.scenes(problem.test), problem.rule.holds[problem.test].astype(int)
     guesses = model.predict(features(tested, flat))
-    by_row = np.repeat(guesses, list(map(len, tested)))
-    errors = audit(frame_of([(tested, truth.tolist())], flat), predictions=by_row).errors
+    frame = frame_of([(tested, truth.tolist()), *[(scenes, labels)] * (not is_alone)], flat=False)
+    frame["split"] = frame.pop("task").map({"t0": "train" if is_alone else "test", "t1": "train"})
+    with TemporaryDirectory() as folder:
+        pd.DataFrame({"scene": range(len(guesses)), "TARGET": guesses}).to_csv(
+            file := Path(folder, "m.csv"), index=False
+        )
+        errors = audit(frame, predictions=file).errors
     assert errors
     is_first = any(is_planted(rule, problem, 0) for rule in errors.depend_on[:1])
+    errs = (wrong := (guesses != truth).mean()) >= ERRING
     if not is_first:
         found = "; ".join(map(str, errors.depend_on))
-        wrong = (guesses != truth).mean()
         print(f"{problem.rule.text} / {problem.shortcuts[0].text}, {wrong:.1%} wrong -> {found}", file=sys.stderr)
-    return Counter(
-        of=1, first=int(is_first), listed=int(any(is_planted(rule, problem, 0) for rule in errors.depend_on))
-    )
+    return Counter({"of": 1, "first": int(is_first), "erring": int(errs), "first of those": int(errs and is_first)})
 
 
 def attempt(job: tuple[str, int, Path, str, int]) -> Counter[str]:
@@ -83,7 +88,11 @@ def attempt(job: tuple[str, int, Path, str, int]) -> Counter[str]:
     part, seed, table, family, case = job
     rng = random.Random(f"{seed} {table.stem} {family} {case}")
     problem = real_suite.Problem(population(table), real_suite.FAMILIES[family], rng)
-    return of_model(problem) if part == "model" else of_samples(problem, 2 if part == "two" else real_suite.TASKS)
+    return (
+        of_model(problem, part == "alone")
+        if part in PARTS[3:]
+        else of_samples(problem, 2 if part == "two" else real_suite.TASKS)
+    )
 
 
 def main() -> None:
@@ -99,7 +108,11 @@ def main() -> None:
         print(audit(tables[0].with_name("celeba.csv"), target="blond_hair"))
         print(f"{time.perf_counter() - started:.1f} s")
     for part in (part for part in PARTS[1:] if part in options.parts):
-        columns = ("of", "first", "unbiased", "changing") if part != "model" else ("of", "first", "listed")
+        columns = (
+            ("of", "first", "unbiased", "changing")
+            if part in PARTS[:3]
+            else ("of", "first", "erring", "first of those")
+        )
         header(part, *columns)
         total: Counter[str] = Counter()
         for name in options.families:

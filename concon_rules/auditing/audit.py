@@ -93,7 +93,7 @@ def audit(
     counter = Counter(examples.scenes, examples.vocabulary, settings.language)
     findings = findings_of(examples, counter, named)
     leading = [finding.condition for finding in findings[:GROUPED]]
-    errors = errors_of(judged, guesses, settings.language, leading, named) if guesses and judged else None
+    errors = errors_of(examples, judged, guesses, settings.language, leading, named) if guesses and judged else None
     result = Audit(
         findings,
         smallest_groups(examples, counter, leading, named),

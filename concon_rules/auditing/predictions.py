@@ -34,6 +34,7 @@ class Predicted(NamedTuple):
     sources: list[Source]  # only the examples that have a prediction
     classes: np.ndarray  # the position of each one's predicted class
     description: str
+    trained: int  # how many of the sources, which come first, are training tasks
 
 
 def predicted(given: Any, data: Any, dataset: Dataset, classes: Sequence[Label], target: str | None) -> Predicted:
@@ -50,6 +51,7 @@ def predicted(given: Any, data: Any, dataset: Dataset, classes: Sequence[Label],
 def _of_texts(texts: Sequence[str | None], parts: Sequence[Part], classes: Sequence[Label], where: str) -> Predicted:
     """There is a text, or None, for each example of the parts."""
     sources, chosen, sizes, rest = [], list[str](), dict[str, int](), iter(texts)
+    splits = []
     for split, source in parts:
         own = {at: text for at, text in zip(range(len(source.names)), rest, strict=False) if text is not None}
         if own and not source.labels:
@@ -59,12 +61,13 @@ def _of_texts(texts: Sequence[str | None], parts: Sequence[Part], classes: Seque
                 among_classes(source.take(list(own), [source.labels[at] for at in own], source.name), classes)
             )
             chosen += own.values()
+            splits.append(split)
             sizes[split] = sizes.get(split, 0) + len(own)
     if not sources:
         raise ConconError(f"{where}: none is of a labelled example. Give the answers with --labels.")
     totals = {split: sum(len(source.names) for own, source in parts if own == split) for split in sizes}
     told = " and ".join(f"{size:,} of the {totals[split]:,} {split} examples" for split, size in sizes.items())
-    return Predicted(sources, _positions(chosen, classes, where), told)
+    return Predicted(sources, _positions(chosen, classes, where), told, splits.count("train"))
 
 
 def _in_order(given: Any, data: Any, parts: Sequence[Part], classes: Sequence[Label]) -> list[str | None]:

@@ -248,12 +248,18 @@ def _log_p(signed: np.ndarray) -> np.ndarray:
 
 
 def of_errors(
-    counter: Counter, labels: np.ndarray, is_wrong: np.ndarray, known: Iterable[Formula]
+    counter: Counter, labels: np.ndarray, is_wrong: np.ndarray, known: Iterable[Formula], shortcuts: Sequence[Formula]
 ) -> Iterator[Formula]:
-    """The conditions that the errors are shown to depend on, given the true class and the conditions before them."""
+    """The conditions that the errors are shown to depend on, given the true class and the conditions before them.
+
+    The data's own `shortcuts` come first among them.
+    """
     classes = int(labels.max()) + 1
     proposed = (counter.proposed(labels == label, is_wrong) for label in track(range(classes), "counting", classes))
-    formulas = list(dict.fromkeys(map(counter.affirmed, chain(known, filter(counter.is_simple, chain(*proposed))))))
+    suspects = dict.fromkeys(map(counter.affirmed, shortcuts))
+    formulas = [
+        *suspects | dict.fromkeys(map(counter.affirmed, chain(known, filter(counter.is_simple, chain(*proposed)))))
+    ]
     strata, lengths = labels, counter.lengths(formulas)
     while formulas:
         accepted, sizes = counter.counts(formulas, 2 * strata + is_wrong)
@@ -262,6 +268,8 @@ def of_errors(
         is_real = chi2.logsf(2 * told.sum(axis=1), varies.sum(axis=1).clip(1)) < math.log(LEVEL) - lengths
         if not is_real.any():
             return
+        if is_real[: len(suspects)].any():
+            is_real[len(suspects) :] = False
         # A shortcut brings errors to one class and spares another. What is merely hard, or part of the rule, does not.
         both_ways = np.min([(told * (sign * lift(accepted, sizes) > 0)).sum(axis=1) for sign in (1, -1)], axis=0)
         leans = is_real & (_log_p(both_ways) < math.log(LEVEL))

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, product, zip_longest
+from itertools import compress, islice, product, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from concon_rules.auditing.examples import Examples
 from concon_rules.auditing.predictions import Predicted
-from concon_rules.auditing.ranking import Counter, Verdict, of_classes, of_errors
-from concon_rules.logic.conditions import Count
+from concon_rules.auditing.ranking import Counter, Ranked, Verdict, of_classes, of_errors
+from concon_rules.logic.conditions import Count, Formula
 from concon_rules.logic.english.parser import parse_rule
 from concon_rules.logic.language import Language
 from concon_rules.logic.rule import Rule, require_places
@@ -113,14 +113,29 @@ class Named(NamedTuple):
     is_value: bool = False  # of an attribute whose other values are named too, so the examples without it are no group
 
 
-def findings_of(examples: Examples, counter: Counter, named: Sequence[Named]) -> list[Finding]:
+def _ranked(examples: Examples, counter: Counter, named: Sequence[Formula] = ()) -> list[Ranked]:
     """Two classes share one ranking. Of more, each has its own, and they take turns."""
     labels, tasks, count = examples.labels, examples.tasks, len(examples.classes)
     contests = [[1, 0]] if count == 2 else [[label] for label in range(count)]
+    by_contest = [of_classes(counter, labels, tasks, contest, named, len(contests)) for contest in contests]
+    in_turn = (one for turn in zip_longest(*by_contest) for one in turn if one)
+    return sorted(in_turn, key=lambda one: not one.shortcut_of)
+
+
+def _shortcuts_to_learn(
+    training: Examples, judged: Examples, predicted: Predicted, language: Language
+) -> list[Formula]:
+    """Those of the training tasks, where the held-out examples that have a prediction count as further tasks."""
+    held_out = judged.sources[predicted.trained :]
+    scenes = training.scenes + list(compress(judged.scenes, judged.tasks >= predicted.trained))
+    both = replace(judged, sources=[*training.sources, *held_out], scenes=scenes, percepts=[])
+    ranked = _ranked(both, Counter(scenes, both.vocabulary, language)) if len(both.sources) > 1 else []
+    return [one.formula for one in ranked if any(task < len(training.sources) for task in one.shortcut_of)]
+
+
+def findings_of(examples: Examples, counter: Counter, named: Sequence[Named]) -> list[Finding]:
     formulas = [one.rule.clauses for one in named]
-    by_contest = [of_classes(counter, labels, tasks, contest, formulas, len(contests)) for contest in contests]
-    ranked = [one for turn in zip_longest(*by_contest) for one in turn if one]
-    ranked.sort(key=lambda one: not one.shortcut_of)
+    ranked = _ranked(examples, counter, formulas)
     names, tallies = [source.name for source in examples.sources], [dict[str, Tally]() for _ in ranked]
     for task, name in enumerate(names):
         order = sorted(
@@ -185,13 +200,18 @@ def pictured_groups(examples: Examples, counter: Counter, findings: Sequence[Fin
 
 
 def errors_of(
-    examples: Examples, predicted: Predicted, language: Language, rules: Sequence[Rule], named: Sequence[Named]
+    training: Examples,
+    examples: Examples,
+    predicted: Predicted,
+    language: Language,
+    rules: Sequence[Rule],
+    named: Sequence[Named],
 ) -> Errors:
     """A group is worse where the upper end of its interval is lower, so that one wrong example of one is not first."""
     counter, is_right = Counter(examples.scenes, examples.vocabulary, language), predicted.classes == examples.labels
-    formulas = of_errors(
-        counter, examples.labels, ~is_right, [rule.clauses for rule in (*(one.rule for one in named), *rules)]
-    )
+    known = [rule.clauses for rule in (*(one.rule for one in named), *rules)]
+    shortcuts = _shortcuts_to_learn(training, examples, predicted, language)
+    formulas = of_errors(counter, examples.labels, ~is_right, known, shortcuts)
     depend_on = [Rule(formula, counter.vocabulary) for formula in islice(formulas, GROUPED)]
     groups = _of_named(examples, counter, named, is_right)
     groups += [

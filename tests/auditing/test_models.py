@@ -42,6 +42,15 @@ def test_a_regression_that_learned_a_biased_task_leans_on_its_shortcut():
     assert (worst.examples, worst.right) == (members.sum(), guesses[members].sum())
 
 
+def test_a_shortcut_of_the_training_data_comes_before_what_is_only_hard(tmp_path):
+    train, test, rng = table(1000).query("cue == label"), table(1500, seed=1), np.random.default_rng(2)
+    is_wrong = rng.random(1500) < 0.4 * test.blurred + 0.25 * test.cue * (1 - test.label)
+    frame = pd.concat([test.assign(split="test"), train.assign(split="train")], ignore_index=True).rename_axis("id")
+    (test.label ^ is_wrong).rename("TARGET").rename_axis("id").to_csv(file := tmp_path / "model.csv")
+    assert list(map(str, audit(frame, predictions=file).errors.depend_on)) == ["cue", "blurred"]
+    assert list(map(str, audit(test.rename_axis("id"), predictions=file).errors.depend_on)) == ["blurred", "cue"]
+
+
 def test_errors_by_chance_or_by_class_depend_on_nothing_and_hard_examples_are_found():
     frame, rng = table(1000), np.random.default_rng(5)
     for is_wrong in (rng.random(1000) < 0.2, rng.random(1000) < 0.5 * frame.label, np.zeros(1000, bool)):

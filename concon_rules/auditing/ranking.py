@@ -91,12 +91,23 @@ class Counter:
         return len(conditions) == 1 and not (self.vocabulary.flat and len(conditions[0].terms) > 1)
 
     def distinct(self, formulas: Iterable[Formula], taken: Iterable[Formula] = ()) -> Iterator[bool]:
-        """Whether each says something that those before it do not, and is no mere blend of them."""
-        earlier = set(map(self._topics, taken))
-        for topics in map(self._topics, formulas):
+        """Whether each says something that those before it do not, and is no mere blend or paraphrase of them."""
+        listed = list(taken)
+        earlier = set(map(self._topics, listed))
+        for formula in formulas:
+            topics = self._topics(formula)
             is_new = topics not in earlier and (len(topics) == 1 or all(map(topics.isdisjoint, earlier)))
-            earlier |= {topics} if is_new else set()
+            if is_new := is_new and (is_existence(formula[0][0]) or not self._restates(formula, listed)):
+                listed.append(formula)
+                earlier.add(topics)
             yield is_new
+
+    def _restates(self, formula: Formula, others: Sequence[Formula]) -> bool:
+        """Whether one of them explains most of its variance, as "a large object" does of "four small objects"."""
+        bits, size = self.bits.of_formulas([formula, *others]), self.bits.size
+        rates, together = (count_in(bits, own[None])[:, 0] / size for own in (self.bits.everywhere, bits[0]))
+        variances = rates * (1 - rates)
+        return bool(((together - rates * rates[0]) ** 2 > NEARLY * variances * variances[0])[1:].any())
 
     def _topics(self, formula: Formula) -> frozenset[Hashable]:
         """In a table, all that can be said of a number or a flag is one topic."""

@@ -172,7 +172,8 @@ PLANTED = {"t0": "a large object", "t1": "a metal object", "t2": "a red object"}
 
 @pytest.mark.parametrize("scenario", ["strict", "disjoint"])
 def test_the_confounders_of_concon_are_named(scenario, scenes):
-    assert shortcuts(audit(scenes, scenario)) == PLANTED
+    assert shortcuts(result := audit(scenes, scenario)) == PLANTED
+    assert "at least four small objects" not in by_name(result)  # of four, that is "no large object"
 
 
 def test_images_are_read_by_a_run_or_by_a_perceiver_that_learns_them(fitted, images, tmp_path):

@@ -1,6 +1,7 @@
 """A user's own perceiver, and the adapter through which a run uses it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -12,7 +13,7 @@ from safetensors.numpy import load, save
 from concon_rules.perception.protocol import Concepts, Images, Trained, Training
 from concon_rules.scenes.labels import Label
 from concon_rules.scenes.percepts import NO_VALUE, Detection, Percept
-from concon_rules.scenes.reader import as_vocabulary, read_scene
+from concon_rules.scenes.reader import CLEVR_MEASUREMENTS, as_vocabulary, read_scene
 from concon_rules.scenes.scene import Bounds
 from concon_rules.support.containers import is_listing
 from concon_rules.support.errors import ConconError, kind_of
@@ -58,6 +59,7 @@ class Adapter:
             raise ConconError(f"perceiver is {what}. Give an instance of a subclass of Perceiver that has perceive.")
         self._perceiver, self.name = perceiver, type(perceiver).__name__
         self.vocabulary = as_vocabulary(perceiver.vocabulary)
+        self._word_by_word = replace(self.vocabulary, exhaustive=False)
 
     def partial_fit(self, images: Images, training: Training) -> Trained:
         self._perceiver.partial_fit(images, training.labels)
@@ -81,24 +83,39 @@ class Adapter:
         objects = list(objects) if is_listing(objects) else objects
         if not isinstance(objects, list) or not all(isinstance(thing, Mapping) for thing in objects):
             raise ConconError(f"{where} is not a list of dicts. Return one for each image, with a dict an object.")
-        words = [{k: _likeliest(v, where) for k, v in thing.items() if k not in _MEASUREMENTS} for thing in objects]
+        unsure = list(map(self._with_probabilities, objects))
+        words = [
+            {k: _likeliest(v, where) if k in own else v for k, v in thing.items() if k not in _MEASUREMENTS}
+            for thing, own in zip(objects, unsure, strict=True)
+        ]
         detections = []
-        for thing, given in zip(read_scene(words, self.vocabulary, where).things, objects, strict=True):
+        for thing, given, own in zip(read_scene(words, self.vocabulary, where).things, objects, unsure, strict=True):
             radius, confidence = given.get("radius", _USUAL_RADIUS * max(size)), given.get("confidence", 1)
             if not (_is_between(radius, 0, np.inf) and _is_between(confidence, 0, 1)):
                 raise ConconError(
                     f"{where} has the radius {radius!r} and the confidence {confidence!r}. "
                     "Give a number of pixels, and one from 0 to 1."
                 )
-            detections.append(Detection(thing, float(radius), float(confidence), self._beliefs(given, where)))
+            detections.append(Detection(thing, float(radius), float(confidence), self._beliefs(own, where)))
         return Percept(tuple(detections), Bounds.of_size(*size))
 
-    def _beliefs(self, given: Mapping[str, Any], where: str) -> dict[str, dict[str, float]]:
+    def _with_probabilities(self, thing: Mapping[str, Any]) -> dict[str, Mapping[Any, Any]]:
+        """Its attributes that have a dict. Under any other key, as CLEVR's `mask`, a dict is passed over."""
+
+        def is_attribute(key: str) -> bool:
+            if self.vocabulary.inferred:
+                return not (key in CLEVR_MEASUREMENTS and "pixel_coords" in thing)
+            name = str(key).strip().lower()
+            return self.vocabulary.synonyms.get(name, name) in map(str.lower, self.vocabulary)
+
+        return {key: value for key, value in thing.items() if isinstance(value, Mapping) and is_attribute(key)}
+
+    def _beliefs(self, unsure: Mapping[str, Mapping[Any, Any]], where: str) -> dict[str, dict[str, float]]:
         """In the vocabulary's own spelling. What the probabilities leave of 1 goes to no value."""
         beliefs: dict[str, dict[str, float]] = {}
-        for key, chances in ((key, value) for key, value in given.items() if isinstance(value, Mapping)):
+        for key, chances in unsure.items():
             for word, chance in chances.items():
-                for attribute, value in read_scene([{key: word}], self.vocabulary, where).things[0].words.items():
+                for attribute, value in read_scene([{key: word}], self._word_by_word, where).things[0].words.items():
                     belief = beliefs.setdefault(attribute, {})
                     belief[value] = belief.get(value, 0) + float(chance)
         for belief in beliefs.values():
@@ -121,10 +138,7 @@ class Adapter:
             raise ConconError(f"{self.name}.restore failed: {error}. Check that it reads what dump returns.") from error
 
 
-def _likeliest(given: Any, where: str) -> Any:
-    """Of an attribute's words, where it has several."""
-    if not isinstance(given, Mapping):
-        return given
+def _likeliest(given: Mapping[Any, Any], where: str) -> Any:
     chances = list(given.values())
     if not all(_is_between(chance, 0, 1) for chance in chances) or not 0 < sum(map(float, chances)) <= 1 + _ROUNDING:
         raise ConconError(f"{where} has the probabilities {dict(given)}. Give numbers that add up to 1 at most.")

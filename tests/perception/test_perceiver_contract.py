@@ -176,3 +176,18 @@ def test_a_perceiver_is_refused_where_it_would_have_no_effect(trained, scenes, f
         fit(few_images, "strict", tmp_path / "run", perceiver=Brightness(), world="learn")
     with pytest.raises(ConconError, match="the class Brightness"):
         fit(few_images, "strict", tmp_path / "run", perceiver=Brightness)
+
+
+@pytest.mark.parametrize(
+    ("vocabulary", "unread"),
+    [
+        ("infer", {"pixel_coords": [1, 2], "mask": {"size": [4, 4], "counts": "a1"}}),
+        ({"color": ["red", "blue"]}, {"notes": {"model": "mine"}, "logits": {"red": 0.5}}),
+        (None, {"size": "small", "material": "metal", "shape": "cube", "notes": {}}),
+    ],
+)
+def test_only_an_attributes_dict_is_taken_for_probabilities(vocabulary, unread):
+    thing = {"color": {"red": 0.75, "blue": 0.25}, **unread}
+    own = type("Own", (Perceiver,), {"vocabulary": vocabulary, "perceive": lambda self, images: [[thing]]})()
+    (seen,) = Adapter(own).perceive([Image.new("RGB", (4, 4))])[0].seen
+    assert (seen.thing.words["color"], seen.beliefs) == ("red", {"color": thing["color"]})

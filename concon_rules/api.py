@@ -27,7 +27,7 @@ from concon_rules.runs.records import as_detector, as_min_score, as_words
 from concon_rules.runs.store import begun_settings
 from concon_rules.runs.update import correct, undo, update
 from concon_rules.scenes.labels import Label
-from concon_rules.support.containers import is_listing
+from concon_rules.support.containers import as_list
 from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.files import StrPath, as_path, json_text
 from concon_rules.support.outputs import write_output
@@ -213,7 +213,7 @@ def fit(
         "order": None if order is None else as_order(order),
         "target": target,
         "task_column": task_column,
-        "ignore": None if ignore is None else (list(ignore) if is_listing(ignore) else [ignore]) or None,
+        "ignore": as_list(ignore) or None,
         "min_score": min_score,
         "language": None if language is None else as_language(language),
         "seed": seed,

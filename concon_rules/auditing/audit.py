@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from concon_rules.auditing import page
-from concon_rules.auditing.examples import classes_of, opened, prepared, read, reader_of
+from concon_rules.auditing.examples import opened, prepared, read, reader_of
 from concon_rules.auditing.predictions import predicted
 from concon_rules.auditing.ranking import Counter
 from concon_rules.auditing.results import (
@@ -24,7 +24,7 @@ from concon_rules.perception.custom import Perceiver
 from concon_rules.perception.provider import StandardProvider
 from concon_rules.reporting.page import save_report
 from concon_rules.runs.records import Settings, as_detector, as_words
-from concon_rules.support.containers import is_listing
+from concon_rules.support.containers import as_list
 from concon_rules.support.files import StrPath, as_path
 
 _PICTURED = 3  # findings
@@ -75,7 +75,7 @@ def audit(
         None,
         target=target,
         task_column=task_column,
-        ignore=_listed(ignore),
+        ignore=as_list(ignore),
         min_score=0 if min_score is None else min_score,
         language=as_language(language),
         detector=None if detector is None else as_detector(detector),
@@ -83,13 +83,13 @@ def audit(
     )
     reader = reader_of(settings, StandardProvider(device, perceiver), path)
     dataset = opened(data, labels, settings, reader)
-    classes = classes_of(dataset)
+    classes = dataset.classes
     guesses = None if predictions is None else predicted(predictions, data, dataset, classes, target)
     reader = prepared(reader, dataset)
 
     examples = read(list(dataset.train.values()), classes, reader, settings.language)
     judged = guesses and read(guesses.sources, classes, reader, settings.language, examples.vocabulary)
-    named = named_groups(_listed(groups), [examples, judged or examples], settings)
+    named = named_groups(as_list(groups), [examples, judged or examples], settings)
     counter = Counter(examples.scenes, examples.vocabulary, settings.language)
     findings = findings_of(examples, counter, named)
     leading = [finding.condition for finding in findings[:GROUPED]]
@@ -107,7 +107,3 @@ def audit(
         return result
     save_report(folder, files := page.files(result, examples, judged), "audit")
     return replace(result, files=[folder / name for name in files])
-
-
-def _listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if is_listing(given) else [given]

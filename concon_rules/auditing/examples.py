@@ -22,7 +22,7 @@ from concon_rules.runs.records import Settings
 from concon_rules.runs.store import Model
 from concon_rules.runs.update import learn_tasks
 from concon_rules.scenes.inference import is_id_name
-from concon_rules.scenes.labels import Label, sorted_classes
+from concon_rules.scenes.labels import Label
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.reader import read_for_learning
 from concon_rules.scenes.scene import Scene
@@ -77,19 +77,14 @@ def opened(data: Any, labels: Any, settings: Settings, reader: Pipeline) -> Data
         dataset = listed_dataset(Entry(Path(table.source), False), frame_listing(table, reading), None, True, reading)
     else:
         dataset = open_dataset(data, settings.scenario, labels, reading=reading)
-    first = next(iter(dataset.train.values()))
     if reading.wants_images:
-        option = "--run" if has_run else "--detector" if settings.detector else "perceiver="
-        first.require_images(f"{first.folder} lists objects, so there are no images to perceive. Leave out {option}.")
+        dataset.require_images_for("--run" if has_run else "--detector" if settings.detector else "perceiver=")
     if len(dataset.train) > MAX_TASKS:
         raise ConconError(f"There are {len(dataset.train):,} tasks, and an audit's limit is {MAX_TASKS}. Merge some.")
-    if len(classes := classes_of(dataset)) < 2:
+    if len(classes := dataset.classes) < 2:
+        first = next(iter(dataset.train.values()))
         raise ConconError(f"{first.folder} has only the class {some_of(classes)}. Give it two or more.")
     return dataset
-
-
-def classes_of(dataset: Dataset) -> tuple[Label, ...]:
-    return sorted_classes((), (label for task in dataset.train.values() for label in task.labels or ()))
 
 
 def prepared(reader: Pipeline, dataset: Dataset) -> Pipeline:

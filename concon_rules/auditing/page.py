@@ -187,14 +187,10 @@ def files(results: Results, examples: Examples, judged: Examples | None) -> dict
     names = [f"{one.condition} ({results.name_of(one.label)})" for one in findings]
     columns = {f" {literal(task, 30, 1)}": own for task, own in _strengths(findings).items()}  # a legend hides _names
     plot = exports.plot("audit", plots.strengths_plot(names, columns) if findings else None)
-    galleries = [_gallery(results, group, examples) for group in results.pictured]
-    if results.errors and judged:
-        worst = [group for group in results.errors.groups if len(group.members)][:_PICTURES]
-        galleries[:0] = [_gallery(results, group, judged) for group in worst]
     shown = {
         "tables": _tables(results, _ON_THE_PAGE),
         "plot": plot,
-        "galleries": [] if examples.vocabulary.flat else galleries,
+        "galleries": [] if examples.vocabulary.flat else list(_galleries(results, examples, judged)),
     }
     page = templates().get_template("audit.html")
     texts = {
@@ -203,6 +199,13 @@ def files(results: Results, examples: Examples, judged: Examples | None) -> dict
         **({"groups.csv": csv_text(_group_rows(results.errors))} if results.errors else {}),
     }
     return {name: as_unicode(text).encode() for name, text in texts.items()} | exports.pdfs
+
+
+def _galleries(results: Results, examples: Examples, judged: Examples | None) -> Iterator[tuple[str, list[Exhibit]]]:
+    if results.errors and judged:
+        worst = [group for group in results.errors.groups if len(group.members)][:_PICTURES]
+        yield from (_gallery(results, group, judged) for group in worst)
+    yield from (_gallery(results, group, examples) for group in results.pictured)
 
 
 def _gallery(results: Results, group: Group, examples: Examples) -> tuple[str, list[Exhibit]]:

@@ -118,7 +118,7 @@ def open_dataset(
     dataset = find_dataset(path, scenario, not classes, labels, reading)
     tasks = dict(zip(dataset.train, with_known_classes(dataset.train.values(), reading.classes), strict=True))
     dataset = replace(dataset, train=tasks)
-    classes = sorted_classes(classes, (label for task in dataset.train.values() for label in task.labels or ()))
+    classes = sorted_classes(classes, dataset.classes)
     unconfounded = dataset.unconfounded
     if labels and not dataset.is_from_label_file:
         unconfounded = with_labels(unconfounded, labels, classes)

@@ -15,7 +15,7 @@ from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.clevr import read_scene_file
 from concon_rules.datasets.formats.images import check_images
 from concon_rules.datasets.formats.listing import Categories, Listing
-from concon_rules.scenes.labels import Label
+from concon_rules.scenes.labels import Label, sorted_classes
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.reader import read_percepts, read_scenes
 from concon_rules.scenes.tables import TableScene
@@ -296,6 +296,15 @@ class Dataset:
     is_val_unused: bool = False  # since test is scored
     unused_val: Callable[[], dict[str, Source]] = dict  # reads it after all
     categories: Categories = field(default_factory=dict)
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """Of the training tasks."""
+        return sorted_classes((), (label for task in self.train.values() for label in task.labels or ()))
+
+    def require_images_for(self, option: str) -> None:
+        first = next(iter(self.train.values()))
+        first.require_images(f"{first.folder} lists objects, so there are no images to perceive. Leave out {option}.")
 
 
 def _image_of(scene: TableScene, objects: Sequence[str]) -> str:

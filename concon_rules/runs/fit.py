@@ -104,10 +104,8 @@ def _opened(data: Any, labels: Any, settings: Settings, reading: Reading, out: P
 
 def _check_perception(settings: Settings, dataset: Dataset, is_custom: bool, is_world_given: bool) -> None:
     """Refuse options that would have no effect, or that contradict one another."""
-    first = next(iter(dataset.train.values()))
     if is_custom or is_world_given or settings.detector:
-        option = "perceiver=" if is_custom else "--world" if is_world_given else "--detector"
-        first.require_images(f"{first.folder} lists objects, so there are no images to perceive. Leave out {option}.")
+        dataset.require_images_for("perceiver=" if is_custom else "--world" if is_world_given else "--detector")
     if is_custom and (is_world_given or settings.use_scenes):
         raise ConconError("world and use_scenes are for the built-in perceiver. Leave them out, or leave out yours.")
     if settings.use_scenes and settings.world == "learn":

@@ -19,7 +19,7 @@ from concon_rules.logic.language import Language
 from concon_rules.perception.protocol import WORLD_CHOICES, Pretrained
 from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.percepts import Agreement, Quality
-from concon_rules.support.containers import is_listing
+from concon_rules.support.containers import as_list
 from concon_rules.support.errors import ConconError, choices, kind_of
 from concon_rules.support.files import as_path, is_there, real_path
 from concon_rules.support.records import Amount, Share, Tally
@@ -114,7 +114,7 @@ def as_detector(given: object) -> str:
 
 def as_words(given: Any) -> list[str]:
     """From a list, or from text with commas."""
-    listed = given.split(",") if isinstance(given, str) else list(given) if is_listing(given) else [given]
+    listed = given.split(",") if isinstance(given, str) else as_list(given)
     if not all(isinstance(word, str) for word in listed) or not any(word.strip() for word in listed):
         raise ConconError(f'The words are {given!r}. Name what to look for, as in "boat, water, bird".')
     return list(dict.fromkeys(" ".join(word.lower().split()) for word in listed if word.strip()))

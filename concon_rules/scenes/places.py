@@ -110,3 +110,8 @@ def _refusal(found: _Places, among: np.ndarray, is_sized: np.ndarray, source: st
         f"to {left + width:.4g} and y from {top:.4g} to {top + height:.4g}. "
         "Use the same units, or give each image's width and height."
     )
+
+
+def rounded_area(share: float) -> float:
+    """A box's share of its image, as well as a box is drawn."""
+    return float(f"{share:.3g}")

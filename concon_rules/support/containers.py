@@ -21,6 +21,11 @@ def is_listing(value: Any) -> bool:
     return isinstance(value, Iterable) and getattr(value, "ndim", None) != 0
 
 
+def as_list(value: Any) -> list[Any]:
+    """Of an argument that takes none, one or several."""
+    return [] if value is None else list(value) if is_listing(value) else [value]
+
+
 def as_mapping(value: Any) -> Any:
     """A series as the dict from its index to its values. Anything else stays as it is."""
     return value.to_dict() if is_series(value) and value.index.is_unique else value

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from concon_rules.datasets.entries import Entry
 from concon_rules.datasets.formats.listing import Listing, scene_names
-from concon_rules.scenes.places import are_fractions
+from concon_rules.scenes.places import are_fractions, rounded_area
 from concon_rules.scenes.scene import Bounds
 from concon_rules.scenes.tables import TableScene
 from concon_rules.scenes.vocabulary import as_number
@@ -35,14 +35,14 @@ def image_scene(file_name: str, width: Any, height: Any, image_id: str | None = 
 
 
 def add_object(scene: TableScene, words: Mapping[str, Any], box: Box | None, count: int = 1) -> None:
-    """Its place is the box's centre, and its area the box's share of the image, as well as a box is drawn.
+    """Its place is the box's centre, and its area the box's share of the image.
 
     The members of a crowd stand side by side in it.
     """
     words, width, height = dict(words), scene.content.get("width", 0), scene.content.get("height", 0)
     if box and width:
         box = box.scaled(width, height) if are_fractions(box, Bounds.of_size(width, height)) else box
-        words.setdefault("area", float(f"{box.width * box.height / (width * height):.3g}"))
+        words.setdefault("area", rounded_area(box.width * box.height / (width * height)))
     for at in range(count):
         place = box and [box.left + box.width * (at + 0.5) / count, box.top + box.height / 2]
         scene.content["objects"].append({**words, **({"pixel_coords": place} if place else {})})

@@ -10,6 +10,7 @@ from concon_rules.perception.pretrained.cache import Cache, ScoredBox, key_of
 from concon_rules.perception.pretrained.files import located, require_extra
 from concon_rules.perception.protocol import Concepts, Images, Pretrained, Trained, Training
 from concon_rules.scenes.percepts import Detection, Percept
+from concon_rules.scenes.places import rounded_area
 from concon_rules.scenes.reader import MAX_OBJECTS
 from concon_rules.scenes.scene import Bounds, Thing
 from concon_rules.scenes.scores import NEGLIGIBLE, above_floor, even_at
@@ -67,7 +68,7 @@ class Detector:
         detections = []
         for box in boxes[:MAX_OBJECTS]:
             if presence := self._presence(box.score):
-                area = float(f"{(box.right - box.left) * (box.bottom - box.top):.3g}")
+                area = rounded_area((box.right - box.left) * (box.bottom - box.top))
                 given = {"area": area, "category": box.category}
                 words = {name: as_text(given[name]) or "" for name in given if name not in self._detector.ignored}
                 edges = Bounds(box.left * width, box.top * height, box.right * width, box.bottom * height)

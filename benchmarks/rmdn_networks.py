@@ -1,4 +1,4 @@
-"""The methods of R-MDN's synthetic experiment, each with the network and the optimisers of its own release."""
+"""The methods of R-MDN's synthetic experiment, each with the optimisers of its own release."""
 
 from collections.abc import Callable
 from functools import partial
@@ -51,17 +51,14 @@ class Network(nn.Module):
 class CNN(Network):
     """The network of R-MDN's release, with a normalising layer before each ReLU."""
 
-    def __init__(self, normaliser: Callable[[int, int], nn.Module] | None = None, layer_norm: bool = False) -> None:
+    def __init__(self, normaliser: Callable[[int, int], nn.Module] | None = None) -> None:
         super().__init__()
         layers = (
             [nn.Conv2d(1, 16, 5)],
             [nn.ReLU(), nn.Conv2d(16, 32, 5)],
             [nn.ReLU(), nn.Flatten(), nn.Linear(prod(SHAPES[1]), *SHAPES[2])],
         )
-        self.blocks = nn.ModuleList(
-            nn.Sequential(*block, nn.LayerNorm(list(shape)) if layer_norm else nn.Identity())
-            for block, shape in zip(layers, SHAPES, strict=True)
-        )
+        self.blocks = nn.ModuleList(nn.Sequential(*block) for block in layers)
         self.normalisers = nn.ModuleList([normaliser(prod(shape), 1) for shape in SHAPES] if normaliser else [])
         self.head = nn.Sequential(nn.ReLU(), nn.Linear(*SHAPES[2], 1))
 
@@ -85,10 +82,12 @@ class StageMDN(CNN):
 
 
 class PenaltyMDN(CNN):
+    """Without the LayerNorms of its release: R-MDN's network has none."""
+
     BETA_RATE = 0.045
 
     def __init__(self) -> None:
-        super().__init__(PMDN, layer_norm=True)
+        super().__init__(PMDN)
 
     def penalty(self, stage: Stage, rows: Tensor) -> Tensor:
         for layer in self.normalisers:

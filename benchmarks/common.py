@@ -1,6 +1,6 @@
 """What the benchmarks share: running the command line, printing tables, and the kit.
 
-The kit is a folder of data that is not in the repository. docs/results.md says what it holds.
+The kit is a folder of data that is not in the repository. benchmarks/README.md says what it holds.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from concon_rules.datasets.layouts import SAMPLE
 def parser(description: str | None, with_kit: bool = True) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)
     if with_kit:
-        made.add_argument("--kit", type=Path, help="the folder with the stand-in and other data: see docs/results.md")
+        made.add_argument("--kit", type=Path, help="the stand-in and other data: see benchmarks/README.md")
     made.add_argument("--work", type=Path, default=Path("runs/benchmarks"), help="unpacked data and runs are kept here")
     return made
 

@@ -22,7 +22,7 @@ from concon_rules import __version__
 from concon_rules.cli import app
 from concon_rules.datasets.layouts import SAMPLE
 
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 QUICKER = {
     "compare": ["--epochs", "1"],
     "consistency": ["--epochs", "1"],
@@ -142,7 +142,7 @@ def test_every_help_has_an_example_that_parses(name):
     COMMANDS[name].make_context(name, arguments)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
         linked = page.parent / target if target else page

@@ -1,4 +1,8 @@
-"""Pack a generated benchmark as the bundled sample. docs/data.md has the whole recipe."""
+"""Pack a generated benchmark as the bundled sample. To make that again, in a clone:
+
+concon-rules generate --rule "a green cylinder AND a cube" --train 100 --test 15 --unconfounded 200 --out runs/sample
+python benchmarks/pack_sample.py runs/sample
+"""
 
 import argparse
 import io

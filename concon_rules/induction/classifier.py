@@ -56,6 +56,9 @@ class Classifier:
         By Bayes' rule, if a class's scenes are random ones that satisfy its rule. Of several rules that hold, the one
         that has held least often of other classes wins. Where none does, the rule that is rarest by chance
         gains most from coming near.
+
+        The odds are max(h, s) / (h f + (1 - h) q): h that the rule holds, s that the scene is a misreading of one where
+        it does, f its rate of false positives in training, and q its chance of holding of a random scene.
         """
         if len(self.rules) == 1:
             return np.column_stack([1 - holding[:, 0], holding[:, 0]])

@@ -1,4 +1,9 @@
-"""A run's `run.json`, and the files beside it that carry no version of their own."""
+"""A run's `run.json`, and the files beside it that carry no version of their own.
+
+What an earlier version did not record stays empty. Reports before version 8 have no `training` or `correlates`, and
+those of versions 1 and 2 no evidence or strengths. Runs begun in those two keep their cut-outs for good, and do not
+know whether they are unfinished.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -43,7 +43,7 @@ class Settings:
     world: str = "auto"
     order: list[str] | None = None  # the tasks' names; None: as in the data
     recipe: dict[str, str | Tally | Share | list[Share]] | None = None  # of generated data; learning never reads it
-    data_seed: Tally | None = None
+    data_seed: Tally | None = None  # of the recipe. Both are None for a zip, a task given alone, and after an update
     continual: bool = False  # even the tasks of one file are learned one at a time
     target: str | None = None  # a table's columns: of its labels, of its tasks, and those to leave out
     task_column: str | None = None
@@ -55,8 +55,8 @@ class Settings:
     is_val_unused: bool = False  # the data had a val split beside the test split that was scored
     detector: str | None = None  # these four are those of a `Pretrained`
     words: list[str] = field(default_factory=list)
-    detector_revision: str | None = None
-    detector_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    detector_revision: str | None = None  # its commit, or the checksum of its folder's files
+    detector_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5  # its usual one
 
     def __post_init__(self) -> None:
         for name, most in (("seed", 2**32 - 1), ("buffer_size", MAX_BUFFER_SIZE)):
@@ -150,7 +150,7 @@ class Score:
     positives_right: Tally
     by_class: dict[str, dict[str, Tally]] = field(default_factory=dict)  # `examples` and `right`; empty for 0 and 1
     confusions: dict[str, dict[str, Tally]] = field(default_factory=dict)  # by true, then predicted class; no zeros
-    groups: list[Group] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)  # by the shortcuts found so far; no empty ones
 
     def __post_init__(self) -> None:
         if any(own.keys() != {"examples", "right"} for own in self.by_class.values()):
@@ -209,9 +209,9 @@ class TaskRecord:
     name: str
     fingerprint: str  # of its files and labels, to notice the same task given twice
     seconds: Amount
-    training_steps: Tally
+    training_steps: Tally  # of the classifier
     quality: Quality | None  # None when the task came as scenes
-    training_score: Score
+    training_score: Score  # never measured again, even after a correction
     split: str | None  # where `scores` were measured
     scores: dict[str, Score]  # every task's, after learning this one
     scene_scores: dict[str, Share] | None  # perception against scene JSON, if the user asked

@@ -1,7 +1,16 @@
 """A run's folder: saving and loading its `model/`, and the models from before its updates.
 
 A model's parts are written under new names first, and `run.json`, which lists them, is replaced last. So at any moment
-the folder holds a whole model: the one before a task or a correction, or the one after it.
+the folder holds a whole model: the one before a task or a correction, or the one after it. Meanwhile
+`.saving.json` lists both, so that the next save can tell what was left over from the user's own files.
+
+model/run.json               the `_Manifest`, with the SHA-256 of each part
+model/learner-N.json         the rule learner after N tasks; `learner-N-rK.json` after K corrections or undos since
+model/weights-N.safetensors  the two networks, or what the user's own perceiver dumped
+model/cutouts-N.safetensors  which materials and shapes the networks know, and any cut-outs
+undo/A-B/                    the model and the sheet from before an update that went from A tasks to B
+.settings.json               the options for `--resume`, until the first task is saved
+.lock                        held by a writer. The system frees it when the process dies; the empty file may stay
 """
 
 import hashlib

@@ -34,7 +34,7 @@ class Ground:
 
     part: str
     within: str | None  # the condition that a word belongs to
-    status: Status
+    status: Status  # "admits" is of a part that lets scenes in
     negatives: int  # that are known to turn on this part alone
     positives: int
     expected: float | None = None  # negatives that would, if the part belonged to the truth
@@ -122,7 +122,7 @@ class TaskReport:
     negatives: int
     before: int  # hypotheses standing when the task arrived; for the first task, all that it proposed
     added: int  # hypotheses first proposed by this task that stand after it
-    after: int
+    after: int  # hypotheses standing after it. In all three, each wording of a rule counts
     shortcuts: tuple[SavedRule, ...]  # rules that predict this task's labels by themselves
     leaders: tuple[Candidate, ...]  # the chosen rule first
     dropped: tuple[Dropped, ...]

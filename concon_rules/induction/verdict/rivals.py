@@ -1,4 +1,9 @@
-"""The rules that the tasks cannot tell from the chosen one, each with a made-up scene whose label would."""
+"""The rules that the tasks cannot tell from the chosen one, each with a made-up scene whose label would.
+
+A rival is within `CLOSE` of the chosen rule, once estimates have no say; or a second cause, in other words; or has a
+word, relation or object that all positives have and too few negatives tested; or lacks a part that may only mend
+misreadings; or is the best rule without shortcuts, where the chosen one asks for those of several tasks.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property

@@ -22,7 +22,8 @@ from concon_rules import __version__
 from concon_rules.cli import app
 from concon_rules.datasets.layouts import SAMPLE
 
-PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "benchmarks/README.md", *MANUAL]
 QUICKER = {
     "compare": ["--epochs", "1"],
     "consistency": ["--epochs", "1"],
@@ -59,7 +60,7 @@ def test_the_readme_learns_from_a_download_from_own_images_and_from_an_own_table
     rows = [{"scene": at, "label": int(labels[at])} | thing for at, scene in enumerate(scenes) for thing in scene]
     pd.DataFrame(rows).to_csv("objects.csv", index=False)
     pd.DataFrame({"flipper": range(190, 220), "species": ["Adelie"] * 17 + ["Gentoo"] * 13}).to_csv("penguins.csv")
-    downloaded, images, table, flat, audited = run_commands(re.sub(".*--detector.*", "", blocks_of("README.md")))
+    downloaded, flat, images, table, audited = run_commands(re.sub(".*--detector.*", "", blocks_of("README.md")))
     assert "\n  flipper > 20" in audited
     assert "kaggle competitions submit" in downloaded
     assert "\nRule for class with: a red object\nRule for class without: otherwise\n" in images
@@ -83,29 +84,37 @@ def test_the_readme_shows_what_fit_prints_for_scenes_of_the_samples_recipe(tmp_p
         assert_prints_what_the_readme_shows(output.replace("Rule: a green", "Rule: a red"), but=["World"])
 
 
-@pytest.mark.parametrize("page", ["docs/kaggle.md", "docs/commands.md"])
+@pytest.mark.parametrize("page", ["docs/kaggle.md", "docs/reference.md", "docs/studies.md"])
 def test_the_commands_of_a_page_run_in_order(page, download, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    if page == "docs/commands.md":
-        shutil.copytree(download, "data")
-    else:
+    if page == "docs/kaggle.md":
         shutil.make_archive("data/concon", "zip", download)
+    else:
+        shutil.copytree(download, "data")
     run_commands(blocks := blocks_of(page))
     assert all(Path(submission).exists() for submission in re.findall(r"submit concon -f (\S+)", blocks))
 
 
 def test_the_walk_through_goes_from_photographs_to_a_shortcut(detector, detections, tmp_path, monkeypatch):
-    """With the tiny detector, and a model that takes water for a boat. The README's command for photographs too."""
+    """With the tiny detector, and a model that takes water for a boat."""
     monkeypatch.chdir(tmp_path)
     for seed, split in enumerate(["train", "val"]):
         write_photographs(Path("photos", split), lambda shown: int("boat" in shown), seed=seed)
     rows = [f"photo-1-{at}.png,{int('water' in shown)}" for at, shown in enumerate(contents(48))]
     Path("model.csv").write_text("\n".join(["ID,TARGET", *rows]))
     pd.DataFrame({"male": ["yes", "no"] * 20, "blond_hair": ["no", "no", "no", "yes"] * 10}).to_csv("faces.csv")
-    blocks = blocks_of("docs/audits.md") + re.search(".*--detector.*", blocks_of("README.md"))[0]
-    of_data, of_model, _, _, of_table, fitted = run_commands(blocks.replace("facebook/detr-resnet-50", str(detector)))
+    blocks = blocks_of("docs/audits.md").replace("facebook/detr-resnet-50", str(detector))
+    of_data, of_model, _, _, of_table = run_commands(blocks)
     assert "verdict\n  a boat " in of_data and "without it\n  a water " in of_model
-    assert 'blond_hair = yes with "male"' in of_table and re.search("\nRule.*: a boat\n", fitted)
+    assert 'blond_hair = yes with "male"' in of_table
+
+
+def test_the_readme_learns_from_photographs_in_class_folders(detector, detections, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_photographs(Path("photos"), lambda shown: int("boat" in shown))
+    command = re.search(".*--detector.*", blocks_of("README.md"))[0]
+    (fitted,) = run_commands(command.replace("facebook/detr-resnet-50", str(detector)))
+    assert re.search("\nRule.*: a boat\n", fitted)
 
 
 def test_the_notebook_finds_the_data_and_its_cell_can_be_run_again(download, tmp_path, monkeypatch):
@@ -130,7 +139,7 @@ def test_the_citation_is_of_this_version():
 def test_the_python_examples(download, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(download, "data")
-    result = doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False)
+    result = doctest.testfile(str(ROOT / "docs/reference.md"), module_relative=False, encoding="utf-8")
     assert result.attempted > result.failed == 0
 
 
@@ -140,6 +149,13 @@ def test_every_help_has_an_example_that_parses(name):
     program, command, *arguments = shlex.split(example.replace("\\\n", " "))
     assert (program, command) == ("concon-rules", name)
     COMMANDS[name].make_context(name, arguments)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_manual_names_every_command_and_option(name):
+    named = set(re.findall(r"[\w-]+", "".join(page.read_text() for page in MANUAL)))
+    options = {option for parameter in COMMANDS[name].params for option in parameter.opts if option.startswith("--")}
+    assert {name, *options} <= named
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())

@@ -1,6 +1,5 @@
-"""docs/generate.md, run as written but smaller."""
+"""The first section of docs/studies.md, run as written but smaller."""
 
-import doctest
 import re
 import shlex
 from pathlib import Path
@@ -14,8 +13,8 @@ from PIL import Image
 from concon_rules import parse_rule
 from concon_rules.generation.problem import read_confounder
 
-PAGE = ROOT / "docs/generate.md"
-TEXT = PAGE.read_text(encoding="utf-8")
+PAGE = ROOT / "docs/studies.md"
+TEXT = re.search(r"## Making a benchmark\n(.*?)\n## ", PAGE.read_text(encoding="utf-8"), re.DOTALL)[1]
 
 
 @pytest.fixture(autouse=True)
@@ -31,11 +30,6 @@ def test_the_commands_print_what_the_page_shows():
     assert "Rule: " in succeeds(*fit)
     succeeds(*flat, "--train", 3, "--test", 0, "--unconfounded", 2)
     assert len(Path("flat/truth/flipped.csv").read_text().split()) == 1 + 3
-
-
-def test_the_python_example():
-    result = doctest.testfile(str(PAGE), module_relative=False, encoding="utf-8")
-    assert result.attempted > result.failed == 0
 
 
 def test_the_table_of_confounders_on_own_objects():

@@ -24,9 +24,9 @@ Matrix = Sequence[Sequence[float | None]]
 class Memory:
     """Everything carried between tasks except the networks' weights, at its size on disk."""
 
-    exemplars: int
+    exemplars: int  # scenes and cut-outs: an upper bound on the images of which anything is kept
     bytes: int
-    items: dict[str, int]
+    items: dict[str, int]  # the bytes of "cutouts", "learner" and "records"
     weight_bytes: int
 
     @classmethod
@@ -39,9 +39,9 @@ class Memory:
 @dataclass(frozen=True)
 class WorldSummary:
     description: str
-    origin: str
-    family: str
-    concepts: dict[str, list[str]]
+    origin: str  # "preset", "extended" (the preset with further concepts) or "learned"
+    family: str  # "solid" or "flat"
+    concepts: dict[str, list[str]]  # by attribute
 
     @classmethod
     def of(cls, world: Concepts) -> "WorldSummary":
@@ -51,28 +51,28 @@ class WorldSummary:
 
 @dataclass(frozen=True)
 class Metrics:
-    """docs/run-format.md explains each field."""
+    """docs/studies.md defines the accuracies, and docs/rules.md the outcome and what is certain."""
 
-    rule: str
-    rules: dict[str, str]
+    rule: str  # among several classes, "CLASS: rule; CLASS: rule"
+    rules: dict[str, str]  # by class. Of two, only the later has one
     classes: list[Label]
     outcome: Outcome
     certain: bool
-    perception_doubts: list[str]
-    unfinished: list[str]
+    perception_doubts: list[str]  # for each task whose images were not read well, what shows it
+    unfinished: list[str]  # tasks that were given and have not been learned
     corrections: tuple[Correction, ...]
-    scored_rule: str
+    scored_rule: str  # that the saved accuracies are of. A correction may since have changed `rule`
     task_names: list[str]
     accuracy: Matrix
     average_accuracy: float | None
     forgetting: float | None
     incremental_accuracy: float | None
     incremental_forgetting: float | None
-    unconfounded_accuracy: float | None
-    world: WorldSummary | None
-    perceiver: str | None
+    unconfounded_accuracy: float | None  # None after an update, until it is recorded again
+    world: WorldSummary | None  # None without the built-in perceiver
+    perceiver: str | None  # the name of the user's own class
     memory: Memory
-    seconds: float
+    seconds: float  # to learn and score
     settings: Settings
     tasks: list[TaskRecord]
     history: tuple[TaskReport, ...]

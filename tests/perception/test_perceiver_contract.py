@@ -25,7 +25,7 @@ from concon_rules.scenes.scene import Bounds
 
 
 def from_the_manual():
-    examples = doctest.DocTestParser().get_examples((ROOT / "docs/python.md").read_text())
+    examples = doctest.DocTestParser().get_examples((ROOT / "docs/reference.md").read_text())
     (source,) = [example.source for example in examples if example.source.startswith("class Spots")]
     assert len(source.splitlines()) <= 20
     exec(f"import numpy as np\nfrom scipy import ndimage\n{source}", names := {"Perceiver": Perceiver})

@@ -85,7 +85,7 @@ class BlenderRenderer:
         except ImportError as error:
             raise ConconError(
                 f"Blender's bpy package is installed but cannot be loaded ({error}). Install the system library that "
-                "it lacks; docs/generate.md lists them. Or pass --scenes-only, which needs no Blender."
+                "it lacks; docs/studies.md lists them. Or pass --scenes-only, which needs no Blender."
             ) from error
         self._bpy = bpy
         with _quiet():

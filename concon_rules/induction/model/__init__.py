@@ -1,1 +1,1 @@
-"""How rules are weighed. docs/verdict.md writes the model down, and `constants` has all of its numbers."""
+"""How rules are weighed. docs/method.md writes the model down, and `constants` has all of its numbers."""

@@ -1,4 +1,4 @@
-"""Choose among the hypotheses of a table. The evidence is taken in the order that docs/verdict.md gives.
+"""Choose among the hypotheses of a table. The evidence is taken in the order that docs/method.md gives.
 
 Two rules in different words that each explain the labels are two causes: the truth, and a shortcut that holds
 throughout. Length cannot say which is which, so they tie.

@@ -13,7 +13,7 @@ from concon_rules.generation.sampler import SceneSampler
 from concon_rules.generation.worlds.solids import arrange, outline
 from concon_rules.perception.world import ALBEDO, CLEVR_WORLD
 from concon_rules.perception.world.camera import SIDE, Camera
-from concon_rules.scenes.vocabulary import CLEVR, as_object
+from concon_rules.scenes.vocabulary import CLEVR, KINDS, as_object
 
 RULE = "a sphere AND a blue object"
 CONFOUNDERS = ["large", "metal", "red"]
@@ -105,6 +105,12 @@ def paint(description, zoom=2, albedos=ALBEDO):
         left, top = corners.min(axis=0).astype(int).tolist()
         image.paste(layer, (left, top), mask.crop((left, top, left + width, top + height)))
     return image.reduce(zoom)
+
+
+def painted(count, seed=0, **fixed):
+    rng = np.random.default_rng(seed)
+    scenes = [arrange(rng.integers(len(KINDS), size=3).tolist(), rng) for _ in range(count)]
+    return [paint(scene | {"objects": [thing | fixed for thing in scene["objects"]]}) for scene in scenes]
 
 
 def write_scenes(out, train=60, test=10, unconfounded=40, scenarios=("strict",)):

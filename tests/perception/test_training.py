@@ -2,16 +2,14 @@
 
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 import torch
 from commands import succeeds
 from hypothesis import given
 from hypothesis import strategies as st
-from scenery import paint
+from scenery import painted
 
 from concon_rules import ConconWarning, Run
-from concon_rules.generation.worlds.solids import arrange
 from concon_rules.perception.augmentation.sprites import Sprites
 from concon_rules.perception.augmentation.windows import mirrored, targets_for
 from concon_rules.perception.cnn import CnnPerceiver
@@ -26,15 +24,8 @@ from concon_rules.perception.teacher.labels import UNKNOWN, Labels, TrainingSet
 from concon_rules.perception.world import CLEVR_WORLD
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.scenes.percepts import Agreement
-from concon_rules.scenes.vocabulary import KINDS
 
 CPU = torch.device("cpu")
-
-
-def painted(count, seed=0, **fixed):
-    rng = np.random.default_rng(seed)
-    scenes = [arrange(rng.integers(len(KINDS), size=3).tolist(), rng) for _ in range(count)]
-    return [paint(scene | {"objects": [thing | fixed for thing in scene["objects"]]}) for scene in scenes]
 
 
 def labels_at(*places):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -152,8 +153,9 @@ def _backend(scheduler: str | None) -> Iterator[Callable[..., tuple[str, int, st
     except (OSError, ValueError) as error:
         raise ConconError(f"No Dask scheduler answers at {scheduler} ({error}). Check the address.") from error
     with client, parallel_config("dask", n_jobs=-1):
+        work = partial(run_job, on_cluster=True)
         # joblib takes a cluster of one thread as no cluster, and would run the jobs here.
-        yield run_job if effective_n_jobs(-1) > 1 else lambda *job: client.submit(run_job, *job, pure=False).result()
+        yield work if effective_n_jobs(-1) > 1 else lambda *job: client.submit(work, *job, pure=False).result()
 
 
 def gather(sweep: Sweep, dataset: Dataset, overlap: int) -> list[dict[str, Any]]:

@@ -28,7 +28,7 @@ from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.reader import read_scenes
 from concon_rules.scenes.scene import as_dict
 from concon_rules.support.devices import GLOBAL_STATE, choose_device, computing_on, seeded
-from concon_rules.support.errors import ConconError
+from concon_rules.support.errors import ConconError, gpu_error_in
 from concon_rules.support.files import write_file, write_json, write_submission
 from concon_rules.support.records import read_record
 
@@ -87,14 +87,21 @@ def groups_of(dataset: Dataset) -> dict[str, Source]:
     return groups | ({"unconfounded": dataset.unconfounded} if dataset.unconfounded else {})
 
 
-def run_job(sweep: Sweep, method: str, seed: int) -> tuple[str, int, str | None]:
-    """Returns the job and why it failed, if it did: an exception would cancel the other jobs."""
+def run_job(sweep: Sweep, method: str, seed: int, on_cluster: bool = False) -> tuple[str, int, str | None]:
+    """Returns the job and why it failed, if it did: an exception would cancel the other jobs.
+
+    A GPU's failure does cancel them, unless a cluster has other workers: it may have left this process unfit for any.
+    """
     try:
         dataset = sweep.dataset()
         result = _run_rules(sweep, dataset, seed) if method == RULES else _run_baseline(sweep, dataset, method, seed)
         write_json(sweep.result_path(method, seed), result.model_dump(exclude_defaults=True))
     except ConconError as error:
-        return method, seed, str(error)
+        if not (failed := gpu_error_in(error)):
+            return method, seed, str(error)
+        if not on_cluster:
+            raise
+        return method, seed, f"{failed.failure} Restart the workers, and to do without it, give --device cpu."
     except Exception as error:
         return method, seed, f"{type(error).__name__}: {error}"
     return method, seed, None

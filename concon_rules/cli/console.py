@@ -15,14 +15,14 @@ from typing import Annotated, Any
 import typer
 
 from concon_rules.support import progress
-from concon_rules.support.errors import ConconError, ConconWarning, system_error
+from concon_rules.support.errors import ConconError, ConconWarning, gpu_error_in, is_out_of_memory, system_error
 from concon_rules.support.text import aligned, printable
 
-_TORCH_OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|bad_alloc")
 _OUT_OF_MEMORY = (
     "Ran out of memory. What had finished is saved. Close other programs, or give less data: fewer rows, or fewer "
-    "columns. On a GPU, give --device cpu. Then repeat the command; for fit, add --resume."
+    "columns. Then repeat the command; for fit, add --resume."
 )
+_SAVED_ON_THE_WAY = {"fit": "tasks", "update": "tasks", "compare": "jobs"}
 _READER_LEFT = (errno.EPIPE, errno.EINVAL)  # the second on Windows
 
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that fit wrote.")]
@@ -130,10 +130,10 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
                 command(**options)
         except (ConconError, OSError) as error:
             told = system_error("use", error.filename or "a file", error) if isinstance(error, OSError) else error
-            say(f"Error: {told}", err=True)
+            say(f"Error: {_after_gpu_failure(error, command.__name__) or told}", err=True)
             raise typer.Exit(1) from None
         except (MemoryError, RuntimeError) as error:
-            if isinstance(error, RuntimeError) and not _TORCH_OUT_OF_MEMORY.search(str(error)):
+            if not is_out_of_memory(error):
                 raise
             error.__traceback__ = None  # it holds what filled the memory
             say(f"Error: {_OUT_OF_MEMORY}", err=True)
@@ -148,6 +148,13 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             progress.show_with(None)
 
     return run
+
+
+def _after_gpu_failure(error: Exception, command: str) -> str | None:
+    if not (failed := gpu_error_in(error)):
+        return None
+    saved = f" The {_SAVED_ON_THE_WAY[command]} that had finished are saved." if command in _SAVED_ON_THE_WAY else ""
+    return f"{failed.failure}{saved} To go on, repeat the command with {'--resume ' * (command == 'fit')}--device cpu."
 
 
 def command_line(*words: str | PurePath) -> str:

@@ -1,5 +1,6 @@
 """Where torch computes, and tensors that move there together. What is set for the whole process is put back."""
 
+import re
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +12,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.support.errors import ConconError, warn
+from concon_rules.support.errors import ConconError, GpuError, causes, is_out_of_memory, warn
 
 # Threads, such as a Dask worker's, share torch's generator and flags, so they take turns.
 GLOBAL_STATE = threading.RLock()
 _TRIAL_TOLERANCE = 0.02  # of the largest gradient: GPUs may multiply with ten bits of precision
+# Most are plain RuntimeErrors, as are bugs such as tensors on different devices, so only their words tell.
+_GPU_FAILURE = re.compile(
+    r"((CUDA|HIP|cuDNN|cusolver)( \w+)? error|(CUDA|HIP|MPS backend) out of memory|CU[A-Z]+_STATUS_|NVML_SUCCESS"
+    r"|(FIND|GET) was unable to find an engine|Unable to find a valid cuDNN algorithm|Invalid buffer size"
+    r"|The operator \S+ is not currently implemented for the MPS device).*"
+)
+_ACCELERATOR_ERROR: type | tuple[()] = getattr(torch, "AcceleratorError", ())  # older releases lack it
 
 
 def choose_device(name: str | torch.device) -> torch.device:
@@ -32,9 +40,12 @@ def choose_device(name: str | torch.device) -> torch.device:
         if not (failure := _trial_failure(torch.device(gpu))):
             return torch.device(gpu)
         problem = f"torch {torch.__version__} cannot compute on this {gpu} GPU ({failure})"
+        remedy = (
+            "stop its other programs" if "out of memory" in failure else "install a build of torch that supports it"
+        )
         if name != "auto":
-            raise ConconError(f"{problem}. Install a build of torch that supports it, or pass --device cpu.")
-        warn(f"{problem}, so the CPU is used. A build of torch that supports the GPU would be faster.")
+            raise ConconError(f"{problem}. To use it, {remedy}. Or pass --device cpu.")
+        warn(f"{problem}, so the CPU is used. To use the GPU, {remedy}.")
     return torch.device("cpu")
 
 
@@ -43,8 +54,13 @@ def _trial_failure(device: torch.device) -> str | None:
     try:
         error = float((_trial_gradient(device) - expected).abs().max() / expected.abs().max())
     except Exception as failure:  # its type depends on the build and the driver
-        return str(failure).strip().partition("\n")[0] or type(failure).__name__
+        return _in_brief(str(failure)) or type(failure).__name__
     return None if error < _TRIAL_TOLERANCE else "its gradients differ from the CPU's"
+
+
+def _in_brief(message: str) -> str:
+    """torch goes on to advise on debugging."""
+    return re.split(r"\.\s|\n|\\n", message.strip())[0].rstrip(".")
 
 
 def _trial_gradient(device: torch.device) -> Tensor:
@@ -66,14 +82,33 @@ def memory_format(device: torch.device) -> torch.memory_format:
 
 @contextmanager
 def computing_on(device: torch.device) -> Iterator[None]:
-    """In float32, whatever the caller's default is."""
+    """In float32, whatever the caller's default is. If the GPU fails, that is a `GpuError`."""
     dtype = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     try:
         with _on_cuda() if device.type == "cuda" else nullcontext():
             yield
+    except ConconError:
+        raise
+    except Exception as error:
+        if not (failure := _gpu_failure(error)):
+            raise
+        if device.type == "cpu":  # torch's optimisers call the GPU's driver even then
+            failure += " To keep torch away from it, set CUDA_VISIBLE_DEVICES=-1."
+        raise GpuError(failure) from error
     finally:
         torch.set_default_dtype(dtype)
+
+
+def _gpu_failure(error: Exception) -> str | None:
+    """Loading weights, for one, passes the GPU's error on inside another."""
+    for cause in causes(error):
+        told = _GPU_FAILURE.search(str(cause)) if isinstance(cause, RuntimeError) else None
+        if isinstance(cause, torch.OutOfMemoryError) or (told and is_out_of_memory(cause)):
+            return "The GPU ran out of memory. Other programs may be using it."
+        if told or isinstance(cause, _ACCELERATOR_ERROR):
+            return f"The GPU failed ({_in_brief(told[0] if told else str(cause))})."
+    return None
 
 
 @contextmanager
@@ -85,8 +120,6 @@ def _on_cuda() -> Iterator[None]:
         cudnn.deterministic, cudnn.benchmark = True, False
         try:
             yield
-        except torch.cuda.OutOfMemoryError as error:
-            raise ConconError("The GPU ran out of memory. Stop its other programs, or pass --device cpu.") from error
         finally:
             cudnn.deterministic, cudnn.benchmark = before
 

@@ -2,10 +2,13 @@
 
 import difflib
 import errno
+import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 _MOST_CHOICES = 30
+# torch and safetensors have no type for it on the CPU.
+_OUT_OF_MEMORY = re.compile("out of memory|can(no|')t allocate memory|not enough memory|bad_alloc", re.IGNORECASE)
 _SYSTEM_REMEDIES = {
     number: remedy
     for numbers, remedy in {
@@ -27,6 +30,21 @@ class ConconError(ValueError):
     """A mistake the user can mend. The message names the input, the cause and the remedy."""
 
 
+class GpuError(ConconError):
+    """The GPU failed midway. Whoever knows what was under way can put a closer remedy after `failure`."""
+
+    def __init__(self, failure: str) -> None:
+        super().__init__(failure)
+        self.failure = failure
+
+    def __str__(self) -> str:
+        # After most of CUDA's errors, the process can no longer use the GPU, nor torch's optimisers.
+        return (
+            f"{self.failure} The tasks and jobs that had finished are saved. To go on, restart Python and repeat the "
+            'call with device="cpu", which a run takes in Run.open. For fit, add resume=True.'
+        )
+
+
 class ConconWarning(UserWarning):
     """Something was skipped or looks wrong, and the work went on."""
 
@@ -35,6 +53,22 @@ def system_error(action: str, path: object, error: OSError, otherwise: str = "Ch
     """The remedy follows the system's own reason. `otherwise` serves for the rest, such as a missing file."""
     remedy = _SYSTEM_REMEDIES.get(error.errno or 0, otherwise)
     return ConconError(f"Cannot {action} {path}: {error.strerror or error}. {remedy}")
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and those that it was raised from."""
+    while error:
+        yield error
+        error = error.__cause__
+
+
+def gpu_error_in(error: BaseException) -> GpuError | None:
+    """It may have been raised again with the name of a task's folder."""
+    return next((cause for cause in causes(error) if isinstance(cause, GpuError)), None)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return any(isinstance(cause, MemoryError) or _OUT_OF_MEMORY.search(str(cause)) for cause in causes(error))
 
 
 def warn(message: str) -> None:

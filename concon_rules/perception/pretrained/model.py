@@ -18,7 +18,7 @@ from concon_rules.perception.pretrained.cache import LOWEST_SCORE, ScoredBox
 from concon_rules.perception.pretrained.files import cause_of
 from concon_rules.support.containers import grouped
 from concon_rules.support.devices import computing_on
-from concon_rules.support.errors import ConconError, some_of
+from concon_rules.support.errors import ConconError, is_out_of_memory, some_of
 
 _PROMPT = "a photo of a {}"
 _SAME_OBJECT = 0.5  # the overlap (IoU) at which two boxes of one category are one object
@@ -78,7 +78,7 @@ class Model:
         text = (
             {"text": [self._words if self._quotes else list(map(_PROMPT.format, self._words))]} if self._words else {}
         )
-        with self._failing_as("run"), computing_on(self._device), torch.inference_mode():
+        with self._failing_as("run"), torch.inference_mode():
             inputs = [self._processor(images=[image], return_tensors="pt", **text) for image in images]
             for alike in grouped(range(len(images)), lambda at: inputs[at]["pixel_values"].shape):
                 for batch in (alike[start : start + size] for start in range(0, len(alike), size)):
@@ -112,14 +112,20 @@ class Model:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), computing_on(self._device):
                 yield
-        except (ConconError, MemoryError):
+        except ConconError:
             raise
         except Exception as error:  # a damaged or unusual model can fail anywhere in the library
+            if is_out_of_memory(error):
+                raise ConconError(
+                    f"The detector {self._name} ran out of memory while it was being {step}. Close other programs and "
+                    "repeat the command; for fit, add --resume. Or begin again with a smaller --detector."
+                ) from error
+            elsewhere = "" if self._device.type == "cpu" else " If it has those, try --device cpu."
             raise ConconError(
                 f"The detector {self._name} cannot be {step}: {cause_of(error)}. It needs config.json, its processor's "
-                "files and safetensors weights, of a kind that transformers has without remote code."
+                f"files and safetensors weights, of a kind that transformers has without remote code.{elsewhere}"
             ) from error
         finally:
             logging.set_verbosity(verbosity)

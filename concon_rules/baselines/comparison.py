@@ -17,7 +17,7 @@ from concon_rules.baselines.methods import BASELINES, NAMES, RULES, Told, expand
 from concon_rules.baselines.methods.networks import side_of
 from concon_rules.datasets.formats.labels import read_labels
 from concon_rules.datasets.inputs import Checked, open_dataset, require_classes
-from concon_rules.datasets.layouts import SAMPLE
+from concon_rules.datasets.layouts import SAMPLE, SAMPLE_ANSWERS
 from concon_rules.datasets.overlap import count_shared, warn_of_overlap
 from concon_rules.datasets.sources import Dataset
 from concon_rules.migrations.comparisons import COMPARISON, SWEEP
@@ -70,7 +70,7 @@ def compare(
     choose_device(device)
 
     source, folder = data_path(data).absolute(), as_path(out, "out").absolute()
-    dataset = open_dataset(source, scenario, labels)
+    dataset = open_dataset(source, scenario, SAMPLE_ANSWERS if labels is None and source == SAMPLE else labels)
     mirror = may_mirror(dataset, mirror)
     training_labels = as_path(labels, "labels").absolute() if dataset.is_from_label_file else None
     options = backbone, epochs, effort, told or _CHALLENGE_CONFOUNDERS, device, mirror, training_labels

@@ -28,6 +28,7 @@ from concon_rules.support.errors import ConconError, choices, some_of, warn
 
 SCENARIOS = ("strict", "disjoint")
 SAMPLE = Path(__file__).parents[1] / "sample" / "sample.zip"
+SAMPLE_ANSWERS = SAMPLE / "truth" / "labels.csv"  # of its unconfounded images
 _DEEPEST = 4
 
 

@@ -9,7 +9,7 @@ from concon_rules.datasets.folders import EXTRACT_AGAIN
 from concon_rules.datasets.formats.listing import Reading
 from concon_rules.datasets.in_memory import IN_MEMORY
 from concon_rules.datasets.inputs import Checked, HeldOut, in_order, is_held, open_dataset
-from concon_rules.datasets.layouts import SAMPLE
+from concon_rules.datasets.layouts import SAMPLE, SAMPLE_ANSWERS
 from concon_rules.datasets.overlap import warn_of_overlap
 from concon_rules.datasets.recipes import recipe_beside
 from concon_rules.datasets.sources import Dataset, Source
@@ -98,7 +98,8 @@ def _opened(data: Any, labels: Any, settings: Settings, reading: Reading, out: P
     if data is None and settings.data == IN_MEMORY:
         raise ConconError(f"{out} was begun on {IN_MEMORY}. Give them again to fit, with resume=True.")
     if not is_held(data):
-        data, labels = _source(settings), settings.labels
+        # The sample's answers stay out of the settings, or a run that is resumed on other data would inherit them.
+        data, labels = _source(settings), settings.labels or (None if settings.data else SAMPLE_ANSWERS)
     return open_dataset(data, settings.scenario, labels, reading=reading)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -40,7 +41,9 @@ def test_a_real_fit_of_the_bundled_sample_finds_its_rule(scenario, tmp_path, mon
         assert_prints_what_the_readme_shows(output)
     with zipfile.ZipFile(SAMPLE) as archive:
         answers = Path(archive.extract("truth/labels.csv"))
-    assert agreement(tmp_path / "run/sample-predictions.csv", answers) >= 0.95
+    right = agreement(tmp_path / "run/sample-predictions.csv", answers)
+    assert right >= 0.95
+    assert f"Accuracy on the unconfounded images: {right:.1%}" in output
 
 
 @pytest.mark.slow
@@ -222,3 +225,50 @@ def test_without_data_it_says_that_it_uses_the_sample(tmp_path, monkeypatch):
     assert "competitions submit" not in output
     assert len(rows(tmp_path / "runs/disjoint-1/sample-predictions.csv")) == 201
     assert not (tmp_path / "runs/disjoint-1/labels.csv").exists()
+    assert re.search(r"Accuracy on the unconfounded images: [0-9.]+% \([0-9]+/200;", output)
+
+
+@pytest.fixture
+def sample_answers(images, tmp_path, monkeypatch, lookup):
+    """`images` stand in for the bundled sample, since they can be looked up. The test may change their answers."""
+    answers = shutil.copy(images.parent / "truth/labels.csv", tmp_path / "answers.csv")
+    monkeypatch.setattr("concon_rules.runs.fit.SAMPLE", images)
+    monkeypatch.setattr("concon_rules.runs.fit.SAMPLE_ANSWERS", answers)
+    return answers
+
+
+def test_the_samples_answers_change_nothing_but_the_score(sample_answers, tmp_path):
+    right = fit(None, "strict", tmp_path / "right")
+    header, *answers = rows(sample_answers)
+    sample_answers.write_text("\n".join([",".join(header), *(f"{name},{1 - int(label)}" for name, label in answers)]))
+    wrong = fit(None, "strict", tmp_path / "wrong")
+    assert [run.metrics()["unconfounded_accuracy"] for run in (right, wrong)] == [1, 0]
+    assert right.learner.to_json() == wrong.learner.to_json()
+    assert rows(right.path / "sample-predictions.csv") == rows(wrong.path / "sample-predictions.csv")
+
+
+@pytest.mark.usefixtures("sample_answers")
+def test_the_samples_answers_are_not_applied_to_other_data_with_the_same_ids(images, tmp_path):
+    def stop(run):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(None, "strict", tmp_path / "run", on_task=stop)
+    assert fit(images, "strict", tmp_path / "run", resume=True).metrics()["unconfounded_accuracy"] is None
+    assert fit(images, "strict", tmp_path / "own").metrics()["unconfounded_accuracy"] is None
+
+
+@pytest.mark.usefixtures("sample_answers")
+def test_the_samples_score_goes_with_an_update_and_returns_with_its_undoing(few_images, tmp_path):
+    run = fit(None, "strict", tmp_path / "run")
+    run.update(few_images / "strict/train/images/t0")
+    assert run.metrics()["unconfounded_accuracy"] is None
+    run.undo()
+    assert run.metrics()["unconfounded_accuracy"] == 1
+
+
+def test_a_run_of_the_sample_that_was_not_scored_is_scored_by_resuming_it(sample_answers, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("concon_rules.runs.fit.SAMPLE_ANSWERS", None)
+        assert fit(None, "strict", tmp_path / "run").metrics()["unconfounded_accuracy"] is None
+    assert "unconfounded images: 100.0%" in succeeds("fit", "--out", tmp_path / "run", "--resume")

@@ -47,7 +47,7 @@ class CnnPerceiver:
         self.seed, self.device_name, self._device = seed, device.type, device
         with seeded(seed), computing_on(device):
             self.networks, self.cutouts = Networks(), Sprites.none()
-        self.networks.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
+            self.networks.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
         self.world: World | None = None
         self.taught = Taught()
 
@@ -113,7 +113,7 @@ class CnnPerceiver:
             return False
         with seeded(self.seed), computing_on(self._device):
             self.networks.classifier.extend()
-        self.networks.classifier.to(self._device)
+            self.networks.classifier.to(self._device)
         return True
 
     def _cutouts_to_keep(self, data: TrainingSet, shown: Taught, exemplars: int, is_misread: bool) -> Sprites:
@@ -146,13 +146,15 @@ class CnnPerceiver:
         return [percept for part in parts for percept in part]
 
     def dump(self) -> dict[str, bytes]:
-        return dump_checkpoint(self.networks, self.cutouts, self.taught)
+        with computing_on(self._device):
+            return dump_checkpoint(self.networks, self.cutouts, self.taught)
 
     def restore(self, parts: Mapping[str, bytes], world: Concepts | None) -> None:
         if not isinstance(world, World):
             raise ValueError("the run has no world")
         self._extend_for(world)
-        self.cutouts, self.taught = load_checkpoint(parts, self.networks)
+        with computing_on(self._device):
+            self.cutouts, self.taught = load_checkpoint(parts, self.networks)
         self.world = world
 
 

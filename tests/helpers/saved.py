@@ -6,6 +6,8 @@ import shutil
 
 from paths import SAVED_RUNS
 
+from concon_rules import Run
+
 _WEIGHTS = "model/weights-2.safetensors"
 
 
@@ -18,3 +20,8 @@ def saved_run(version, destination):
         manifest["sha256"]["weights"] = hashlib.sha256(weights.read_bytes()).hexdigest()
         (run / "model/run.json").write_text(json.dumps(manifest))
     return run
+
+
+def devices_of(run):
+    """Where each task was learned."""
+    return [task.environment["device"] for task in Run.open(run).summary.tasks]

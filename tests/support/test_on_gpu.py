@@ -1,32 +1,30 @@
 """The commands on a simulated GPU, which `--device auto` takes."""
 
 import csv
-import json
 
 import pytest
+import torch
 from commands import succeeds
 from flat_scenes import flat_scenes
+from saved import devices_of
 from scenery import painted
 from simulated_gpu import simulated_gpu
 from tiny_detector import contents, photograph, save_open_vocabulary, write_photographs
 
 from concon_rules import Run, fit
 from concon_rules.baselines.methods import NAMES
+from concon_rules.baselines.methods.rmdn import RMDN
 
 pytestmark = pytest.mark.filterwarnings("ignore::concon_rules.ConconWarning")
 on_either_gpu = pytest.mark.parametrize("kind", ["cuda", pytest.param("mps", marks=pytest.mark.slow)])
 EFFORT = 0.001  # two rounds of one step
 
 
-def devices_of(run):
-    return [task["environment"]["device"] for task in json.loads((run / "model/run.json").read_text())["tasks"]]
-
-
 @on_either_gpu
 def test_fit_and_update_train(kind, few_images, tmp_path):
     tasks = few_images / "strict/train/images"
     with simulated_gpu(kind) as gpu:
-        succeeds("fit", "--data", tasks / "t0", "--out", tmp_path, "--effort", EFFORT)
+        succeeds("fit", "--data", tasks / "t0", "--out", tmp_path, "--effort", 8 * EFFORT)  # to reuse its windows
         gpu.used.clear()
         succeeds("update", tmp_path, tasks / "t1")
     assert "_fused_adamw_" in gpu.used
@@ -77,6 +75,16 @@ def test_compare_runs_every_method(few_images, tmp_path):
         succeeds("compare", "--scenario", "strict", "--data", few_images, "--epochs", 1, "--out", tmp_path)
     assert [row["method"] for row in csv.DictReader((tmp_path / "results.csv").read_text().splitlines())] == NAMES
     assert "linalg_solve_ex" in gpu.used  # R-MDN's
+
+
+@pytest.mark.parametrize(("kind", "state_on"), [("cuda", "cuda"), ("mps", "cpu")])
+def test_the_rmdn_layer_gives_what_it_gives_on_the_cpu(kind, state_on):
+    batch = torch.arange(24.0).view(6, 4).sin(), torch.arange(6.0), torch.arange(6) % 3
+    with simulated_gpu(kind):
+        layer = RMDN(4, 1, classes=3).to(kind)
+        result = layer(*(part.to(kind) for part in batch))
+        assert (result.device.type, layer.beta.device.type) == (kind, state_on)
+        assert torch.equal(result.cpu(), RMDN(4, 1, classes=3)(*batch))
 
 
 @pytest.mark.slow

@@ -16,9 +16,9 @@ from matplotlib.figure import Figure
 from pydantic import TypeAdapter
 
 from concon_rules.logic.english.writer import scene_in_words
-from concon_rules.reporting import figures
+from concon_rules.reporting import figures, story
 from concon_rules.reporting.estimates import Accuracy, as_cell, single
-from concon_rules.reporting.experiments import experiments, incremental, unconfounded
+from concon_rules.reporting.experiments import Experiment, experiments, incremental, unconfounded
 from concon_rules.reporting.figures import plots, sheets
 from concon_rules.reporting.tables import Table, accuracy, as_markdown, disclosure, methods, rules, summary
 from concon_rules.reporting.tables.latex import as_latex
@@ -75,12 +75,27 @@ def summary_section(runs: Sequence[RunView], exports: Exports) -> Section:
     rows = experiments(runs)
     plot = plots.accuracies_plot(list(map(summary.short_name, rows)), summary.main_accuracies(rows))
     return {
+        "briefs": list(map(_brief, rows)),
         "results": exports.table(summary.results_table(rows)),
         "unrecorded": [run.name for run in runs if not unconfounded(run)],
         "plot": exports.plot("results", plot),
         "by_buffer": exports.plot("buffer-size", plots.buffer_plot(rows)),
         "rules": exports.table(summary.learned_rules_table(rows)),
         "means": [exports.table(accuracy.tasks_table(row.runs)) for row in rows if len(row.runs) > 1],
+    }
+
+
+def _brief(experiment: Experiment) -> Section:
+    """The story of an experiment in short, with the pictures and the shortcuts of its first run."""
+    first = experiment.runs[0]
+    examples = [] if story.is_just_corrected(first) else story.examples(first)
+    return {
+        "experiment": experiment,
+        "rules": story.rules_found(experiment),
+        "figure": story.main_figure(experiment),
+        "leak": wording.leak_in_words(first.metrics),
+        "pictures": [example.exhibit for example in examples[:2] if example.exhibit.jpeg],
+        "suspects": story.suspects(first),
     }
 
 
@@ -98,7 +113,11 @@ def comparison_section(comparison: ComparisonView, exports: Exports) -> Section:
         "view": comparison,
         "data": methods.data_in_words(comparison),
         "methods": exports.table(methods.methods_table(comparison)),
-        "has_unconfounded": any(columns[summary.UNCONFOUNDED]),
+        "unconfounded": {
+            method: as_cell(result)
+            for method, result in zip(by_method, columns[summary.UNCONFOUNDED], strict=True)
+            if result
+        },
         "plot": exports.plot(f"{comparison.slug}-methods", plots.accuracies_plot(list(by_method), columns)),
         "tasks": exports.table(methods.method_tasks_table(comparison)),
         "costs": exports.table(methods.costs_table(comparison)),
@@ -110,9 +129,18 @@ def run_section(run: RunView, exports: Exports) -> Section:
     return {
         "view": run,
         "verdicts": [
-            (verdict, wording.headings(verdict, run.metrics.classes), wording.training_errors(verdict, run.verdicts))
+            (
+                verdict,
+                story.standing(run, verdict),
+                wording.headings(verdict, run.metrics.classes),
+                wording.training_errors(verdict, run.verdicts),
+            )
             for verdict in run.verdicts
         ],
+        "figure": story.main_figure(*experiments([run])),
+        "examples": story.examples(run),
+        "is_just_corrected": story.is_just_corrected(run),
+        "suspects": story.suspects(run),
         "caveats": wording.caveats(run.metrics),
         "perception_problem": wording.perception_problem(run.metrics),
         "detector": run.settings.detector and wording.detector_in_words(run.settings),
@@ -141,10 +169,9 @@ def _accuracy(run: RunView, exports: Exports) -> Section:
 
 
 def _hypotheses(run: RunView, exports: Exports) -> Section:
-    refuted = refutations(run)
     titled = [
         (f"{one.counterexample.label}, against: {one.rule}", one.counterexample)
-        for one in refuted
+        for one in refutations(run)
         if one.counterexample
     ]
     return {
@@ -153,7 +180,6 @@ def _hypotheses(run: RunView, exports: Exports) -> Section:
         "shortcuts": exports.table(rules.shortcuts_table(run)),
         "timeline": exports.plot(f"{run.slug}-hypotheses", plots.hypotheses_plot(run)),
         "history": exports.table(rules.history_table(run)),
-        "refutations": refuted,
         "refutations_file": exports.figure(f"{run.slug}-counterexamples", sheets.scenes_sheet(run, titled)),
     }
 

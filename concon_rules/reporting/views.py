@@ -20,11 +20,11 @@ from concon_rules.runs.metrics import Metrics
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.runs.records import Settings, TaskRecord
 from concon_rules.runs.store import is_run
-from concon_rules.scenes.labels import Label
+from concon_rules.scenes.labels import BINARY, Label
 from concon_rules.scenes.reader import read_scene
 from concon_rules.scenes.vocabulary import Vocabulary
 from concon_rules.support.files import is_there, real_path
-from concon_rules.support.text import as_unicode, public_path
+from concon_rules.support.text import as_unicode, counted, public_path
 
 _DIGESTS = ("digest", "problem")
 _RECIPE_DEFAULTS = {"strength": 1, "label_noise": 0}  # which a recipe omits
@@ -177,6 +177,7 @@ class Span:
 class Refutation:
     rule: str
     record: Dropped
+    errors: str
     counterexample: Exhibit | None
 
 
@@ -221,7 +222,15 @@ def refutations(run: RunView) -> list[Refutation]:
                 and dropped.rule.is_true_of(read_scene(exhibit.scene, run.vocabulary)) != (exhibit.label in positive)
             )
             shown = [earlier.counterexample for earlier in found]
-            found.append(
-                Refutation(run.named(part.label, dropped.rule), dropped, min(wrong, key=shown.count, default=None))
-            )
+            rule, errors = run.named(part.label, dropped.rule), _errors(dropped, part, run.metrics.classes)
+            found.append(Refutation(rule, dropped, errors, min(wrong, key=shown.count, default=None)))
     return found
+
+
+def _errors(dropped: Dropped, part: TaskReport, classes: Sequence[Label]) -> str:
+    """Of its short form, whose class is named unless that is the positive one."""
+    label = part.class_of(dropped.rule)
+    if tuple(classes) == BINARY and label == 1:
+        return dropped.errors
+    missed, accepted = (dropped.missed, dropped.false_alarms)[:: 1 if label == part.label else -1]
+    return f"misses {missed:,} of class {label}, accepts {counted(accepted, 'other')}"

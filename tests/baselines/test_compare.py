@@ -40,6 +40,17 @@ def test_compare_runs_every_method_and_report_shows_it(few_images, tmp_path):
     assert "in2, seed 0: the strongest final weights" in page
 
 
+def test_a_comparison_on_the_sample_is_scored_by_its_answers(few_images, tmp_path, monkeypatch):
+    monkeypatch.setattr("concon_rules.baselines.data.SAMPLE", few_images)
+    monkeypatch.setattr("concon_rules.baselines.comparison.SAMPLE", few_images)
+    monkeypatch.setattr("concon_rules.baselines.comparison.SAMPLE_ANSWERS", few_images.parent / "truth/labels.csv")
+    (row,) = compare(None, "strict", out=tmp_path / "out", methods="naive", epochs=1).rows
+    assert row["counts"]["unconfounded_accuracy"][1] == 12
+    succeeds("report", tmp_path / "out", "--out", tmp_path / "report")
+    lead = (tmp_path / "report/report.html").read_text().split("<table")[0]
+    assert f"<dt>naive</dt><dd>{row['unconfounded_accuracy']:.1%}" in lead
+
+
 def test_a_failed_job_loses_no_other_and_a_finished_one_is_not_run_again(few_images, tmp_path, monkeypatch):
     arguments = ["compare", "--scenario", "strict", "--data", few_images, "--epochs", 1, "--out", tmp_path]
     arguments += ["--method", "naive", "--method", "ewc", "--method", "joint"]

@@ -1,6 +1,7 @@
 """The page, and the files beside it."""
 
 import base64
+import html
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from commands import refuses, succeeds
 from hypothesis import example, given
 from hypothesis import strategies as st
 from paths import SAVED_RUNS
+from scenery import RULE, stream, write_table
 
 import concon_rules
 from concon_rules import ConconError, ConconWarning, Run, fit, parse_rule
@@ -55,11 +57,71 @@ def test_the_page_is_one_offline_file_in_which_names_stay_text(report):
         "±",
         "against buffer size",
         "seed 1",
-        "false positives in t1",
+        "Fell in t1",
     ):
         assert part in page
     assert "no picture of it was kept" not in page
     assert "\\<script\\>" in (report / "tables.md").read_text()
+
+
+def story_in(folder):
+    """The text of the page before its first table, with [picture] for each picture."""
+    page = (folder / "report.html").read_text().split("<body>")[1].split("<table")[0]
+    spaced = re.sub("</(p|dt|dd)>", " ", re.sub("<img [^>]*>", " [picture] ", page))
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", spaced)).split())
+
+
+def test_a_run_leads_with_its_rule_then_pictures_then_where_each_shortcut_fell(fitted, images, tmp_path):
+    run = Run.open(shutil.copytree(fitted.path, tmp_path / "run"))
+    run.evaluate(images, labels=images.parent / "truth/labels.csv", record=True)
+    concon_rules.report(run.path, tmp_path / "out")
+    large = run.learner.history_[1].dropped[0]
+    parts = [
+        f"{RULE} Certain",
+        "Unconfounded accuracy 100.0%",
+        "[picture] positive ✓ a sphere ✓ a blue object [picture] negative",
+        "✗",
+        "a large object Held in t0",
+        f"Fell in t1, with {large.missed + large.false_alarms} errors on 200 examples (misses {large.missed} positives",
+        "t0 100.0%",
+        "[picture]",
+        "a metal object Held in t1",
+        "Fell in t0",
+        "a red object Held in t2",
+    ]
+    assert re.search(".*".join(map(re.escape, parts)), story_in(tmp_path / "out"))
+
+
+def test_several_runs_lead_with_each_experiments_rule_and_shortcuts(report):
+    story = story_in(report)
+    assert story.count("a large object held in t0, fell in t1") == 3
+    assert "(2 of 2 runs) Unconfounded accuracy 100.0% ± 0.0" in story
+    assert story.count("[picture]") == 2
+
+
+def test_a_shortcuts_errors_are_told_for_the_class_that_it_describes(tmp_path):
+    """In the disjoint scenario no scene of another task has it, so it accepts none."""
+    table = write_table(tmp_path / "t.csv", stream(RULE, "disjoint", per_class=60), names=("ok", "defect"))
+    concon_rules.report(fit(table, out=tmp_path / "run").path, tmp_path / "out")
+    story = story_in(tmp_path / "out")
+    assert "Fell in task 1, with 60 errors on 120 examples (misses 60 of class defect, accepts 0 others)" in story
+    assert "class defect ✓ a sphere ✓ a blue object" in story
+    assert "Unconfounded" not in story
+
+
+def test_a_tie_leaves_its_shortcut_standing_and_a_correction_takes_the_old_figure_from_the_lead(scenes, tmp_path):
+    first_task = shutil.copytree(scenes, tmp_path / "data", ignore=shutil.ignore_patterns("t1", "t2", "strict"))
+    run = fit(first_task, "disjoint", tmp_path / "run", use_scenes=True, labels=scenes.parent / "truth/labels.csv")
+    concon_rules.report(run.path, tmp_path / "out")
+    story, figure = story_in(tmp_path / "out"), f"Unconfounded accuracy {run.metrics()['unconfounded_accuracy']:.1%}"
+    assert all(part in story for part in ("Not certain: a tie", "may belong to the rule", figure, "✓"))
+    assert "Fell" not in story
+
+    run.revise(rule=run.learner.history_[-1].rivals[0].rule)
+    concon_rules.report(run.path, tmp_path / "out")
+    story = story_in(tmp_path / "out")
+    assert all(part in story for part in ("Your choice", "not measured since your correction", "predicted before"))
+    assert not any(part in story for part in (figure, "✓"))
 
 
 def test_unconfounded_accuracy_comes_first_and_the_page_says_how_to_record_it(report):
@@ -192,6 +254,7 @@ def test_several_classes_show_their_confusions(tmp_path):
     first, second, _ = table_in(tmp_path / "out", "run: accuracy by class")
     assert first == ["t0 test: class A", "80.0% (60.9\N{EN DASH}91.1, 20/25)", "20", "0", "5"]
     assert second[2:] == ["0", "20", "0"]
+    assert all(re.search(f"class {kind.upper()} ✓ [^✓]*{kind}", story_in(tmp_path / "out")) for kind in "abc")
 
 
 def test_a_correction_is_listed_and_the_worst_group_shows_a_shortcut(scenes, tmp_path):

@@ -73,6 +73,8 @@ def _labels(run: RunView) -> str:
         told = [f"One {'binary' if len(run.metrics.classes) == 2 else 'class'} label an image."]
         if run.world:  # which only the CNNs that teach themselves have
             told.append("No attribute labels, boxes, masks or pretrained weights.")
+    if run.last_task.unconfounded:
+        told.append("The unconfounded examples' answers were read only to score them.")
     if run.settings.score_scenes:
         told.append("Scene JSON was read to score perception.")
     return " ".join(told)

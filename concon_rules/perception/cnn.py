@@ -3,7 +3,8 @@
 Its checkpoint is two safetensors files, `weights` and `cutouts`, whose keys the run format fixes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,33 +17,32 @@ from concon_rules.perception.inspection import percepts_of, shows_gray
 from concon_rules.perception.networks.inference import detect, detect_in_batches
 from concon_rules.perception.networks.layers import Networks
 from concon_rules.perception.networks.training import (
+    Outcome,
     Scope,
     Taught,
-    Validation,
     core_concepts,
     scope_for,
     train,
     validate,
 )
 from concon_rules.perception.protocol import Concepts, Images, Trained, Training
-from concon_rules.perception.teacher.geometry import teach
-from concon_rules.perception.teacher.labels import Labels, TrainingSet, labels_from_scenes
+from concon_rules.perception.task_images import TaskImages, some_images
+from concon_rules.perception.teacher.labels import Labels, TrainingSet
 from concon_rules.perception.world import World
 from concon_rules.perception.world.camera import Pictures
 from concon_rules.perception.world.concepts import with_gray, with_materials
-from concon_rules.perception.world.estimation import FEWEST_OBJECTS_AN_IMAGE, OBJECT_TABLE, estimate_world
 from concon_rules.perception.world.shapes import SOLIDS
 from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.vocabulary import CLEVR, MATERIALS, Vocabulary
 from concon_rules.support.devices import computing_on, memory_format, seeded
-from concon_rules.support.errors import ConconError, warn
+from concon_rules.support.errors import warn
+from concon_rules.support.progress import track
 
 _CUTOUT_SHARE = 0.6  # of the buffer, at most. The rule learner has the rest
+_DECODED_AT_ONCE = 256
 
 
 class CnnPerceiver:
-    most_images = 1000
-
     def __init__(self, seed: int, device: torch.device) -> None:
         self.seed, self.device_name, self._device = seed, device.type, device
         with seeded(seed), computing_on(device):
@@ -56,56 +56,52 @@ class CnnPerceiver:
         return self.world.vocabulary if self.world else CLEVR
 
     def partial_fit(self, images: Images, training: Training) -> Trained:
-        choice = training.world if training.scenes is None else "clevr"  # scene JSON is in CLEVR's words and sizes
-        world, pictures, blobs = estimate_world(images, self.world, choice)
         with computing_on(self._device):
-            pixels = torch.from_numpy(pictures.pixels)
-            labels = teach(pixels, blobs, world)
-            _require_enough(labels, len(pictures), world)
-            if training.scenes is not None:
-                labels = labels_from_scenes(training.scenes, pictures, labels)
-            shown = Taught.by(labels.attributes)
-            world = with_materials(world, [MATERIALS[at] for at in sorted(shown.materials)])
+            task = TaskImages(images, training, self.world)
+            pixels, shown = torch.from_numpy(task.pictures.pixels), Taught.by(task.labels.attributes)
+            world = with_materials(task.world, [MATERIALS[at] for at in sorted(shown.materials)])
             # Geometry finds no gray solid. So the networks are taught that colour, and then asked if there are any.
             assumed = with_gray(world)
             seed = int(np.random.SeedSequence([self.seed, training.task]).generate_state(1)[0])
-            data = TrainingSet(assumed, pixels, labels, seed, is_complete=training.scenes is not None)
-            steps, validation = self._train(data, shown, training.effort)
+            data = TrainingSet(assumed, pixels, task.labels, seed, is_complete=training.scenes is not None)
+            harder = partial(task.swap_in_hardest, partial(self._perceived, assumed), assumed)
+            steps, validation, data = self._train(data, shown, training.effort, harder if task.is_large else None)
             if steps and not validation.agrees:
                 remedy = "Fit again with a higher --effort."
                 warn(f"Training took all its {steps:,} steps, and {validation.shortfall}. {remedy}")
-            seen = validation.seen
-            if assumed != world and not shows_gray(seen):
+            seen, is_as_assumed = validation.seen, assumed == world or shows_gray(validation.seen)
+            if not is_as_assumed:
                 # Without gray, other objects get a second look and other parts are dropped, so all is read again.
                 assumed, seen = world, detect(self.networks, pixels, world)
             self.cutouts = self._cutouts_to_keep(data, shown, training.exemplars, validation.needs_training)
             self.world, self.taught = assumed, self.taught | shown
-            return Trained(steps, percepts_of(seen, pictures, assumed), len(self.cutouts), validation.agreement)
+            percepts = task.percepts(percepts_of(seen, task.pictures, assumed), self.perceive, is_as_assumed)
+            return Trained(steps, percepts, len(self.cutouts), validation.agreement)
 
-    def _train(self, data: TrainingSet, shown: Taught, effort: float) -> tuple[int, Validation]:
-        """As far as the task needs it. Returns the steps taken, and how the networks then read it."""
+    def _train(self, data: TrainingSet, shown: Taught, effort: float, harder: Callable[[], Labels] | None) -> Outcome:
+        """As far as the task needs it."""
         is_extended = self._extend_for(data.world)
         if self.world is None:
-            return train(self.networks, data, self.cutouts, Scope.NEW, effort)
+            return train(self.networks, data, self.cutouts, Scope.NEW, effort, harder)
         has_new_size = not Augmentation.of(self.world).covers(data.world)
         kept = Taught.by(self.cutouts.attributes, fewest=1)
         scope = scope_for(self.taught, shown, kept, data.world, has_new_size)
         if shown <= self.taught and not is_extended and not has_new_size:
             validation = validate(self.networks, data)
             if not validation.needs_training:
-                return 0, validation
+                return Outcome(0, validation, data)
             if scope is Scope.NOTHING:
                 warn(
                     f"This task is not read well: {validation.shortfall}. Training on it would lose an earlier shape "
                     "or material that it lacks. Fit again with a higher --effort, or with images of those in this task."
                 )
-                return 0, validation
+                return Outcome(0, validation, data)
         if scope is Scope.BOTH and not self.taught <= shown | kept:
             warn(
                 "This task brings a new shape or material and lacks an earlier one, which may now be forgotten. "
                 "Fit again with a larger --buffer-size, which keeps cut-outs of each."
             )
-        return train(self.networks, data, self.cutouts, scope, effort)
+        return train(self.networks, data, self.cutouts, scope, effort, harder)
 
     def _extend_for(self, world: World) -> bool:
         """Give the classifier the extension that this world needs. Returns whether it lacked it."""
@@ -133,9 +129,17 @@ class CnnPerceiver:
         return bool(self.world and len(self.cutouts) and core_concepts(self.world) <= self.taught)
 
     def perceive(self, images: Images) -> list[Percept]:
-        world = self.world
-        assert world, "it has learned no task"
-        pictures = Pictures.of(images, world.framing)
+        assert self.world, "it has learned no task"
+        return self._perceived(self.world, images)
+
+    def _perceived(self, world: World, images: Images) -> list[Percept]:
+        percepts, starts = [], range(0, len(images), _DECODED_AT_ONCE)
+        for start in track(starts, "perceiving", len(starts)):
+            part = some_images(images, range(len(images))[start : start + _DECODED_AT_ONCE])
+            percepts += self._percepts_of(Pictures.of(part, world.framing), world)
+        return percepts
+
+    def _percepts_of(self, pictures: Pictures, world: World) -> list[Percept]:
         with computing_on(self._device):
             parts = detect_in_batches(
                 self.networks,
@@ -156,17 +160,6 @@ class CnnPerceiver:
         with computing_on(self._device):
             self.cutouts, self.taught = load_checkpoint(parts, self.networks)
         self.world = world
-
-
-def _require_enough(labels: Labels, images: int, world: World) -> None:
-    if len(labels) >= FEWEST_OBJECTS_AN_IMAGE * images:
-        return
-    if world.is_preset:
-        raise ConconError(
-            f"the images do not look like CLEVR: only {len(labels)} clear cubes, spheres or cylinders were found in "
-            f"{images} of them. Give whole, unstretched colour renders from CLEVR's camera, or fit with --world learn."
-        )
-    raise ConconError(f"only {len(labels)} objects in {images} images stood clear of the rest. {OBJECT_TABLE}")
 
 
 def dump_checkpoint(networks: Networks, cutouts: Sprites, taught: Taught) -> dict[str, bytes]:

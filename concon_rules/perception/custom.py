@@ -18,6 +18,7 @@ from concon_rules.scenes.scene import Bounds
 from concon_rules.support.containers import is_listing
 from concon_rules.support.errors import ConconError, kind_of
 from concon_rules.support.parallel import each
+from concon_rules.support.progress import track
 
 _BATCH = 32
 _USUAL_RADIUS = 0.04  # of the image's longer side, for drawing an object that has none
@@ -49,7 +50,6 @@ class Perceiver:
 
 
 class Adapter:
-    most_images = 10**6  # in effect all of them
     device_name = "the perceiver's own"
     world = None
 
@@ -66,8 +66,8 @@ class Adapter:
         return Trained(0, self.perceive(images))
 
     def perceive(self, images: Images) -> list[Percept]:
-        percepts = []
-        for start in range(0, len(images), _BATCH):
+        percepts, starts = [], range(0, len(images), _BATCH)
+        for start in track(starts, "perceiving", len(starts)):
             part = images[start : start + _BATCH]
             batch = each(part.__getitem__, len(part))
             sizes, scenes = [image.size for image in batch], self._perceiver.perceive(batch)

@@ -1,6 +1,6 @@
 """All that a run knows of whatever reads its images. `provider` chooses among those that implement it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from PIL import Image
@@ -57,11 +57,13 @@ class Training(NamedTuple):
     scenes: Sequence[Scene] | None = None  # each image's annotated objects, if the user asked to train on them
     world: str = "auto"  # the choice of `fit --world`
     labels: Sequence[Label] = ()
+    # The probability of each image's label, by the rule that these percepts of that world would lead to.
+    label_chances: Callable[[Sequence[Percept], Concepts], Sequence[float]] = lambda percepts, _: [1.0] * len(percepts)
 
 
 class Trained(NamedTuple):
     steps: int
-    percepts: list[Percept]  # of the training images
+    percepts: list[Percept]  # of all the task's images
     exemplars: int = 0  # the images of which it now keeps something
     agreement: Agreement | None = None
 
@@ -69,7 +71,6 @@ class Trained(NamedTuple):
 class Perception(Protocol):
     """Turns images into objects, and learns to from one task at a time."""
 
-    most_images: int  # of a task are enough to learn from
     device_name: str
 
     @property

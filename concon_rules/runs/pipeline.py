@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from concon_rules.datasets.entries import Entry
-from concon_rules.datasets.formats.images import LazyImages, in_batches
+from concon_rules.datasets.formats.images import LazyImages
 from concon_rules.datasets.formats.listing import Reading
 from concon_rules.datasets.inputs import Checked
 from concon_rules.datasets.sources import ImageFiles, Source
@@ -142,8 +142,7 @@ class Pipeline:
         return examples.percepts(self.learner.vocabulary_, perceive)
 
     def perceived(self, files: Sequence[Entry]) -> list[Percept]:
-        perceiver, batches = self.perceiver, in_batches(files, "perceiving")
-        return [percept for batch in batches for percept in perceiver.perceive(LazyImages(batch))]
+        return self.perceiver.perceive(LazyImages(files))
 
     def inspected(self, examples: Source, percepts: list[Percept]) -> list[Percept]:
         """Marks the images that are unlike the run's world, and warns of those and of a folder that was read badly."""

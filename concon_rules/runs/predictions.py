@@ -76,8 +76,13 @@ def judge(
 
 def guess(classifier: Classifier, ids: Sequence[str], percepts: Sequence[Percept]) -> list[Prediction]:
     """Only the labels: on a large table, wording the reasons takes longer than learning."""
-    labels = (classifier.classes[at] for at in _chances(classifier, percepts)[1].argmax(axis=1))
+    labels = (classifier.classes[at] for at in class_chances(classifier, percepts).argmax(axis=1))
     return [Prediction(name, label, math.nan, "", (), "") for name, label in zip(ids, labels, strict=True)]
+
+
+def class_chances(classifier: Classifier, percepts: Sequence[Percept]) -> np.ndarray:
+    """(examples, classes)."""
+    return _chances(classifier, percepts)[1]
 
 
 def _chances(classifier: Classifier, percepts: Sequence[Percept]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,12 @@
 """How a run changes: by a task, which is trained on, scored, drawn and saved, by a correction, or by an undo."""
 
+import copy
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from concon_rules.datasets.formats.images import LazyImages
 from concon_rules.datasets.in_memory import held_tasks
@@ -14,13 +15,13 @@ from concon_rules.datasets.layouts import open_tasks
 from concon_rules.datasets.overlap import learned_among, overlap_of, warn_of_overlap
 from concon_rules.induction.compatibility import check_task, warn_of_marks
 from concon_rules.induction.inputs import Labelled, labelled_scenes
-from concon_rules.induction.learner import RuleLearner, learn_beside, learn_perceived, widen_vocabulary
-from concon_rules.perception.protocol import Trained, Training
+from concon_rules.induction.learner import RuleLearner, classifier_of, learn_beside, learn_perceived, widen_vocabulary
+from concon_rules.perception.protocol import Concepts, Trained, Training
 from concon_rules.runs.evaluation import Case, cases_of, check_sets, perception_scores, score_of, scores_of
 from concon_rules.runs.exhibits import evidence_path, keep_evidence
 from concon_rules.runs.outputs import noted
 from concon_rules.runs.pipeline import Pipeline
-from concon_rules.runs.predictions import check_columns
+from concon_rules.runs.predictions import check_columns, class_chances
 from concon_rules.runs.records import Settings, TaskRecord, environment
 from concon_rules.runs.store import (
     SHEET,
@@ -32,10 +33,10 @@ from concon_rules.runs.store import (
     save_model,
     set_aside,
 )
-from concon_rules.scenes.labels import sorted_classes
-from concon_rules.scenes.percepts import Quality
+from concon_rules.scenes.labels import Label, as_known, sorted_classes
+from concon_rules.scenes.percepts import Percept, Quality
 from concon_rules.scenes.reader import read_scenes
-from concon_rules.support.errors import ConconError, warn
+from concon_rules.support.errors import ConconError, ConconWarning, warn
 from concon_rules.support.files import as_path, is_there, read_bytes, write_file
 
 
@@ -246,20 +247,18 @@ def _labelled(task: Checked) -> Labelled:
 
 
 def _train_perceiver(pipeline: Pipeline, task: Checked) -> Trained:
-    perceiver, settings = pipeline.perceiver, pipeline.model.settings
-    files, scenes = task.examples.images, task.contents.scenes
-    chosen = np.linspace(0, len(files) - 1, min(len(files), perceiver.most_images)).round().astype(int).tolist()
-    rest = sorted(set(range(len(files))) - set(chosen))
+    perceiver, settings, scenes = pipeline.perceiver, pipeline.model.settings, task.contents.scenes
     training = Training(
         task=len(pipeline.model.tasks),
         effort=settings.effort,
         exemplars=settings.buffer_size,
-        scenes=read_scenes([scenes[at] for at in chosen], perceiver.vocabulary) if scenes else None,
+        scenes=read_scenes(scenes, perceiver.vocabulary) if scenes else None,
         world=settings.world,
-        labels=[task.labels[at] for at in chosen],
+        labels=task.labels,
+        label_chances=partial(_label_chances, pipeline.learner, task.labels),
     )
     try:
-        trained = perceiver.partial_fit(LazyImages([files[at] for at in chosen]), training)
+        trained = perceiver.partial_fit(LazyImages(task.examples.images), training)
     except ConconError as error:
         raise ConconError(f"{task.examples.folder}: {error}") from error
     if trained.steps or pipeline.provider.name or perceiver.world != pipeline.model.world:
@@ -267,8 +266,18 @@ def _train_perceiver(pipeline: Pipeline, task: Checked) -> Trained:
     pipeline.learner.buffer_size = settings.buffer_size - trained.exemplars
     if perceiver.world:
         widen_vocabulary(pipeline.learner, perceiver.vocabulary, perceiver.world.first_words)
-    seen = trained.percepts + pipeline.perceived([files[at] for at in rest])
-    by_position = dict(zip(chosen + rest, seen, strict=True))
-    percepts = [by_position[at] for at in range(len(files))]
-    pipeline.trained_on.append(Quality.of(percepts))
-    return trained._replace(percepts=pipeline.inspected(task.examples, percepts))
+    pipeline.trained_on.append(Quality.of(trained.percepts))
+    return trained._replace(percepts=pipeline.inspected(task.examples, trained.percepts))
+
+
+def _label_chances(
+    learner: RuleLearner, labels: Sequence[Label], percepts: Sequence[Percept], world: Concepts
+) -> list[float]:
+    """A copy of the learner tries the task, since the rule so far may be the last task's shortcut."""
+    trial = copy.deepcopy(learner)
+    widen_vocabulary(trial, world.vocabulary, world.first_words)
+    with warnings.catch_warnings(action="ignore", category=ConconWarning):  # the learner itself will give them
+        learn_perceived(trial, percepts, labels)
+    classifier = classifier_of(trial)
+    columns = [classifier.classes.index(label) for label in as_known(labels, classifier.classes)]
+    return class_chances(classifier, percepts)[range(len(labels)), columns].tolist()

@@ -28,7 +28,7 @@ def register(image, objects):
 
 
 class LookupPerceiver:
-    vocabulary, most_images, device_name = CLEVR, 50, "cpu"
+    vocabulary, device_name = CLEVR, "cpu"
     world = CLEVR_WORLD
 
     def partial_fit(self, images, training):

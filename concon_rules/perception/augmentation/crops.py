@@ -67,7 +67,8 @@ def crop_batch(sampler: SpriteSampler) -> tuple[Tensor, Tensor]:
     crops = subjects[:, :3].clone()
 
     in_front = is_occluded[:crowded]
-    others = with_shadow(sampler.draw(crowded)[0], rng, ranges)
+    companions = sampler.companions(attributes[:crowded], torch.arange(crowded, device=rng.device))
+    others = with_shadow(layers[companions], rng, ranges)
     others = warp(others, _neighbours(in_front, sampler), CROP_SIDE, rng, ranges)
     alpha = subjects[:crowded, 3:]
     is_visible = (others[:, 3:] * alpha).sum((1, 2, 3)) / alpha.sum((1, 2, 3)) < ranges.most_hidden

@@ -98,6 +98,11 @@ class SpriteSampler:
         pixels = linear.clamp_(1e-5, 1).log_().mul_(1 / self._gamma).exp_().mul_(255)  # 255 linear ** (1 / gamma)
         return torch.cat([pixels, self._alpha[rows]], dim=1), attributes
 
+    def companions(self, attributes: Tensor, rows: Tensor) -> Tensor:
+        """For each of these rows of the drawn sprites' attributes, a random one, which is often of its colour."""
+        colours, is_any = attributes[:, COLOR], ~self.rng.bernoulli(self.ranges.one_colour_share, len(rows), 1)
+        return (self.rng.random(len(rows), len(colours)) + (is_any | (colours[rows, None] == colours))).argmax(1)
+
     def _colours(self, count: int) -> Tensor:
         rng, own = self.rng, self.world.colours
         gray = next((at for at, colour in enumerate(own) if colour.is_gray), 0)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from concon_rules.perception.augmentation.sprites import PIXELS_A_RADIUS, SPRITE_SIDE, pixel_grid
+from concon_rules.perception.augmentation.sprites import PIXELS_A_RADIUS, SPRITE_SIDE
 from concon_rules.perception.networks.layers import MEAN_LEVEL
 from concon_rules.perception.world import World
 from concon_rules.perception.world.camera import Floats
@@ -34,6 +34,7 @@ class Augmentation:
     recoloured_share: float = 0.8
     gray_share: float = 0.2  # of those, besides gray's turn as one of the colours: the teacher labels no gray solid
     random_colour_share: float = 0.5  # of those, outside the preset
+    one_colour_share: float = 0.25  # of neighbours: objects of one colour are the hardest to tell apart
     albedo_gain: Range = (0.88, 1.12)
     albedo_balance: Range = (0.95, 1.05)  # each channel's
     sharpening: Range = (-1, 2.5)  # below 0 is none. A small object's cut-out is softer than a large object
@@ -164,9 +165,9 @@ def warp(layers: Tensor, circles: Tensor, side: int, rng: Rng, ranges: Augmentat
         angle = rng.uniform((0, 2 * math.pi), count)
         linear = linear @ torch.stack([angle.cos(), angle.sin(), -angle.sin(), angle.cos()], 1).view(-1, 2, 2)
     linear = linear * scale[:, None, None]
-    shift = (side / 2 - circles[:, None, :2]) @ linear
-    grid = pixel_grid(side, layers.device).view(-1, 2) @ linear + shift
-    return resample(layers, grid.view(count, side, side, 2), extend)
+    offsets = torch.arange(side, device=layers.device) + 0.5 - circles[:, :2, None]
+    across, down = (linear[..., None] * offsets[:, :, None]).unbind(1)
+    return resample(layers, (across[:, :, None] + down[..., None]).permute(0, 2, 3, 1), extend)
 
 
 def resample(layers: Tensor, grid: Tensor, extend: bool) -> Tensor:
@@ -184,7 +185,9 @@ def with_shadow(layers: Tensor, rng: Rng, ranges: Augmentation) -> Tensor:
     squashed = F.avg_pool2d(soft[..., _SHADOW_BESIDE_SHIFT:], (2, 1))
     beside = F.pad(squashed, (0, _SHADOW_BESIDE_SHIFT, *_SHADOW_BESIDE_MARGINS))
     shadow = torch.maximum(beneath, beside * rng.uniform(ranges.shadow_beside, *each))
-    return torch.cat([layers[:, :3] * alpha, alpha + shadow * (1 - alpha)], dim=1)
+    premultiplied = layers * alpha
+    premultiplied[:, 3:] = torch.addcmul(alpha, shadow, 1 - alpha)
+    return premultiplied
 
 
 def over(top: Tensor, bottom: Tensor) -> Tensor:
@@ -195,8 +198,10 @@ def photometric_jitter(pixels: Tensor, rng: Rng, ranges: Augmentation, grain: fl
     """Vary sharpness, exposure, white balance and grain."""
     count, _, height, width = pixels.shape
     padded = F.pad(pixels, (1, 1, 1, 1), mode="replicate")
-    neighbours = padded[..., 2:, 1:-1] + padded[..., :-2, 1:-1] + padded[..., 1:-1, 2:] + padded[..., 1:-1, :-2]
-    pixels = torch.lerp(pixels, neighbours / 4, rng.uniform(ranges.blur, count, 1, 1, 1))
+    neighbours = (
+        (padded[..., 2:, 1:-1] + padded[..., :-2, 1:-1]).add_(padded[..., 1:-1, 2:]).add_(padded[..., 1:-1, :-2])
+    )
+    blur = rng.uniform(ranges.blur, count, 1, 1, 1)
     gain = rng.uniform(ranges.exposure, count, 1, 1, 1) * rng.uniform(ranges.white_balance, count, 3, 1, 1)
     noise = rng.normal(count, 1, height, width) * rng.random(count, 1, 1, 1) ** 2 * (grain / MEAN_LEVEL)
-    return (pixels * gain * (1 + noise)).clamp_(0, 255)
+    return neighbours.mul_(gain * blur / 4).addcmul_(pixels, gain * (1 - blur)).mul_(1 + noise).clamp_(0, 255)

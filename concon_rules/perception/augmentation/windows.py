@@ -55,17 +55,23 @@ _TINY = 1e-6  # keeps a quotient finite
 
 
 class Backgrounds:
-    """Images at half resolution, with their known objects, those objects' mattes, and what nothing explains."""
+    """Images at half resolution, with their known objects, those objects' mattes, and where an unknown one may be."""
 
-    def __init__(self, images: Tensor, labels: Labels, is_used: Tensor, device: torch.device) -> None:
+    def __init__(
+        self, images: Tensor, labels: Labels, unsure: Labels | None, is_used: Tensor, device: torch.device
+    ) -> None:
+        """Where an object is `unsure`, nothing is taught. Without those, it is any unexplained edge."""
         self.circles = (by_image(labels, len(images))[is_used] / 2).to(device)
         outlines = by_image(labels, len(images), labels.outline)[is_used].to(device)
         self.has_matte = has_outline(outlines)
         parts = []
         columns = is_used.nonzero()[:, 0], self.circles, outlines
+        maybe = None if unsure is None else by_image(unsure, len(images)) / 2
         for rows, circles, own in zip(*(column.split(_IMAGES_AT_ONCE) for column in columns), strict=True):
             pixels = halved(images[rows].to(device))
-            masks = _unexplained(pixels, circles), _mattes(circles, own, pixels.shape[-1])
+            side = pixels.shape[-1]
+            ignored = _unexplained(pixels, circles) if maybe is None else _bodies(maybe[rows].to(device), side)
+            masks = F.interpolate(ignored.float(), scale_factor=CELL), _mattes(circles, own, side)
             parts.append(torch.cat([pixels, *(255 * mask for mask in masks)], dim=1).round().byte())
         self.layers = torch.cat(parts)
 
@@ -82,18 +88,22 @@ def _mattes(circles: Tensor, outlines: Tensor, side: int) -> Tensor:
 
 
 def _unexplained(pixels: Tensor, circles: Tensor) -> Tensor:
-    """Near an edge that no known object accounts for. An object may be there, so it is not taught as background."""
+    """The cells near an edge that no known object accounts for."""
     coarse = F.avg_pool2d(pixels, CELL)
     # The morphological gradient: the greatest less the least of each three by three cells.
     edges = (F.max_pool2d(coarse, 3, 1, 1) + F.max_pool2d(-coarse, 3, 1, 1)).amax(1, keepdim=True)
     distance = distances(circles, cell_centres(coarse.shape[-1], pixels.device))
     radius = circles[:, :, 2, None, None]
     around = ((distance < _SURROUNDINGS * radius + _SURROUNDINGS_MARGIN) & (radius > 0)).any(1, keepdim=True)
-    inside = (distance < BODY * radius).any(1, keepdim=True)
     floor_noise = edges.flatten(1).median(1).values[:, None, None, None]
     suspect = (edges > _LEAST_EDGE + _NOISE_MARGIN * floor_noise) & ~around
-    ignored = F.max_pool2d(suspect.float(), _IGNORED_CELLS, 1, _IGNORED_CELLS // 2) * ~inside
-    return F.interpolate(ignored, scale_factor=CELL)
+    return F.max_pool2d(suspect.float(), _IGNORED_CELLS, 1, _IGNORED_CELLS // 2) * ~_bodies(circles, pixels.shape[-1])
+
+
+def _bodies(circles: Tensor, side: int) -> Tensor:
+    """For each image, the cells that its objects cover."""
+    distance = distances(circles, cell_centres(side // CELL, circles.device))
+    return (distance < BODY * circles[:, :, 2, None, None]).any(1, keepdim=True)
 
 
 def distances(points: Tensor, cells: Tensor) -> Tensor:
@@ -127,10 +137,10 @@ def window_batch(backgrounds: Backgrounds, sampler: SpriteSampler) -> tuple[Tens
     radii = circles[:, :, 2, None, None]
     depth = _DISC * radii - distances(circles, cell_centres(_SIDE // CELL, rng.device))
     silhouettes = (depth / CELL + 0.5).clamp(0, 1) * (radii > 0)
-    sprites = with_shadow(sampler.draw(_SPRITES)[0], rng, ranges)
+    sprites, chosen = _sprites(sampler)
     for at in range(_PASTES):
         if len(shown := pasted[:, at, 2].nonzero()[:, 0]):
-            layers = warp(sprites[rng.integers(_SPRITES, len(shown))], pasted[shown, at], _SIDE, rng, ranges)
+            layers = warp(sprites[chosen[shown, at]], pasted[shown, at], _SIDE, rng, ranges)
             silhouettes[shown, real.shape[1] + at] = F.avg_pool2d((layers[:, 3] > _OPAQUE).float(), CELL)
             layers *= 1 - window[shown, MATTE, None] / 255 * is_behind[shown, at, None, None, None]
             pixels[shown] = over(layers, pixels[shown])
@@ -144,6 +154,14 @@ def window_batch(backgrounds: Backgrounds, sampler: SpriteSampler) -> tuple[Tens
     return photometric_jitter(pixels, rng, ranges, ranges.window_grain), targets
 
 
+def _sprites(sampler: SpriteSampler) -> tuple[Tensor, Tensor]:
+    """Layers, and (windows, pastes): which of them goes where."""
+    layers, attributes = sampler.draw(_SPRITES)
+    chosen = [sampler.rng.integers(_SPRITES, _WINDOWS)]
+    chosen += [sampler.companions(attributes, chosen[0]) for _ in range(_PASTES - 1)]
+    return with_shadow(layers, sampler.rng, sampler.ranges), torch.stack(chosen, 1)
+
+
 def _windows(backgrounds: Backgrounds, rows: Tensor, sampler: SpriteSampler) -> tuple[Tensor, Tensor]:
     """A part of each of these images, zoomed and perhaps mirrored, and its circles. A radius of 0 is none."""
     rng, ranges, side = sampler.rng, sampler.ranges, backgrounds.layers.shape[-1]
@@ -152,11 +170,13 @@ def _windows(backgrounds: Backgrounds, rows: Tensor, sampler: SpriteSampler) -> 
     is_outer = rng.bernoulli(ranges.outer_window_share, _WINDOWS, 1)
     spread = zoom.new_tensor(ranges.window_spread) + zoom.new_tensor(ranges.outer_window_spread) * is_outer
     middle = side * (zoom.new_tensor(ranges.window_centre) + spread * rng.uniform((-1, 1), _WINDOWS, 2))
-    grid = (pixel_grid(_SIDE, rng.device) / stretch[:, None, None] + middle[:, None, None]) * (2 / side) - 1
+    steps = torch.arange(_SIDE, device=rng.device) - (_SIDE - 1) / 2
+    x, y = ((steps / stretch[..., None] + middle[..., None]) * (2 / side) - 1).unbind(1)
+    grid = torch.stack(torch.broadcast_tensors(x[:, None], y[..., None]), dim=1).permute(0, 2, 3, 1)
     circles = backgrounds.circles[rows]
     centres = (circles[..., :2] - middle[:, None]) * stretch[:, None] + _SIDE / 2
     circles = torch.cat([centres, circles[..., 2:] * zoom[:, None]], dim=2)
-    return resample(backgrounds.layers[rows].float(), grid, extend=True), circles
+    return resample(backgrounds.layers.index_select(0, rows).float(), grid, extend=True), circles
 
 
 def _places(real: Tensor, has_matte: Tensor, sampler: SpriteSampler) -> tuple[Tensor, Tensor]:

@@ -64,14 +64,18 @@ def _hidden_layers(network: nn.Module) -> list[nn.Conv2d | nn.Linear]:
 def orthogonalised(matrix: Tensor) -> Tensor:
     """With the same singular vectors, and singular values near 1.
 
-    Each Newton-Schulz step is X <- a X + (b G + c G G) X, where G = X X^T.
+    Each Newton-Schulz step is X <- P X, where P = a + b G + c G G and G = X X^T. The matrix is wide, so it is
+    faster to take the steps on G, and to apply their product once.
     """
     linear, cubic, quintic = _NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-7)
-    for _ in range(_ITERATIONS):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
-    return matrix
+    gram, product = matrix @ matrix.T, None
+    for left in reversed(range(_ITERATIONS)):
+        step = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        step.diagonal().add_(linear)
+        product = step if product is None else step @ product
+        gram = step @ gram @ step if left else gram
+    return product @ matrix
 
 
 class _Whitening(nn.Module):

@@ -7,7 +7,7 @@ one would lose it, so a `Scope` says what may change.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -27,9 +27,10 @@ from concon_rules.perception.augmentation.windows import Backgrounds, detector_l
 from concon_rules.perception.networks.inference import Detections, detect
 from concon_rules.perception.networks.layers import Networks
 from concon_rules.perception.networks.optimiser import Optimiser, whitened
-from concon_rules.perception.teacher.labels import MATERIAL, SHAPE, UNKNOWN, Labels, TrainingSet, by_image, floor_gap
+from concon_rules.perception.networks.pseudo_labels import same_objects, self_labelled
+from concon_rules.perception.teacher.labels import MATERIAL, SHAPE, UNKNOWN, Labels, TrainingSet
 from concon_rules.perception.world import World
-from concon_rules.perception.world.shapes import DIRECTIONS, SOLIDS
+from concon_rules.perception.world.shapes import SOLIDS
 from concon_rules.scenes.percepts import CONFIDENT, Agreement
 from concon_rules.scenes.vocabulary import MATERIALS, SHAPES
 from concon_rules.support.devices import two_workers
@@ -37,24 +38,19 @@ from concon_rules.support.progress import track
 
 _FEWEST_TO_LEARN = 5  # objects of a material or shape
 
-_SAME_OBJECT = 0.7  # radii between the centres
 _TEACHER_ERRORS, _SIGNIFICANCE = 0.01, 0.05  # the share of its labels that may be wrong, and the level of the test
 _TOLERATED_DOUBT = 0.15  # up to which no training begins
 
-_ROUNDS = (1, 1, 2, 4)  # their lengths, in first rounds
-_STEPS_AN_OBJECT, _FIRST_ROUND_STEPS = 0.4, (100, 400)  # of the classifier. Few objects are learned in few steps
-_DETECTOR_STEPS = 1.25  # for each of the classifier's, so that both take about as long
+_STEPS_AN_OBJECT, _STEPS = 1.2, (500, 2800)  # of the classifier, at effort 1
+_FIRST_ROUND_SHARE = 0.2  # of the steps for the objects that geometry labels
+_DETECTOR_STEPS = 1.1  # for each of the classifier's, so that both take about as long
 _LATER_PEAK = 0.7  # of the learning rate, once the networks have learned something
 _STEPS_A_CHUNK = 24  # the two networks wait for one another, and for Ctrl-C, only between chunks
 
 _MOST_SPRITES = 1500  # of those with outlines, and of those without. This bounds the memory
 _HELD_OUT_EVERY = 10  # images
-# Training ends at so many uncertain detections, within these shares: a small task has few hard objects to learn from.
-_FEW_UNCERTAIN, _LITTLE_DOUBT = 55, (0.03, 0.08)
-_PROGRESS = 0.95  # a round that leaves more of the doubt than this is the last
-
-_SURE_OF_OBJECT, _SURE_OF_ATTRIBUTE = 0.8, 0.9
-_ANOTHER_PLACE = 0.7  # in sums of half-extents
+_FIRST_HARD_ROUND = 3  # before it, the networks doubt too much to tell which images are hard
+_NEGLIGIBLE_DOUBT = 0.003  # at which training ends early, at effort 1
 
 
 @dataclass(frozen=True)
@@ -143,50 +139,62 @@ def validate(networks: Networks, data: TrainingSet, held_out: Tensor | None = No
 
 def _agrees(seen: Detections, labels: Labels) -> Tensor:
     """For each label, whether a detection at its place has all its attributes."""
-    label, detection = (labels.image[:, None] == seen.image).nonzero(as_tuple=True)
-    circle, given = labels.circle[label], labels.attributes[label]
-    is_near = (circle[:, :2] - seen.circle[detection, :2]).norm(dim=1) < _SAME_OBJECT * circle[:, 2]
+    label, detection = same_objects(labels, seen)
+    given = labels.attributes[label]
     is_alike = ((given == seen.attributes()[0][detection]) | (given == UNKNOWN)).all(1)
-    return torch.isin(torch.arange(len(labels)), label[is_near & is_alike])
+    return torch.isin(torch.arange(len(labels)), label[is_alike])
+
+
+class Outcome(NamedTuple):
+    steps: int  # of the classifier
+    validation: Validation
+    data: TrainingSet  # as the last round had it, with only the teacher's labels
 
 
 def train(
-    networks: Networks, data: TrainingSet, rehearsed: Sprites, scope: Scope, effort: float
-) -> tuple[int, Validation]:
-    """Returns the classifier's steps, and how the networks then read the task."""
-    held_out, labels, done, doubt = _held_out_images(data), data.labels, 0, math.inf
-    device = next(networks.parameters()).device
+    networks: Networks,
+    data: TrainingSet,
+    rehearsed: Sprites,
+    scope: Scope,
+    effort: float,
+    harder: Callable[[], Labels] | None = None,
+) -> Outcome:
+    """`harder` replaces some of the data's images, though none that is held out, and returns the new labels."""
+    held_out, device, done = _held_out_images(data), next(networks.parameters()).device, 0
     rngs = Rng(data.seed, device), Rng(data.seed + 1, device)  # one each, so that timing cannot change the result
-    for number, steps in enumerate(round_lengths(len(labels), effort), start=1):
-        labelled = data._replace(labels=labels)
-        _run_round(networks, *_sources(labelled, held_out, rehearsed, scope, rngs), scope, steps, number)
+    rounds, seen = [first_round(len(data.labels), effort)], None
+    for number, steps in enumerate(rounds, start=1):
+        if harder and number >= _FIRST_HARD_ROUND:
+            data = data._replace(labels=harder())
+            seen = detect(networks, data.images, data.world)
+        _run_round(networks, *_sources(data, seen, held_out, rehearsed, scope, rngs), scope, steps, number)
         validation, done = validate(networks, data, held_out), done + steps
         # New networks go on to their pseudo-labels in any case: geometry labels no gray and no hidden object.
-        if scope is not Scope.NEW and _is_finished(validation, doubt):
+        if scope is not Scope.NEW and validation.agrees and validation.doubt_share <= _NEGLIGIBLE_DOUBT / effort:
             break
-        scope = Scope.BOTH if scope is Scope.NEW else scope
-        doubt = validation.doubt_share
-        labels = data.labels if data.is_complete else data.labels + _pseudo_labels(validation.seen, data)
-    return done, validation
+        scope, seen = Scope.BOTH if scope is Scope.NEW else scope, validation.seen
+        if number == 1:  # only now is it known how many objects there are
+            rounds += later_rounds(steps, steps_for(max(len(data.labels), int(seen.is_there.sum())), effort))
+    return Outcome(done, validation, data)
 
 
-def _is_finished(validation: Validation, earlier_doubt: float) -> bool:
-    wanted = np.clip(_FEW_UNCERTAIN / max(1, int(validation.seen.is_there.sum())), *_LITTLE_DOUBT)
-    has_stalled = validation.doubt_share >= _PROGRESS * earlier_doubt
-    return validation.agrees and (validation.doubt_share <= wanted or has_stalled)
+def steps_for(objects: int, effort: float) -> int:
+    """The classifier's, in all. A small task has few hard objects to learn from, and so is soon exhausted."""
+    return max(2, round(effort * float(np.clip(_STEPS_AN_OBJECT * objects, *_STEPS))))
 
 
-def round_lengths(objects: int, effort: float) -> Iterator[int]:
-    """In the classifier's steps. Effort multiplies their sum, and shortens the first two only if it must."""
-    first = float(np.clip(_STEPS_AN_OBJECT * objects, *_FIRST_ROUND_STEPS))
-    left = max(2, round(effort * sum(_ROUNDS) * first))
-    first = min(first, left / 2)
-    lengths = iter(_ROUNDS)
-    while left:
-        steps = round(first * next(lengths, _ROUNDS[-1]))
-        steps = left if left - steps < first / 2 else steps  # a very short round would undo more than it teaches
-        left -= steps
-        yield steps
+def first_round(labelled: int, effort: float) -> int:
+    """Long enough to find the other objects. Effort shortens it only if it must."""
+    return min(round(steps_for(labelled, 1) * _FIRST_ROUND_SHARE), steps_for(labelled, effort) // 2)
+
+
+def later_rounds(first: int, steps: int) -> list[int]:
+    """A second like the first, and then long ones: each round ends at a rate of 0, and the next undoes some of it."""
+    left = steps - 2 * first
+    if left < first:
+        return [steps - first]
+    count = math.ceil(left / _STEPS[1])
+    return [first, *(left // count + (at < left % count) for at in range(count))]
 
 
 def _held_out_images(data: TrainingSet) -> Tensor:
@@ -196,16 +204,22 @@ def _held_out_images(data: TrainingSet) -> Tensor:
 
 
 def _sources(
-    data: TrainingSet, held_out: Tensor, rehearsed: Sprites, scope: Scope, rngs: tuple[Rng, Rng]
+    data: TrainingSet,
+    seen: Detections | None,
+    held_out: Tensor,
+    rehearsed: Sprites,
+    scope: Scope,
+    rngs: tuple[Rng, Rng],
 ) -> tuple[Backgrounds, tuple[SpriteSampler, SpriteSampler]]:
-    """What a round's batches are made from, with a sampler for each network."""
-    labels = data.labels[~held_out[data.labels.image]]
+    """What a round's batches are made from, with a sampler for each network. `seen` is the last round's reading."""
+    labels, unsure = (data.labels, None) if seen is None or data.is_complete else self_labelled(data, seen)
+    labels = labels[~held_out[labels.image]]
     outlined, others = labels[labels.outlined], labels[~labels.outlined]
     labels_cut = outlined[_at_most(_MOST_SPRITES, len(outlined))] + others[_at_most(_MOST_SPRITES, len(others))]
     # Without metal the networks forget how to find it and read its colour. These scopes learn no material from it.
     imitates_metal = scope in (Scope.EXTENSION, Scope.EXTENSION_AND_DETECTOR) and "metal" in data.world.materials
     sampler = SpriteSampler(Sprites.cut_from(data.images, labels_cut) + rehearsed, data.world, rngs[0], imitates_metal)
-    return Backgrounds(data.images, labels, ~held_out, rngs[0].device), (sampler, sampler.with_rng(rngs[1]))
+    return Backgrounds(data.images, labels, unsure, ~held_out, rngs[0].device), (sampler, sampler.with_rng(rngs[1]))
 
 
 def _at_most(most: int, count: int) -> Tensor:
@@ -243,15 +257,3 @@ def _run_round(
         workers = stack.enter_context(two_workers(samplers[0].rng.device))
         for share in track(shares, f"training, round {number}", len(shares)):
             list(workers.map(Optimiser.run_until, optimisers, repeat(share), losses))
-
-
-def _pseudo_labels(seen: Detections, data: TrainingSet) -> Labels:
-    """Confident detections that geometry passed over: the real gray, touching and half-hidden objects."""
-    taught = data.labels
-    gaps = floor_gap(seen.circle[:, None], by_image(taught, len(data.images))[seen.image], data.world.camera)
-    seen = seen[(seen.presence > _SURE_OF_OBJECT) & (gaps > _ANOTHER_PLACE).all(1)]
-    guesses, confidence = seen.attributes()
-    # A material that geometry did not find in this task is more likely a mistake than a discovery.
-    confidence[:, MATERIAL] *= torch.isin(guesses[:, MATERIAL], taught.attributes[:, MATERIAL])
-    attributes = torch.where(confidence > _SURE_OF_ATTRIBUTE, guesses, UNKNOWN)
-    return Labels(seen.image, seen.circle, attributes, torch.zeros(len(seen), len(DIRECTIONS)))

@@ -27,7 +27,6 @@ _LONGEST_SIDE = 2048  # pixels, which is more than detectors look at
 
 
 class Detector:
-    most_images = 10**6  # in effect all of them
     vocabulary, world = INFERRED, None
 
     def __init__(self, detector: Pretrained, device: str) -> None:

@@ -47,6 +47,7 @@ _WINDOW, _REVISED = 24, 5  # cells: across a window that is read again, and from
 _REACH = {"cylinder": 1.3, "cone": 1.3, "cube": 1.55}  # of the silhouette, in radii. Other shapes reach 1
 _FULL_PRESENCE = 0.97  # above this probability, no object is weaker than another
 _PART_SIZE, _SAME_COLOUR = 0.72, 0.3  # a part's radius over the whole's, and the probability that their colours agree
+_HIDDEN_LOGIT, _INTERSECTING_LOGIT = 1, 20  # what a hidden object loses, and for each sum of half-extents of overlap
 
 
 @dataclass(frozen=True)
@@ -184,7 +185,7 @@ def classified(networks: Networks, images: Tensor, found: Circles, world: World)
         views = [_classifier_output(networks, images, found[is_doubtful], view) for view in EXTRA_VIEWS]
         for output, *others in zip(outputs, *views, strict=True):
             output[is_doubtful] = torch.stack([output[is_doubtful], *others]).mean(0)
-    return _without_parts(_described(found, outputs, world), world)
+    return _in_context(_described(found, outputs, world), world)
 
 
 def _classifier_output(networks: Networks, images: Tensor, found: Circles, view: View) -> list[Tensor]:
@@ -211,16 +212,23 @@ def _among(logits: Tensor, outputs: Sequence[str], known: Sequence[str]) -> Tens
     return logits[:, : len(outputs)].masked_fill(is_unknown, -torch.inf).softmax(1)
 
 
-def _without_parts(seen: Detections, world: World) -> Detections:
-    """Drop a weaker, smaller object that lies within a like-coloured one without standing before it.
+def _in_context(seen: Detections, world: World) -> Detections:
+    """Weigh each object against the surer ones that it stands behind, since it may be only a part or a shadow of one.
 
-    It is a corner or a glint of that object: a real one would be hidden there.
+    A smaller one within a like-coloured one is a corner or a glint, and is dropped: a real one would be hidden there.
+    Others lose some odds, since training hides far more objects than scenes do, and more if the two would intersect.
     """
     part, whole = seen.circle[:, None], seen.circle[None]
     reach = seen.shape @ torch.tensor([_REACH.get(shape, 1.0) for shape in world.possible_shapes]) * whole[..., 2]
-    within = (part[..., :2] - whole[..., :2]).norm(dim=-1) < reach
-    weaker = seen.presence[:, None] < seen.presence.clamp(max=_FULL_PRESENCE)
-    alike = (seen.image[:, None] == seen.image) & (seen.color @ seen.color.T > _SAME_COLOUR)
-    hidden = (floor_row(part, world.camera) < floor_row(whole, world.camera)) | world.is_flat
-    smaller = part[..., 2] < _PART_SIZE * whole[..., 2]
-    return seen[~(within & weaker & smaller & alike & hidden).any(1)]
+    beyond = (part[..., :2] - whole[..., :2]).norm(dim=-1) - reach
+    is_behind = (floor_row(part, world.camera) < floor_row(whole, world.camera)) | world.is_flat
+    is_behind &= (seen.image[:, None] == seen.image) & (seen.presence[:, None] < seen.presence)
+
+    is_alike, is_smaller = seen.color @ seen.color.T > _SAME_COLOUR, part[..., 2] < _PART_SIZE * whole[..., 2]
+    is_part = (is_behind & is_alike & is_smaller & (beyond < 0)).any(1) & (seen.presence < _FULL_PRESENCE)
+    if world.is_flat or not len(seen):
+        return seen[~is_part]
+    intersection = (1 - floor_gap(part, whole, world.camera)).clamp(min=0)
+    lost = ((_HIDDEN_LOGIT + _INTERSECTING_LOGIT * intersection) * (is_behind & (beyond < part[..., 2]))).amax(1)
+    presence = (seen.presence.logit() - lost).sigmoid()
+    return replace(seen, presence=presence)[~is_part & (presence > _FAINTEST)]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
+from statistics import fmean
 
 from common import fitted, header, in_kit, outside, parser, row, score, standin, unpacked_sample
 from PIL import Image
@@ -12,7 +13,7 @@ from concon_rules.datasets.layouts import SCENARIOS
 from concon_rules.support.files import write_submission
 
 FIGURES = ("accuracy", "by best guesses", "exact_scenes", "recall", "precision", "shape", "color", "size", "material")
-PARTS = ("seeds", "real", "buffer", "order", "transfer", "grain")
+PARTS = ("seeds", "large", "learn", "real", "buffer", "order", "transfer", "grain")
 arguments = parser(__doc__)
 arguments.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
 arguments.add_argument("--seeds", type=int, default=3)
@@ -20,7 +21,7 @@ arguments.add_argument("--scenarios", nargs="+", default=SCENARIOS)
 options = arguments.parse_intermixed_args()
 
 
-def measure(path: Path, images: Path, scenes: Path, labels: Path | None) -> list[str]:
+def measure(path: Path, images: Path, scenes: Path, labels: Path | None) -> dict[str, float]:
     run, scratch = Run.open(path), path / "scratch"
     scratch.mkdir(exist_ok=True)
     seen = [scene | {"image_filename": Path(scene["image_filename"]).stem + ".png"} for scene in run.perceive(images)]
@@ -32,20 +33,31 @@ def measure(path: Path, images: Path, scenes: Path, labels: Path | None) -> list
         figures |= score(options, labels, scratch / "labels.csv")
         write_submission(scratch / "hard.csv", [p.id for p in predictions], [int(run.rule.holds(s)) for s in seen])
         figures["by best guesses"] = score(options, labels, scratch / "hard.csv")["accuracy"]
-    return [f"{100 * figures[name]:.1f}" if name in figures else "-" for name in FIGURES]
+    return figures
 
 
-def on_own_images(path: Path, data: Path) -> list[str]:
+def cells(*runs: dict[str, float]) -> list[str]:
+    """The mean of each figure."""
+    return [f"{100 * fmean(run[name] for run in runs):.2f}" if name in runs[0] else "-" for name in FIGURES]
+
+
+def on_own_images(path: Path, data: Path) -> dict[str, float]:
     return measure(path, data / "concon/unconf", data / "truth/scenes.json", data / "truth/labels.csv")
 
 
-def report_fit(name: str, scenario: str, data: Path, *flags: object) -> None:
-    path = options.work / f"{scenario}-{name.replace(' ', '')}"
-    fitted(path, scenario, data, *flags)
-    metrics = Run.open(path).metrics()
+def report_fit(name: str, scenario: str, data: Path, *flags: object) -> dict[str, float]:
+    path = options.work / f"{scenario}-{name.replace(', ', '-').replace(' ', '')}"
+    seconds = fitted(path, scenario, data, *flags)["seconds"]
+    metrics, figures = Run.open(path).metrics(), on_own_images(path, data)
     stages = [" ".join(f"{100 * a:.1f}" for a in line[: at + 1]) for at, line in enumerate(metrics["accuracy"])]
     facts = f"{metrics['memory']['bytes'] / 1e3:.0f}", "; ".join(stages), metrics["rule"], metrics["outcome"]
-    row([f"{scenario}, {name}", *on_own_images(path, data), training_of(path), *facts])
+    row([f"{scenario}, {name}", *cells(figures), training_of(path), f"{seconds:.0f}", *facts])
+    return figures
+
+
+def report_seeds(name: str, scenario: str, data: Path, *flags: object) -> None:
+    runs = [report_fit(f"{name}seed {seed}", scenario, data, "--seed", seed, *flags) for seed in range(options.seeds)]
+    row([f"{scenario}, {name}mean", *cells(*runs)])
 
 
 def training_of(path: Path) -> str:
@@ -104,13 +116,9 @@ def transfer(data: Path) -> None:
         path = options.work / f"{scenario}-seed0"
         fitted(path, scenario, data)
         for name, folder in others.items():
-            row([f"{scenario}, {name}", *on_own_images(path, folder)])
-        row(
-            [
-                f"{scenario}, the sample's renders",
-                *measure(path, sample / "concon/unconf", sample / "truth/scenes.json", None),
-            ]
-        )
+            row([f"{scenario}, {name}", *cells(on_own_images(path, folder))])
+        figures = measure(path, sample / "concon/unconf", sample / "truth/scenes.json", None)
+        row([f"{scenario}, the sample's renders", *cells(figures)])
 
 
 def on_real_renders(data: Path) -> None:
@@ -118,19 +126,25 @@ def on_real_renders(data: Path) -> None:
     scored = {"3 to 6 objects": in_kit(options, "data/clevr"), "7 to 10 objects": outside(options) / "crowded"}
     header("taught on, scored on", *FIGURES, "steps: agreement")
     for name, scenario, source in (("hans7", None, outside(options) / "hans7"), ("strict", "strict", data)):
-        for seed in range(options.seeds):
-            path = options.work / f"{name}-seed{seed}"
+        paths = [options.work / f"{name}-seed{seed}" for seed in range(options.seeds)]
+        for seed, path in enumerate(paths):
             fitted(path, scenario, source, "--seed", seed)
-            for crowding, folder in scored.items():
-                figures = measure(path, folder / "images", folder / "scenes.json", None)
-                row([f"{name} seed {seed}, {crowding}", *figures, training_of(path)])
+        for crowding, folder in scored.items():
+            runs = [measure(path, folder / "images", folder / "scenes.json", None) for path in paths]
+            for path, figures in zip(paths, runs, strict=True):
+                row([f"{path.name}, {crowding}", *cells(figures), training_of(path)])
+            row([f"{name} mean, {crowding}", *cells(*runs)])
 
 
 data = standin(options)
-header("run", *FIGURES, "steps: agreement", "memory kB", "tasks so far, after each task", "rule", "outcome")
+header("run", *FIGURES, "steps: agreement", "seconds", "memory kB", "accuracy after each task", "rule", "outcome")
 for scenario in options.scenarios:
-    for seed in range(options.seeds if "seeds" in options.parts else 0):
-        report_fit(f"seed {seed}", scenario, data, "--seed", seed)
+    if "seeds" in options.parts:
+        report_seeds("", scenario, data)
+    if "large" in options.parts:
+        report_seeds("x10, ", scenario, standin(options, 10))
+    if "learn" in options.parts:
+        report_seeds("learn, ", scenario, data, "--world", "learn")
     if "buffer" in options.parts:
         report_fit("buffer 0", scenario, data, "--buffer-size", 0)
     if "order" in options.parts and scenario == "disjoint":

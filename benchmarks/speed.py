@@ -40,7 +40,7 @@ def starter_step_seconds() -> float:
 
 
 # Fits come first: a child process inherits its parent's peak memory.
-names = {1: "seed0", 10: "x10"}
+names = {1: "seed0", 10: "x10-seed0"}
 runs = {(repeat, s): options.work / f"{s}-{name}" for repeat, name in names.items() for s in options.scenarios}
 costs = {key: fitted(path, key[1], standin(options, key[0])) for key, path in runs.items()}
 with mixed_precision(device := choose_device("auto")):

@@ -53,11 +53,11 @@ def perception(path: Path, images: Path, scenes: Path) -> list[str]:
 
 
 def learned_standin() -> None:
-    """The preset's runs are those of perception.py."""
+    """The runs are those of perception.py."""
     data, clevr, runs = standin(options), in_kit(options, "data/clevr"), {}
     header("stand-in", "accuracy", "true rule", "seconds", "world")
     for scenario in options.scenarios:
-        for name, folder, flags in (("default", "seed0", ()), ("learn", "learn", ("--world", "learn"))):
+        for name, folder, flags in (("default", "seed0", ()), ("learn", "learn-seed0", ("--world", "learn"))):
             path = runs[f"{scenario}, {name}"] = options.work / f"{scenario}-{folder}"
             fitted(path, scenario, data, *flags)
             row([f"{scenario}, {name}", accuracy(path, data), *facts(path, STANDIN_RULE)])

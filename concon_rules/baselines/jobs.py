@@ -48,7 +48,7 @@ class Sweep:
     confounders: tuple[str, ...]
     device: str
     mirror: bool = True
-    labels: Path | None = None  # of the training images. No job is given the unconfounded images' answers
+    labels: Path | None = None  # of the training images. No job learns from the unconfounded images' answers
 
     def dataset(self) -> Dataset:
         return open_dataset(self.data, self.scenario, self.labels)

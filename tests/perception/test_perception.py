@@ -13,7 +13,7 @@ from concon_rules.perception.augmentation.sampler import SpriteSampler
 from concon_rules.perception.augmentation.sprites import Sprites, crop, pixel_grid
 from concon_rules.perception.augmentation.transforms import Rng
 from concon_rules.perception.cnn import CnnPerceiver
-from concon_rules.perception.networks.inference import View, _detector_output, _peaks
+from concon_rules.perception.networks.inference import Detections, View, _detector_output, _in_context, _peaks
 from concon_rules.perception.networks.layers import halved
 from concon_rules.perception.protocol import Training
 from concon_rules.perception.provider import StandardProvider
@@ -87,6 +87,24 @@ def test_every_view_finds_an_object_in_the_same_place(view, trained):
         plain, other = (_peaks(_detector_output(networks, pixels, v), CLEVR_WORLD.camera) for v in (View(False), view))
     apart = torch.cdist(plain.circle[:, :2], other.circle[:, :2]) + 99 * (plain.image[:, None] != other.image)
     assert apart.amin(1).median() < 1.5
+
+
+def seen_in_context(*objects):
+    """The presence that is left to each sphere, given as (x, y, radius, presence, colour)."""
+    rows = torch.tensor(objects)
+    certain = [F.one_hot(torch.full((len(rows),), value), count).float() for value, count in ((0, 2), (0, 2))]
+    shape = F.one_hot(torch.full((len(rows),), CLEVR_WORLD.possible_shapes.index("sphere")), 3).float()
+    colour = F.one_hot(rows[:, 4].long(), len(COLORS)).float()
+    seen = Detections(torch.zeros(len(rows)).long(), rows[:, :3], rows[:, 3], certain[0], colour, certain[1], shape)
+    return _in_context(seen, CLEVR_WORLD).presence.tolist()
+
+
+def test_a_doubtful_object_is_dropped_only_where_it_would_stand_inside_a_surer_one():
+    large = 112, 112, 15, 0.99, 0
+    assert seen_in_context(large, (120, 108, 7.5, 0.8, 1)) == pytest.approx([0.99])
+    assert seen_in_context(large, (160, 108, 7.5, 0.8, 1)) == pytest.approx([0.99, 0.8])
+    assert 0.5 < seen_in_context(large, (118, 96, 7, 0.8, 1))[1] < 0.8  # it peeps out from behind
+    assert seen_in_context(large, (112, 135, 8, 0.8, 1)) == pytest.approx([0.99, 0.8])  # in front
 
 
 def test_folding_the_normalisation_changes_no_output(trained):

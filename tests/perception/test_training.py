@@ -17,10 +17,11 @@ from concon_rules.perception.networks import training
 from concon_rules.perception.networks.inference import Detections
 from concon_rules.perception.networks.layers import CELL, Classifier, cell_centres
 from concon_rules.perception.networks.optimiser import orthogonalised, whitened
+from concon_rules.perception.networks.pseudo_labels import self_labelled
 from concon_rules.perception.networks.training import Scope, Validation
 from concon_rules.perception.protocol import Training
 from concon_rules.perception.provider import StandardProvider
-from concon_rules.perception.teacher.labels import UNKNOWN, Labels, TrainingSet
+from concon_rules.perception.teacher.labels import MATERIAL, UNKNOWN, Labels, TrainingSet
 from concon_rules.perception.world import CLEVR_WORLD
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.scenes.percepts import Agreement
@@ -77,40 +78,78 @@ def test_without_cutouts_such_a_task_gets_a_warning_and_erases_nothing():
     assert perceiver.dump()["weights"] == before
 
 
-@pytest.mark.parametrize(
-    ("scope", "validations", "rounds"),
-    [
-        (Scope.NEW, [(100, 0.01), (100, 0.01)], 2),
-        (Scope.BOTH, [(100, 0.01)], 1),
-        (Scope.NEW, [(100, 0.3), (100, 0.2), (100, 0.05)], 3),
-        (Scope.NEW, [(100, 0.3), (100, 0.3)], 2),
-        (Scope.NEW, [(90, 0.01), (90, 0.01), (99, 0.01)], 3),
-        (Scope.NEW, [(90, 0.01)] * 9, 4),
-    ],
-)
-def test_rounds_go_on_until_agreement_and_little_doubt_and_never_see_the_held_out(
-    scope, validations, rounds, monkeypatch
-):
-    labels, rounds_run = labels_at(*((image, 100, 100) for image in range(20))), []
+def rounds_of(scope, validations, monkeypatch, effort=1, harder=None):
+    """The arguments of each round on 20 images, each of which is filled with its own number."""
+    labels, rounds = labels_at(*((image, 100, 100) for image in range(20))), []
     images = torch.arange(20, dtype=torch.uint8)[:, None, None, None].expand(-1, 224, 224, 3)
     seen = detections_of(labels_at(*((image, 30, 30) for image in range(20))))
     results = iter(Validation(seen, Agreement(100, agreed), doubt) for agreed, doubt in validations)
     monkeypatch.setattr(training, "validate", lambda *_: next(results))
-    monkeypatch.setattr(training, "_run_round", lambda _, *arguments: rounds_run.append(arguments))
+    monkeypatch.setattr(training, "detect", lambda *_: seen)
+    monkeypatch.setattr(training, "_run_round", lambda _, *arguments: rounds.append(arguments))
+    networks = SimpleNamespace(parameters=lambda: iter([torch.zeros(1)]))
     data = TrainingSet(CLEVR_WORLD, images, labels, 0, False)
-    training.train(SimpleNamespace(parameters=lambda: iter([torch.zeros(1)])), data, Sprites.none(), scope, 1)
+    outcome = training.train(networks, data, Sprites.none(), scope, effort, harder and (lambda: harder(rounds, labels)))
+    assert outcome.steps == sum(steps for *_, steps, _ in rounds)
+    return rounds
+
+
+@pytest.mark.parametrize(
+    ("scope", "validations", "rounds"),
+    [
+        (Scope.NEW, [(100, 0), (100, 0)], 2),
+        (Scope.BOTH, [(100, 0)], 1),
+        (Scope.NEW, [(100, 0.01)] * 9, 3),
+        (Scope.NEW, [(90, 0)] * 9, 3),
+    ],
+)
+def test_rounds_go_on_until_agreement_and_no_doubt_and_never_see_the_held_out(scope, validations, rounds, monkeypatch):
+    rounds_run = rounds_of(scope, validations, monkeypatch)
     assert len(rounds_run) == rounds
     for backgrounds, samplers, *_ in rounds_run:
         for pixels in (backgrounds.layers, samplers[0].sprites.pixels):
             assert set(pixels[:, 0, 0, 0].tolist()) == set(range(20)) - {9, 19}
 
 
-@given(st.integers(1, 5000), st.floats(0.001, 50))
-def test_effort_scales_the_most_steps(objects, effort):
-    rounds, usual = list(training.round_lengths(objects, effort)), sum(training.round_lengths(objects, 1))
-    assert len(rounds) >= 2
-    assert min(rounds) > 0
-    assert sum(rounds) == pytest.approx(max(2, effort * usual), abs=effort + 1)
+@pytest.mark.parametrize("effort", [0.5, 4, 20])
+def test_effort_buys_steps_though_the_networks_already_agree_with_geometry(effort, monkeypatch):
+    usual, steps = (
+        sum(steps for *_, steps, _ in rounds_of(Scope.NEW, [(100, 0.01)] * 9, monkeypatch, each))
+        for each in (1, effort)
+    )
+    assert steps == effort * usual
+
+
+def test_hard_images_are_chosen_only_once_the_networks_have_had_their_pseudo_labels(monkeypatch):
+    chosen_after = []
+    rounds = rounds_of(
+        Scope.NEW, [(100, 0.01)] * 9, monkeypatch, 8, lambda done, labels: chosen_after.append(len(done)) or labels
+    )
+    assert chosen_after == [2, 3] == list(range(2, len(rounds)))
+
+
+@given(st.integers(1, 5000), st.integers(0, 5000), st.floats(0.001, 50))
+def test_the_rounds_take_all_the_steps_and_none_is_empty(labelled, others, effort):
+    first, steps = training.first_round(labelled, effort), training.steps_for(labelled + others, effort)
+    rounds = [first, *training.later_rounds(first, steps)]
+    assert (sum(rounds), len(rounds) >= 2, min(rounds) > 0) == (steps, True, True)
+
+
+def test_self_training_adds_sure_objects_and_passes_over_only_the_unsure():
+    taught = labels_at((0, 100, 100))
+    seen = detections_of(labels_at((0, 101, 100), (0, 30, 60), (0, 160, 60), (0, 160, 160)))
+    seen.presence[2:] = torch.tensor([0.5, 0.15])
+    labels, unsure = self_labelled(TrainingSet(CLEVR_WORLD, torch.zeros(1, 224, 224, 3), taught, 0, False), seen)
+    assert (labels.circle[:, :2].tolist(), unsure.circle[:, :2].tolist()) == ([[100, 100], [30, 60]], [[160, 60]])
+
+
+def test_a_material_that_the_networks_surely_contradict_is_no_longer_taught():
+    taught = labels_at(*((image, 100, 100) for image in range(3)))
+    taught.attributes[0, MATERIAL] = 1
+    seen = detections_of(taught)
+    seen.material[1:] = torch.tensor([[0.05, 0.95, 0], [0.3, 0.7, 0]])
+    labels, _ = self_labelled(TrainingSet(CLEVR_WORLD, torch.zeros(3, 224, 224, 3), taught, 0, False), seen)
+    assert labels.attributes[:, MATERIAL].tolist() == [1, UNKNOWN, 0]
 
 
 def test_agreement_needs_the_place_and_every_attribute_that_geometry_gave():

@@ -53,7 +53,7 @@ def test_doubted_and_contradicted_images_take_the_place_of_others_but_not_of_the
     labels = large.swap_in_hardest(reader(images), CLEVR_WORLD)
     after = numbers_of(large.pictures.pixels, images)
     assert before == list(range(0, IMAGES, 2))
-    assert (DOUBTED | CONTRADICTED <= set(after), len(set(after)), after[9::10]) == (True, MOST, before[9::10])
+    assert (set(after) >= DOUBTED | CONTRADICTED, len(set(after)), after[9::10]) == (True, MOST, before[9::10])
     alone = TaskImages([images[at] for at in after], Training(0, 1, 10), large.world)
     assert (alone.is_large, labels.circle.tolist()) == (False, alone.labels.circle.tolist())
 

@@ -83,9 +83,7 @@ def fit(
     buffer_size: Annotated[
         int | None, typer.Option(help="The most images of which anything is kept between tasks. Default: 10.")
     ] = None,
-    effort: Annotated[
-        float | None, typer.Option(help="Multiplies the most that the CNN may train. Default: 1.")
-    ] = None,
+    effort: Annotated[float | None, typer.Option(help="Multiplies the CNN's training steps. Default: 1.")] = None,
     world: Annotated[
         str | None,
         typer.Option(

@@ -123,7 +123,7 @@ def compare(
     backbone: BackboneOption = "small",
     epochs: EpochsOption = 15,
     mirror: MirrorOption = None,
-    effort: Annotated[float, typer.Option(help="Multiplies the most that the perceiver may train.")] = 1.0,
+    effort: Annotated[float, typer.Option(help="Multiplies the perceiver's training steps.")] = 1.0,
     confounder: Annotated[
         list[str] | None,
         typer.Option(metavar="WORDS", help="What rmdn is told; repeat. Default, in a scenario: large, metal, red."),

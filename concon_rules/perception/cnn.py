@@ -36,9 +36,12 @@ from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.vocabulary import CLEVR, MATERIALS, Vocabulary
 from concon_rules.support.devices import computing_on, memory_format, seeded
 from concon_rules.support.errors import warn
+from concon_rules.support.parallel import prefetched
 from concon_rules.support.progress import track
 
 _CUTOUT_SHARE = 0.6  # of the buffer, at most. The rule learner has the rest
+# A task that lacks a material or a shape has less to teach, and the one that brings it will train everything again.
+_EFFORT_WHILE_INCOMPLETE = 0.3
 _DECODED_AT_ONCE = 256
 
 
@@ -81,6 +84,8 @@ class CnnPerceiver:
     def _train(self, data: TrainingSet, shown: Taught, effort: float, harder: Callable[[], Labels] | None) -> Outcome:
         """As far as the task needs it."""
         is_extended = self._extend_for(data.world)
+        if not core_concepts(data.world) <= self.taught | shown:
+            effort *= _EFFORT_WHILE_INCOMPLETE
         if self.world is None:
             return train(self.networks, data, self.cutouts, Scope.NEW, effort, harder)
         has_new_size = not Augmentation.of(self.world).covers(data.world)
@@ -120,8 +125,9 @@ class CnnPerceiver:
             return Sprites.none()
         else:
             most = int(_CUTOUT_SHARE * exemplars)
-        candidates = Sprites.cut_from(data.images, data.labels) + self.cutouts
-        return candidates.evenly(most, torch.Generator().manual_seed(data.seed))
+        # Blurring makes a small object of a large one, but nothing gives a small one a large one's detail.
+        largest_first = data.labels[data.labels.circle[:, 2].argsort(descending=True, stable=True)]
+        return (self.cutouts + Sprites.cut_from(data.images, largest_first)).evenly(most)
 
     @property
     def _keeps_cutouts(self) -> bool:
@@ -133,11 +139,12 @@ class CnnPerceiver:
         return self._perceived(self.world, images)
 
     def _perceived(self, world: World, images: Images) -> list[Percept]:
-        percepts, starts = [], range(0, len(images), _DECODED_AT_ONCE)
-        for start in track(starts, "perceiving", len(starts)):
-            part = some_images(images, range(len(images))[start : start + _DECODED_AT_ONCE])
-            percepts += self._percepts_of(Pictures.of(part, world.framing), world)
-        return percepts
+        def decoded(start: int) -> Pictures:
+            return Pictures.of(some_images(images, range(len(images))[start : start + _DECODED_AT_ONCE]), world.framing)
+
+        starts = range(0, len(images), _DECODED_AT_ONCE)
+        parts = track(prefetched(decoded, starts), "perceiving", len(starts))
+        return [percept for pictures in parts for percept in self._percepts_of(pictures, world)]
 
     def _percepts_of(self, pictures: Pictures, world: World) -> list[Percept]:
         with computing_on(self._device):

@@ -10,7 +10,7 @@ from concon_rules.scenes.percepts import Detection, Percept
 
 _SIDE, _COLUMNS = 448, 4  # pixels of a tile, and tiles in a row
 _FONT_SIZE, _LINE, _INDENT, _MARGIN = 14, 17, 6, 4  # pixels
-_JPEG_QUALITY = 88
+_JPEG_QUALITY, _PNG_EFFORT = 88, 3  # more takes twice as long for a few per cent
 _CLOSE_UP, _CLOSE_UP_SHARE = 56, 0.22  # its pixels, and the share of the image's side that it shows at least
 _RING = 1.6  # radii: wide enough to hold a cube
 _MOST_LISTED = 12  # objects below an image
@@ -87,5 +87,5 @@ def contact_sheet(tiles: Sequence[Image.Image]) -> Image.Image:
 
 def encoded(image: Image.Image, image_format: str = "PNG") -> bytes:
     buffer = io.BytesIO()
-    image.save(buffer, image_format, quality=_JPEG_QUALITY)
+    image.save(buffer, image_format, quality=_JPEG_QUALITY, compress_level=_PNG_EFFORT)
     return buffer.getvalue()

@@ -31,7 +31,7 @@ _PLAIN_WITHIN, _PLAIN_SHARE = 3, 0.45  # so many pixels are so near the median c
 _UNSURE, _UNSURE_SHARE, _FEWEST_UNSURE = 0.5, 0.7, 5  # a confidence, and how many objects below it are noise
 
 _MEASURED_FROM = 0.8  # an object's presence
-_CLEARANCE = 1.45  # in sums of radii, from any other object
+_NEIGHBOUR_REACH = 1.45  # in its own radii. What reaches into a measured extent would widen the silhouette
 _EDGE_CLEARANCE = 1.6  # radii
 _CORE, _EXTENT = 0.6, 1.95  # radii from the centre: surely the object, and surely not
 _LEAST_SATURATION, _BLACK = 0.25, 40
@@ -124,7 +124,8 @@ def _stand_clear(seen: Detections, pictures: Pictures) -> torch.Tensor:
     clear, circles, images = np.zeros(len(seen), bool), seen.circle.numpy(), seen.image.numpy()
     for at, frame in enumerate(pictures.frames):
         centres, radii = circles[images == at, :2], circles[images == at, 2]
-        is_near = np.linalg.norm(centres[:, None] - centres, axis=-1) < _CLEARANCE * (radii[:, None] + radii)
+        gaps = np.linalg.norm(centres[:, None] - centres, axis=-1) - _NEIGHBOUR_REACH * radii
+        is_near = gaps < _EXTENT * radii[:, None]
         clear[images == at] = (is_near.sum(1) == 1) & (frame.overhang(centres) < -_EDGE_CLEARANCE * radii)
     return torch.from_numpy(clear)
 

@@ -1,7 +1,7 @@
 """Work on many images at once."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from PIL import Image
 
 from concon_rules.support.errors import ConconError, some_of
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 
@@ -30,3 +31,16 @@ def each(work: Callable[[int], T], count: int) -> list[T]:
     if problems := [result for result in results if isinstance(result, ConconError)]:
         raise ConconError(some_of(problems, most=10, separator="\n"))
     return [result for result in results if not isinstance(result, ConconError)]
+
+
+def prefetched(make: Callable[[S], T], sources: Iterable[S]) -> Iterator[T]:
+    """Like `map`, but the next result is made while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        ready = None
+        for source in sources:
+            following = pool.submit(make, source)
+            if ready:
+                yield ready.result()
+            ready = following
+        if ready:
+            yield ready.result()

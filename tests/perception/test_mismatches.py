@@ -7,6 +7,7 @@ import warnings
 
 import numpy as np
 import pytest
+import torch
 from commands import succeeds
 from flat_scenes import GREEN, flat_scenes
 from hypothesis import given
@@ -18,6 +19,9 @@ from scenery import paint
 from concon_rules import ConconWarning, Run
 from concon_rules.generation.worlds.solids import arrange
 from concon_rules.perception.doubts import with_mismatches
+from concon_rules.perception.inspection import _stand_clear
+from concon_rules.perception.networks.inference import Circles
+from concon_rules.perception.world.camera import Pictures
 from concon_rules.scenes.percepts import Inspection, Mismatch, Percept, Quality, mismatches_of
 from concon_rules.scenes.scene import CONCON_BOUNDS
 from concon_rules.scenes.vocabulary import KINDS
@@ -175,3 +179,9 @@ def test_no_single_object_condemns_its_image(scale, stretch, colour, others):
         (), (scale, *fitting), (stretch, *fitting), (colour, *fitting), (colour, *fitting), (scale, *fitting)
     )
     assert mismatches_of([image]) == [None]
+
+
+@pytest.mark.parametrize(("apart", "are_measured"), [(31, [False, False]), (35, [True, False]), (40, [True, True])])
+def test_an_object_is_not_measured_where_a_neighbour_would_widen_it(apart, are_measured):
+    small_and_large = Circles(torch.zeros(2), torch.tensor([(90, 100, 6.4), (90 + apart, 100, 14.7)]), torch.ones(2))
+    assert _stand_clear(small_and_large, Pictures.of([Image.new("RGB", (224, 224))])).tolist() == are_measured

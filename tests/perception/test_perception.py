@@ -101,7 +101,7 @@ def seen_in_context(*objects):
 
 def test_a_doubtful_object_is_dropped_only_where_it_would_stand_inside_a_surer_one():
     large = 112, 112, 15, 0.99, 0
-    assert seen_in_context(large, (120, 108, 7.5, 0.8, 1)) == pytest.approx([0.99])
+    assert seen_in_context(large, (120, 112, 7.5, 0.8, 1)) == pytest.approx([0.99])
     assert seen_in_context(large, (160, 108, 7.5, 0.8, 1)) == pytest.approx([0.99, 0.8])
     assert 0.5 < seen_in_context(large, (118, 96, 7, 0.8, 1))[1] < 0.8  # it peeps out from behind
     assert seen_in_context(large, (112, 135, 8, 0.8, 1)) == pytest.approx([0.99, 0.8])  # in front

@@ -21,7 +21,7 @@ from concon_rules.perception.networks.pseudo_labels import self_labelled
 from concon_rules.perception.networks.training import Scope, Validation
 from concon_rules.perception.protocol import Training
 from concon_rules.perception.provider import StandardProvider
-from concon_rules.perception.teacher.labels import MATERIAL, UNKNOWN, Labels, TrainingSet
+from concon_rules.perception.teacher.labels import MATERIAL, SHAPE, UNKNOWN, Labels, TrainingSet
 from concon_rules.perception.world import CLEVR_WORLD
 from concon_rules.runs.pipeline import Pipeline
 from concon_rules.scenes.percepts import Agreement
@@ -78,6 +78,15 @@ def test_without_cutouts_such_a_task_gets_a_warning_and_erases_nothing():
     assert perceiver.dump()["weights"] == before
 
 
+def test_the_cutouts_are_the_largest_object_of_each_shape():
+    labels = labels_at(*((image, 100, 100) for image in range(6)))
+    labels.circle[:, 2], labels.attributes[:, SHAPE] = torch.tensor([6, 11, 8, 9, 7, 5]), torch.arange(6) // 3
+    images = torch.arange(6, dtype=torch.uint8)[:, None, None, None].expand(-1, 224, 224, 3)
+    data = TrainingSet(CLEVR_WORLD, images, labels, 0, False)
+    kept = CnnPerceiver(0, CPU)._cutouts_to_keep(data, training.Taught(), 4, False)
+    assert kept.pixels[:, 0, 0, 0].tolist() == [1, 3]
+
+
 def rounds_of(scope, validations, monkeypatch, effort=1, harder=None):
     """The arguments of each round on 20 images, each of which is filled with its own number."""
     labels, rounds = labels_at(*((image, 100, 100) for image in range(20))), []
@@ -97,15 +106,15 @@ def rounds_of(scope, validations, monkeypatch, effort=1, harder=None):
 @pytest.mark.parametrize(
     ("scope", "validations", "rounds"),
     [
-        (Scope.NEW, [(100, 0), (100, 0)], 2),
-        (Scope.BOTH, [(100, 0)], 1),
-        (Scope.NEW, [(100, 0.01)] * 9, 3),
-        (Scope.NEW, [(90, 0)] * 9, 3),
+        (Scope.NEW, [(100, 0)] * 9, [100, 100, 200]),
+        (Scope.BOTH, [(100, 0)] * 9, [100, 100]),
+        (Scope.BOTH, [(90, 0), (100, 0)], [100, 100]),
+        (Scope.NEW, [(90, 0)] * 9, [100, 100, 200, 400]),
     ],
 )
-def test_rounds_go_on_until_agreement_and_no_doubt_and_never_see_the_held_out(scope, validations, rounds, monkeypatch):
+def test_only_disagreement_adds_a_round_and_none_sees_the_held_out(scope, validations, rounds, monkeypatch):
     rounds_run = rounds_of(scope, validations, monkeypatch)
-    assert len(rounds_run) == rounds
+    assert [steps for *_, steps, _ in rounds_run] == rounds
     for backgrounds, samplers, *_ in rounds_run:
         for pixels in (backgrounds.layers, samplers[0].sprites.pixels):
             assert set(pixels[:, 0, 0, 0].tolist()) == set(range(20)) - {9, 19}
@@ -123,14 +132,19 @@ def test_effort_buys_steps_though_the_networks_already_agree_with_geometry(effor
 def test_hard_images_are_chosen_only_once_the_networks_have_had_their_pseudo_labels(monkeypatch):
     chosen_after = []
     rounds = rounds_of(
-        Scope.NEW, [(100, 0.01)] * 9, monkeypatch, 8, lambda done, labels: chosen_after.append(len(done)) or labels
+        Scope.NEW, [(100, 0.01)] * 9, monkeypatch, 12, lambda done, labels: chosen_after.append(len(done)) or labels
     )
     assert chosen_after == [2, 3] == list(range(2, len(rounds)))
 
 
-@given(st.integers(1, 5000), st.integers(0, 5000), st.floats(0.001, 50))
-def test_the_rounds_take_all_the_steps_and_none_is_empty(labelled, others, effort):
-    first, steps = training.first_round(labelled, effort), training.steps_for(labelled + others, effort)
+def test_hard_objects_lengthen_training_up_to_a_limit():
+    steps = [training.steps_for(600, hard, True, 1) for hard in (0, 250, 5000, 50000)]
+    assert steps[0] < steps[1] < steps[2] == steps[3]
+
+
+@given(st.integers(1, 5000), st.integers(0, 5000), st.booleans(), st.floats(0.001, 50))
+def test_the_rounds_take_all_the_steps_and_none_is_empty(clear, hard, is_new, effort):
+    first, steps = training.first_round(clear, effort), training.steps_for(clear, hard, is_new, effort)
     rounds = [first, *training.later_rounds(first, steps)]
     assert (sum(rounds), len(rounds) >= 2, min(rounds) > 0) == (steps, True, True)
 

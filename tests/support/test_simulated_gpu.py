@@ -106,7 +106,7 @@ def test_nothing_of_it_stays():
 
 def test_a_result_that_is_left_on_the_gpu_is_caught_in_a_worker(trained, few_images, tmp_path, monkeypatch):
     real = inference._classifier_output
-    monkeypatch.setattr(inference, "_classifier_output", lambda *given: [head.to("cuda") for head in real(*given)])
+    monkeypatch.setattr(inference, "_classifier_output", lambda *a, **k: [head.to("cuda") for head in real(*a, **k)])
     with simulated_gpu(), pytest.raises(RuntimeError, match="same device"):
         succeeds("predict", trained, few_images / "unconf", "--out", tmp_path / "labels.csv")
 

@@ -40,10 +40,9 @@ class Sprites(Columns):
     def outlined(self) -> Tensor:
         return has_outline(self.outline)
 
-    def evenly(self, most: int, generator: torch.Generator) -> "Sprites":
-        """Some outlined sprites, spread over material and shape. Size and colour can be changed."""
-        rows = torch.randperm(len(self), generator=generator)
-        rows = rows[self.outlined[rows] & (self.attributes[rows, MATERIAL] != UNKNOWN)]
+    def evenly(self, most: int) -> "Sprites":
+        """The first outlined sprites of each material and shape. Size and colour can be changed."""
+        rows = (self.outlined & (self.attributes[:, MATERIAL] != UNKNOWN)).nonzero()[:, 0]
         groups = F.one_hot(self.kinds()[rows] % _KINDS_A_SIZE, _KINDS_A_SIZE) if len(rows) else rows[:, None]
         turn = (groups.cumsum(0) * groups).sum(1)  # each sprite's place within its group
         return self[rows[turn.argsort(stable=True)[:most]]]

@@ -3,6 +3,7 @@
 What one pass leaves in doubt is read from further views, and the outputs are averaged (test-time augmentation).
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
@@ -26,7 +27,7 @@ from concon_rules.perception.networks.layers import (
     halved,
 )
 from concon_rules.perception.teacher.geometry import size_beliefs
-from concon_rules.perception.teacher.labels import floor_gap, floor_row
+from concon_rules.perception.teacher.labels import COLOR, floor_gap, floor_row
 from concon_rules.perception.world import World
 from concon_rules.perception.world.camera import Camera
 from concon_rules.scenes.percepts import PRESENT
@@ -83,17 +84,18 @@ class Detections(Circles):
 
 
 class View(NamedTuple):
+    """Of the detector's input."""
+
     mirrored: bool
-    shift: tuple[int, int] = (0, 0)  # of the detector's input, in cells: its strides make each shift look different
-    nudge: tuple[float, float, float] = (0, 0, 0)  # of the classifier's circle, in radii
+    shift: tuple[int, int] = (0, 0)  # in cells: its strides make each shift look different
 
 
 PLAIN_VIEW = View(False)
-EXTRA_VIEWS = (
-    View(True),
-    View(False, (1, 2), (0.06, 0.06, 0.06)),
-    View(True, (2, -1), (-0.06, 0.06, -0.06)),
-)
+EXTRA_VIEWS = (View(True), View(False, (1, 2)), View(True, (2, -1)))
+
+# The classifier's further circles, in radii from the detector's: on a ring, and smaller, to show less of neighbours.
+_NUDGES = [(0.15 * math.cos(at * math.tau / 6), 0.15 * math.sin(at * math.tau / 6), -0.1) for at in range(6)]
+_CONFIDENCE_POWER = 4  # gives a reading's weight
 
 
 def detect(networks: Networks, images: Tensor, world: World) -> Detections:
@@ -179,20 +181,37 @@ def _peaks(output: Tensor, camera: Camera) -> Circles:
 
 
 def classified(networks: Networks, images: Tensor, found: Circles, world: World) -> Detections:
-    outputs = _classifier_output(networks, images, found, PLAIN_VIEW)
+    outputs = _classifier_output(networks, images, found)
     is_doubtful = _described(found, outputs, world).attribute_confidence() < SECOND_LOOK_BELOW
     if is_doubtful.any():
-        views = [_classifier_output(networks, images, found[is_doubtful], view) for view in EXTRA_VIEWS]
-        for output, *others in zip(outputs, *views, strict=True):
-            output[is_doubtful] = torch.stack([output[is_doubtful], *others]).mean(0)
+        revised = _with_nudges(networks, images, found[is_doubtful], [head[is_doubtful] for head in outputs], world)
+        for output, rows in zip(outputs, revised, strict=True):
+            output[is_doubtful] = rows
     return _in_context(_described(found, outputs, world), world)
 
 
-def _classifier_output(networks: Networks, images: Tensor, found: Circles, view: View) -> list[Tensor]:
-    circles = found.circle + found.circle[:, 2:] * found.circle.new_tensor(view.nudge)
-    crops = crop(images, found.image, circles, CROP_SIDE)
+def _with_nudges(
+    networks: Networks, images: Tensor, doubtful: Circles, outputs: Sequence[Tensor], world: World
+) -> list[Tensor]:
+    """The outputs, averaged with those of circles nearby.
+
+    Most doubt comes of a half-hidden object's circle being off. The surest reading is of the best one, and counts most.
+    """
+    circle = doubtful.circle
+    nudged = [replace(doubtful, circle=circle + circle[:, 2:] * circle.new_tensor(nudge)) for nudge in _NUDGES]
+    plain, mirrored = sum(nudged[2::2], nudged[0]), sum(nudged[3::2], nudged[1])
+    others = _classifier_output(networks, images, plain), _classifier_output(networks, images, mirrored, mirrored=True)
+    readings = [torch.cat(heads) for heads in zip(outputs, *others, strict=True)]
+    # The size is left out: it is read from the circle, not from the crop.
+    confidence = _described(doubtful + plain + mirrored, readings, world).attributes()[1][:, COLOR:].prod(1)
+    weights = (_CONFIDENCE_POWER * confidence.log().view(-1, len(doubtful), 1)).softmax(0)
+    return [(weights * head.view(len(weights), len(doubtful), -1)).sum(0) for head in readings]
+
+
+def _classifier_output(networks: Networks, images: Tensor, found: Circles, mirrored: bool = False) -> list[Tensor]:
+    crops = crop(images, found.image, found.circle, CROP_SIDE)
     with mixed_precision(images.device):
-        return [head.cpu() for head in networks.classifier(crops.flip(3) if view.mirrored else crops)]
+        return [head.cpu() for head in networks.classifier(crops.flip(3) if mirrored else crops)]
 
 
 def _described(found: Circles, outputs: Sequence[Tensor], world: World) -> Detections:

@@ -1,4 +1,4 @@
-"""Teach the networks one task, in rounds, until validation shows that they read it.
+"""Teach the networks one task, in rounds, for longer the more hard objects it has.
 
 The first round has geometry's labels. Later ones also have the networks' own confident pseudo-labels.
 
@@ -41,8 +41,11 @@ _FEWEST_TO_LEARN = 5  # objects of a material or shape
 _TEACHER_ERRORS, _SIGNIFICANCE = 0.01, 0.05  # the share of its labels that may be wrong, and the level of the test
 _TOLERATED_DOUBT = 0.15  # up to which no training begins
 
-_STEPS_AN_OBJECT, _STEPS = 1.2, (500, 2800)  # of the classifier, at effort 1
-_FIRST_ROUND_SHARE = 0.2  # of the steps for the objects that geometry labels
+# Steps are the classifier's, at effort 1. An object is clear if geometry labels it, and otherwise hard.
+_STEPS_A_CLEAR_OBJECT, _FIRST_ROUND = 0.25, (100, 480)
+_STEPS_WHEN_NEW, _STEPS_A_HARD_OBJECT, _MOST_STEPS = 400, 2.8, 2400
+_SOON_LEARNED = 100  # hard objects, for which the first two rounds suffice
+_SECOND_ROUND_SHARE = 0.2  # of all steps
 _DETECTOR_STEPS = 1.1  # for each of the classifier's, so that both take about as long
 _LATER_PEAK = 0.7  # of the learning rate, once the networks have learned something
 _STEPS_A_CHUNK = 24  # the two networks wait for one another, and for Ctrl-C, only between chunks
@@ -50,7 +53,6 @@ _STEPS_A_CHUNK = 24  # the two networks wait for one another, and for Ctrl-C, on
 _MOST_SPRITES = 1500  # of those with outlines, and of those without. This bounds the memory
 _HELD_OUT_EVERY = 10  # images
 _FIRST_HARD_ROUND = 3  # before it, the networks doubt too much to tell which images are hard
-_NEGLIGIBLE_DOUBT = 0.003  # at which training ends early, at effort 1
 
 
 @dataclass(frozen=True)
@@ -159,42 +161,51 @@ def train(
     effort: float,
     harder: Callable[[], Labels] | None = None,
 ) -> Outcome:
-    """`harder` replaces some of the data's images, though none that is held out, and returns the new labels."""
-    held_out, device, done = _held_out_images(data), next(networks.parameters()).device, 0
+    """One further round follows those planned, if the networks still disagree with geometry.
+
+    `harder` replaces some of the data's images, though none that is held out, and returns the new labels.
+    """
+    held_out, device = _held_out_images(data), next(networks.parameters()).device
     rngs = Rng(data.seed, device), Rng(data.seed + 1, device)  # one each, so that timing cannot change the result
-    rounds, seen = [first_round(len(data.labels), effort)], None
+    clear = int(data.labels.outlined.sum())
+    rounds, seen = [first_round(clear, effort)], None
     for number, steps in enumerate(rounds, start=1):
         if harder and number >= _FIRST_HARD_ROUND:
             data = data._replace(labels=harder())
             seen = detect(networks, data.images, data.world)
         _run_round(networks, *_sources(data, seen, held_out, rehearsed, scope, rngs), scope, steps, number)
-        validation, done = validate(networks, data, held_out), done + steps
-        # New networks go on to their pseudo-labels in any case: geometry labels no gray and no hidden object.
-        if scope is not Scope.NEW and validation.agrees and validation.doubt_share <= _NEGLIGIBLE_DOUBT / effort:
-            break
-        scope, seen = Scope.BOTH if scope is Scope.NEW else scope, validation.seen
+        validation = validate(networks, data, held_out)
+        seen = validation.seen
         if number == 1:  # only now is it known how many objects there are
-            rounds += later_rounds(steps, steps_for(max(len(data.labels), int(seen.is_there.sum())), effort))
-    return Outcome(done, validation, data)
+            hard = max(len(data.labels), int(seen.is_there.sum())) - clear
+            rounds += later_rounds(steps, steps_for(clear, hard, scope is Scope.NEW, effort))
+            planned = len(rounds)
+        elif number == planned and not validation.agrees:
+            further = min(sum(rounds), round(effort * _MOST_STEPS) - sum(rounds))
+            rounds += [further] * (further >= rounds[0])
+        scope = Scope.BOTH if scope is Scope.NEW else scope
+    return Outcome(sum(rounds), validation, data)
 
 
-def steps_for(objects: int, effort: float) -> int:
-    """The classifier's, in all. A small task has few hard objects to learn from, and so is soon exhausted."""
-    return max(2, round(effort * float(np.clip(_STEPS_AN_OBJECT * objects, *_STEPS))))
+def first_round(clear: int, effort: float) -> int:
+    """Long enough to find the hard objects. More effort does not lengthen it."""
+    return max(1, round(min(1, effort) * float(np.clip(_STEPS_A_CLEAR_OBJECT * clear, *_FIRST_ROUND))))
 
 
-def first_round(labelled: int, effort: float) -> int:
-    """Long enough to find the other objects. Effort shortens it only if it must."""
-    return min(round(steps_for(labelled, 1) * _FIRST_ROUND_SHARE), steps_for(labelled, effort) // 2)
+def steps_for(clear: int, hard: int, is_new: bool, effort: float) -> int:
+    """In all. Doubt cannot tell when to stop: it leaves a task's own images long before errors leave others."""
+    steps = min(_MOST_STEPS, _STEPS_WHEN_NEW * is_new + _STEPS_A_HARD_OBJECT * max(0, hard - _SOON_LEARNED))
+    return max(2 * first_round(clear, effort), round(effort * max(steps, 2 * first_round(clear, 1))))
 
 
 def later_rounds(first: int, steps: int) -> list[int]:
-    """A second like the first, and then long ones: each round ends at a rate of 0, and the next undoes some of it."""
-    left = steps - 2 * first
-    if left < first:
+    """A short one, and then long ones: each round ends at a rate of 0, and the next undoes some of it."""
+    second = max(first, min(_FIRST_ROUND[1], round(_SECOND_ROUND_SHARE * steps)))
+    left = steps - first - second
+    if left < second:
         return [steps - first]
-    count = math.ceil(left / _STEPS[1])
-    return [first, *(left // count + (at < left % count) for at in range(count))]
+    count = math.ceil(left / _MOST_STEPS)
+    return [second, *(left // count + (at < left % count) for at in range(count))]
 
 
 def _held_out_images(data: TrainingSet) -> Tensor:

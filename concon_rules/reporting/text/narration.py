@@ -23,7 +23,7 @@ def task_lines(metrics: Metrics, number: int) -> Iterator[str]:
         usual = max(quality.object_counts, key=quality.object_counts.__getitem__)
         share = percent(quality.object_counts[usual] / quality.images)
         confident = percent(quality.confident_share)
-        yield f"  perception: {confident} of objects confident; {counted(usual, 'object')} in {share} of images"
+        yield f"  perception: {confident} of objects confident; {counted(int(usual), 'object')} in {share} of images"
     if agreement := record.agreement:
         steps = record.training_steps
         trained = f"after {steps:,} training steps" if steps else "without training"

@@ -36,7 +36,6 @@ from concon_rules.scenes.percepts import Percept
 from concon_rules.scenes.vocabulary import CLEVR, MATERIALS, Vocabulary
 from concon_rules.support.devices import computing_on, memory_format, seeded
 from concon_rules.support.errors import warn
-from concon_rules.support.parallel import prefetched
 from concon_rules.support.progress import track
 
 _CUTOUT_SHARE = 0.6  # of the buffer, at most. The rule learner has the rest
@@ -139,12 +138,11 @@ class CnnPerceiver:
         return self._perceived(self.world, images)
 
     def _perceived(self, world: World, images: Images) -> list[Percept]:
-        def decoded(start: int) -> Pictures:
-            return Pictures.of(some_images(images, range(len(images))[start : start + _DECODED_AT_ONCE]), world.framing)
-
-        starts = range(0, len(images), _DECODED_AT_ONCE)
-        parts = track(prefetched(decoded, starts), "perceiving", len(starts))
-        return [percept for pictures in parts for percept in self._percepts_of(pictures, world)]
+        percepts, starts = [], range(0, len(images), _DECODED_AT_ONCE)
+        for start in track(starts, "perceiving", len(starts)):
+            part = some_images(images, range(len(images))[start : start + _DECODED_AT_ONCE])
+            percepts += self._percepts_of(Pictures.of(part, world.framing), world)
+        return percepts
 
     def _percepts_of(self, pictures: Pictures, world: World) -> list[Percept]:
         with computing_on(self._device):

@@ -1,7 +1,8 @@
 """Work on many images at once."""
 
+import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -9,8 +10,10 @@ from PIL import Image
 
 from concon_rules.support.errors import ConconError, some_of
 
-S = TypeVar("S")
 T = TypeVar("T")
+
+# Each thread makes a heap, which a later thread of the networks inherits and fills with tens of megabytes.
+_THREADS = min(16, os.cpu_count() or 1)
 
 
 def each(work: Callable[[int], T], count: int) -> list[T]:
@@ -25,22 +28,9 @@ def each(work: Callable[[int], T], count: int) -> list[T]:
     # Pillow warns of an image that our own limit is about to refuse.
     with (
         warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-        ThreadPoolExecutor() as pool,
+        ThreadPoolExecutor(_THREADS) as pool,
     ):
         results = list(pool.map(attempt, range(count)))
     if problems := [result for result in results if isinstance(result, ConconError)]:
         raise ConconError(some_of(problems, most=10, separator="\n"))
     return [result for result in results if not isinstance(result, ConconError)]
-
-
-def prefetched(make: Callable[[S], T], sources: Iterable[S]) -> Iterator[T]:
-    """Like `map`, but the next result is made while the caller works on this one."""
-    with ThreadPoolExecutor(1) as pool:
-        ready = None
-        for source in sources:
-            following = pool.submit(make, source)
-            if ready:
-                yield ready.result()
-            ready = following
-        if ready:
-            yield ready.result()

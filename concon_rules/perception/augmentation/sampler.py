@@ -25,6 +25,7 @@ _SPHERE = SOLIDS.index("sphere")
 _TINT_MARGIN, _DETAIL_MARGIN = 1.75, 0.5  # how far each reaches past the outline, or stays inside
 _MOST_TINT = 1.1  # of the pixel's light. Compression blurs colour more than brightness
 _STROKE_CONTRAST = 0.35  # a pixel this far from any blend belongs to a drawn line, which keeps its colour
+_SHADED_AT_ONCE = 128  # sprites, which bounds the memory
 _DARKEST = 0.005  # keeps the log of black finite
 _OUTLINED_PRIOR, _OUTLINED_POWER = 4.0, 0.85
 _PSEUDO_WEIGHT, _PSEUDO_PRIOR, _PSEUDO_POWER = 0.25, 30.0, 0.7
@@ -42,13 +43,14 @@ class SpriteSampler:
         self.sprites, self._imitates_metal = sprites.to(rng.device), imitates_metal
         self._albedos = torch.from_numpy(training_albedos(world)).to(rng.device)
         self._gamma = 1 if world.is_flat else GAMMA  # drawing programs blend edges without it
-        self._linear = (self.sprites.pixels / 255) ** self._gamma
+        self._linear = (self.sprites.pixels / 255).pow_(self._gamma)
         depth = outline_depth(self.sprites.outline)[:, None]
         tint = self._coverage(depth) if world.is_flat else self._lit_tint()
         self._tint = tint * (depth / 2 + _TINT_MARGIN).clamp(0, 1)
         self._alpha = matte(depth)
 
-        self._detail, self._darkness = _shading(self._linear, depth)
+        shading = map(_shading, self._linear.split(_SHADED_AT_ONCE), depth.split(_SHADED_AT_ONCE))
+        self._detail, self._darkness = map(torch.cat, zip(*shading, strict=True))
         self._weights = _sampling_weights(self.sprites)
 
     def _lit_tint(self) -> Tensor:

@@ -56,8 +56,11 @@ class Sprites(Columns):
 def outline_depth(outlines: Tensor) -> Tensor:
     """How far inside each outline a sprite's pixels lie, in those pixels; negative outside."""
     reach = torch.from_numpy(DIRECTIONS).to(outlines.device) @ pixel_grid(SPRITE_SIDE, outlines.device).view(-1, 2).T
-    parts = [(part[..., None] * PIXELS_A_RADIUS - reach).amin(1) for part in outlines.split(_OUTLINES_AT_ONCE)]
-    return torch.cat(parts).view(-1, SPRITE_SIDE, SPRITE_SIDE)
+    # Filled in place: small results that are kept between large temporaries fragment the heap.
+    depths = reach.new_empty(len(outlines), SPRITE_SIDE**2)
+    for rows, part in zip(depths.split(_OUTLINES_AT_ONCE), outlines.split(_OUTLINES_AT_ONCE), strict=True):
+        rows[:] = (part[..., None] * PIXELS_A_RADIUS - reach).amin(1)
+    return depths.view(-1, SPRITE_SIDE, SPRITE_SIDE)
 
 
 def matte(depth: Tensor) -> Tensor:

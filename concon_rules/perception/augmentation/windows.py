@@ -64,16 +64,15 @@ class Backgrounds:
         self.circles = (by_image(labels, len(images))[is_used] / 2).to(device)
         outlines = by_image(labels, len(images), labels.outline)[is_used].to(device)
         self.has_matte = has_outline(outlines)
-        parts = []
-        columns = is_used.nonzero()[:, 0], self.circles, outlines
+        side = images.shape[1] // 2
+        self.layers = torch.empty(len(self.circles), MATTE + 1, side, side, dtype=torch.uint8, device=device)
+        columns = is_used.nonzero()[:, 0], self.circles, outlines, self.layers
         maybe = None if unsure is None else by_image(unsure, len(images)) / 2
-        for rows, circles, own in zip(*(column.split(_IMAGES_AT_ONCE) for column in columns), strict=True):
+        for rows, circles, own, layers in zip(*(column.split(_IMAGES_AT_ONCE) for column in columns), strict=True):
             pixels = halved(images[rows].to(device))
-            side = pixels.shape[-1]
             ignored = _unexplained(pixels, circles) if maybe is None else _bodies(maybe[rows].to(device), side)
             masks = F.interpolate(ignored.float(), scale_factor=CELL), _mattes(circles, own, side)
-            parts.append(torch.cat([pixels, *(255 * mask for mask in masks)], dim=1).round().byte())
-        self.layers = torch.cat(parts)
+            layers[:] = torch.cat([pixels, *(255 * mask for mask in masks)], dim=1).round()
 
 
 def _mattes(circles: Tensor, outlines: Tensor, side: int) -> Tensor:

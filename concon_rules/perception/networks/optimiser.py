@@ -75,6 +75,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
         step.diagonal().add_(linear)
         product = step if product is None else step @ product
         gram = step @ gram @ step if left else gram
+    assert product is not None
     return product @ matrix
 
 

@@ -10,7 +10,8 @@ from concon_rules.scenes.percepts import Detection, Percept
 
 _SIDE, _COLUMNS = 448, 4  # pixels of a tile, and tiles in a row
 _FONT_SIZE, _LINE, _INDENT, _MARGIN = 14, 17, 6, 4  # pixels
-_JPEG_QUALITY, _PNG_EFFORT = 88, 3  # more takes twice as long for a few per cent
+_JPEG_QUALITY = 88
+_PNG_EFFORT = 3  # below the default, since `fit` draws a sheet after every task
 _CLOSE_UP, _CLOSE_UP_SHARE = 56, 0.22  # its pixels, and the share of the image's side that it shows at least
 _RING = 1.6  # radii: wide enough to hold a cube
 _MOST_LISTED = 12  # objects below an image

@@ -182,7 +182,8 @@ def train(
             planned = len(rounds)
         elif number == planned and not validation.agrees:
             further = min(sum(rounds), round(effort * _MOST_STEPS) - sum(rounds))
-            rounds += [further] * (further >= rounds[0])
+            if further >= rounds[0]:
+                rounds.append(further)
         scope = Scope.BOTH if scope is Scope.NEW else scope
     return Outcome(sum(rounds), validation, data)
 
